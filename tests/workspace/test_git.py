@@ -16,8 +16,10 @@ def git(bench):
 
 
 def test_a_commits_files_are_read_exactly_and_a_missing_object_is_named(git):
+    asked = {ODD_NAME, "sub/empty", "link", "absent"}
+    assert list(git.blobs("HEAD", {"link"})) == ["link"]
     with git.blob_reader() as read:
-        found = {path: (blob.mode, read(blob.id)) for path, blob in git.blobs("HEAD").items()}
+        found = {path: (blob.mode, read(blob.id)) for path, blob in git.blobs("HEAD", asked).items()}
         assert found == {ODD_NAME: (0o100644, b"\0\n\n"), "sub/empty": (0o100644, b""), "link": (0o120000, b"sub")}
         with pytest.raises(GitError, match="is missing"):
             read("1" * 40)
@@ -33,10 +35,10 @@ def test_reading_writes_nothing_and_starts_no_program_of_the_repositorys(bench, 
 
 def test_a_failure_carries_gits_words_and_a_missing_git_is_one_too(bench, git, monkeypatch):
     with pytest.raises(GitError, match="nowhere"):
-        git.blobs("nowhere")
+        git.blobs("nowhere", ())
     monkeypatch.setenv("PATH", str(bench.root))
     with pytest.raises(GitError, match="not installed"):
-        git.blobs("HEAD")
+        git.blobs("HEAD", ())
     assert current_branch(bench.root) == ""
 
 

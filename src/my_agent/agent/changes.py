@@ -1,11 +1,10 @@
 """Snapshots around a run's calls, the files that changed, and the findings in them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
-from my_agent.agent import concurrency
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
 from my_agent.evidence.findings import find, watched
@@ -36,6 +35,10 @@ async def snapshot(run: Run, only: Sequence[Path] = ()) -> str:
     return await snapshots.take(run.state.snapshot, only)
 
 
+def as_it_was(run: Run, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Path]:
+    return run.services.snapshots.as_it_was(reverted, is_still=run.state.started.base is not None)
+
+
 @asynccontextmanager
 async def recorded(
     run: Run,
@@ -47,11 +50,12 @@ async def recorded(
     """Snapshot, log, sync, act, snapshot. `finish` logs the end, however the action ends.
 
     `only` holds all the files that the action can change, if they are known."""
-    before = await snapshot(run, only)
+    # In `verify` each check comes straight after a snapshot.
+    before = (run.state.started.base and run.state.snapshot) or await snapshot(run, only)
     run.commit(started.model_copy(update={"snapshot": before}), scope)
     try:
         await asyncio.to_thread(run.log.sync)
-        async with concurrency.started([_heartbeat(run)]):
+        with _heartbeat(run):
             yield
         await finish(Segment(before=before, after=await snapshot(run, only)))
     except BaseException:
@@ -59,11 +63,23 @@ async def recorded(
         raise
 
 
-async def _heartbeat(run: Run) -> None:
+@contextmanager
+def _heartbeat(run: Run) -> Iterator[None]:
     """After a kill, the log's time tells what the call changed from what the user changed afterwards."""
-    while True:
-        await asyncio.sleep(HEARTBEAT_SECONDS)
-        run.log.touch()
+    loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
+
+    def beat() -> None:
+        nonlocal timer
+        timer = loop.call_later(HEARTBEAT_SECONDS, beat)
+        with suppress(OSError):
+            run.log.touch()
+
+    timer = loop.call_later(HEARTBEAT_SECONDS, beat)
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 async def since_stop(run: Run, alive: float) -> tuple[str | None, tuple[str, ...]]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from my_agent.agent import changes
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
 from my_agent.evidence.four_runs import Outcome
@@ -43,7 +44,7 @@ async def execute(
         )
 
     if copy is None and run.state.started.base:  # `verify` leaves the files as they are, whatever the tests write.
-        async with run.services.snapshots.as_it_was([]) as copy:
+        async with changes.as_it_was(run, []) as copy:
             return await _execute(run, check, timeout, copy, only)
     return await _execute(run, check, timeout, copy, only)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 
+from my_agent.agent.changes import as_it_was
 from my_agent.agent.check_runs import Check, execute
 from my_agent.agent.run import Run
 from my_agent.evidence import dependencies
@@ -79,7 +80,7 @@ class ExtraRuns:
         made, services = self._run.extra_outcomes, self._run.services
         if key not in made:
             reverted = [change for change in self._changes if mix and change.path in mix.revert]
-            copy = services.snapshots.as_it_was(reverted) if mix else empty_copy(services.layout)
+            copy = as_it_was(self._run, reverted) if mix else empty_copy(services.layout)
             if (outcome := await self._execute(which, copy, mix, only)) is None:
                 return None
             made[key] = outcome

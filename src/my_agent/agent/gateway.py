@@ -141,12 +141,12 @@ def _with_usable_calls(run: Run, request: ModelRequest, message: Message) -> Mes
     """With our names, and distinct ids: some servers send none, and some start again from `call_0` in every reply."""
     if not message.calls:
         return message
-    taken = {"", *run.state.call_ids, *(call.id for earlier in request.messages for call in earlier.calls)}
+    taken = {""}
     parts: list[Part] = []
     for part in message.parts:
         if isinstance(part, ToolCall):
             part = normalize(part, request.tools)
-            if part.id in taken:
+            if part.id in taken or part.id in run.state.call_ids or part.id in run.conversation.call_ids:
                 part = part.model_copy(update={"id": f"call_{run.state.run_id[-8:]}_{run.state.seq}_{len(parts)}"})
             taken.add(part.id)
         parts.append(part)
@@ -155,7 +155,7 @@ def _with_usable_calls(run: Run, request: ModelRequest, message: Message) -> Mes
 
 def overhead(request: ModelRequest) -> int:
     """The tokens of the system prompt and the tools."""
-    return estimate_tokens(request.system + "".join(f"{t.name}{t.description}{t.parameters}" for t in request.tools))
+    return estimate_tokens(request.system) + sum(tool.tokens for tool in request.tools)
 
 
 def _learn_window(run: Run, scope: Scope, model: str | None, request: ModelRequest, told: int | None) -> None:

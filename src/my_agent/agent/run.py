@@ -40,7 +40,7 @@ class Run:
         self.briefing = briefing
         # What follows is lost in a kill, and may be: it only saves time.
         self.early_reply: asyncio.Task[Message] | None = None
-        self.views: dict[Scope, tuple[Compaction, int, list[Message]]] = {}
+        self.views: dict[Scope, tuple[Compaction, int, list[Message], int]] = {}
         self.repairs: defaultdict[Scope, GrowingRepair] = defaultdict(GrowingRepair)
         self.told: set[tuple[Scope, str]] = set()
         self.watched_for: tuple[str, ...] | None = None

@@ -16,7 +16,6 @@ from my_agent.agent.driver import Driver, Work, follow_table
 from my_agent.agent.environment import news
 from my_agent.agent.prompts import prompt
 from my_agent.agent.services import Services
-from my_agent.app.builtin_tools import built_in_tools
 from my_agent.app.bus import Bus
 from my_agent.app.verification import Verification
 from my_agent.config.files import add_allow_rules
@@ -53,6 +52,7 @@ from my_agent.store import diagnostics
 from my_agent.store.events import JsonlEventStore, MemoryEventStore, new_run_id
 from my_agent.store.names import file_name
 from my_agent.store.redaction import Redactor, secrets_in
+from my_agent.tools.base import Tool
 from my_agent.tools.registry import Registry
 from my_agent.version import VERSION
 from my_agent.workspace.files import Files
@@ -148,7 +148,7 @@ class Runtime:
         """Take another model, mode, user or set of checks. The workspace stays."""
         self.settings = settings
         self.models.configure(settings)
-        self._tools = built_in_tools(settings, self.files, self.shell, self.redactor)
+        self._tools: list[Tool[Any]] | None = None
 
     def confine(self, mode: Mode) -> None:
         """Turn the sandbox and the limits on files on or off, as the mode says."""
@@ -192,7 +192,8 @@ class Runtime:
             await self.extensions.hooks.begin(session_id, mode, parent is not None, self.interactor)
             request = (await self._admit(asked.request)).value
             self.models.get("judge")
-        services = self._services_with(Registry(self._tools, self.settings.config.tools.disabled), mode)
+        tools = [] if asked.request is None else self._built_in_tools()
+        services = self._services_with(Registry(tools, self.settings.config.tools.disabled), mode)
         base = Base(ref=change.base, commit=change.commit)
         return await self._start(services, request, replace(context, suites=asked.suites), session_id, parent, base)
 
@@ -321,7 +322,13 @@ class Runtime:
 
     async def _registry(self) -> Registry:
         await self.extensions.tools()
-        return Registry(self._tools, self.settings.config.tools.disabled, self.extensions.current_tools)
+        return Registry(self._built_in_tools(), self.settings.config.tools.disabled, self.extensions.current_tools)
+
+    def _built_in_tools(self) -> list[Tool[Any]]:
+        from my_agent.app.builtin_tools import built_in_tools  # Only a model needs them.
+
+        self._tools = self._tools or built_in_tools(self.settings, self.files, self.shell, self.redactor)
+        return self._tools
 
     async def _services(self, mode: Mode | None) -> Services:
         """With no mode, for a side call, which runs no tool."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 from my_agent.context.compaction import shown
@@ -50,6 +51,10 @@ class Conversation:
     """What the entries say of the surroundings."""
     broken: tuple[str, ...] = ()
     """Tests that a request broke and none has fixed since. They are no old failures to a later one."""
+
+    @cached_property
+    def call_ids(self) -> frozenset[str]:
+        return frozenset(call.id for entry in self.entries for call in entry.message.calls)
 
     def after(self, run: RunState) -> Self:
         main = run.thread()

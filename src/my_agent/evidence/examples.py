@@ -1,6 +1,5 @@
 """Examples in documentation that runners execute: Python's doctests and Rust's doc tests."""
 
-import doctest
 import re
 from collections.abc import Iterator
 
@@ -55,6 +54,8 @@ def _examples(path: str, text: str) -> list[str]:
         ]
     if ">>>" not in text:
         return []
+    import doctest  # It brings in pdb and unittest, and few changes need it.
+
     found = []
     for passage in [a or b for a, b in _DOCSTRING.findall(text)] if path.endswith(".py") else [text.replace("```", "")]:
         try:

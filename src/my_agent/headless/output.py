@@ -47,7 +47,7 @@ async def _write_soon(stream: TextIO, text: str) -> None:
 
 async def follow(subscription: Subscription, output: Output) -> None:
     """Print updates until the subscription is closed."""
-    progress = Progress()
+    progress, subscription.wants_deltas = Progress(), False
     async for first in subscription:
         updates = [first, *subscription.drain()]
         if output == "jsonl" and (lines := _jsonl(updates)):

@@ -27,7 +27,7 @@ def estimate_tokens(text: str) -> int:
 
 def clean(text: str) -> str:
     """Replace lone surrogates, which no request or log can encode."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class Opaque(Frozen):
@@ -131,6 +131,10 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(f"{self.name}{self.description}{self.parameters}")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Located:
     def resolve(self, text: str) -> Path:
         return _resolve(self.folders[0], text)
 
+    @cached_property
     def written(self) -> list[Path]:
         """What it visibly changes. Of a word such as `/etc/$name`, the part that is known counts."""
         words = {word.text: word for word in (*self.command.words, *self.command.writes)}

@@ -82,7 +82,7 @@ class CommandPolicy:
                     return denied_by(rule)
             elif rule.tool in ("read", "write") and rule.pattern:
                 for located in everything:
-                    paths = located.named() if rule.tool == "read" else located.written()
+                    paths = located.named() if rule.tool == "read" else located.written
                     if any(path and rule.covers_path(path, self._root, anywhere=True) for path in paths):
                         return denied_by(rule)
         return None
@@ -146,7 +146,7 @@ class CommandPolicy:
             if harm and not any(self._spells_out(rule, located, harm) for rule in rules):
                 yield f"{_quote(located.command)} {harm}, and undo cannot mend that."
             elif not harm:
-                for path in located.written():
+                for path in located.written:
                     if sensitive := self._classes.sensitive(path):
                         yield f"{self._layout.show(path)} is {sensitive}."
 
@@ -161,13 +161,13 @@ class CommandPolicy:
         for located in everything:
             if not located.command.writes and _covered(located.command, rules):
                 continue
-            for path in located.written():
+            for path in located.written:
                 if not path.is_relative_to(self._root) or self._layout.is_own(path):
                     yield f"This writes to {path}, outside the workspace, and there is no sandbox."
 
     def _hidden(self, everything: list[Located]) -> Iterator[str]:
         for located in everything if self._layout.hidden else ():
-            for path in (*located.named(), *located.written()):
+            for path in (*located.named(), *located.written):
                 if path and self._layout.is_hidden(path):
                     yield f"This names {self._layout.show(path)}, which is hidden from tools."
 

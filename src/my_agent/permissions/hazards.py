@@ -47,7 +47,7 @@ def blacklisted(located: Located) -> str | None:
         return "stops the machine"
     if program == "kill" and "-1" in arguments[1:]:
         return "kills every process"
-    targets = files if program.startswith(_FORMATTERS) else map(str, located.written())
+    targets = files if program.startswith(_FORMATTERS) else map(str, located.written)
     if any(map(_DISK.match, targets)):
         return "overwrites a disk"
     if any(_is_vital(located, text) for text in _trees(located.command)):

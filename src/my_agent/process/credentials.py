@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from my_agent.workspace.programs import installed, temp_folders
+from my_agent.workspace.programs import home_folder, installed, temp_folders
 
 # By owner: paths in the home folder, and variables that name one. Package managers' files are not here, since
 # builds and scripts start those programs.
@@ -71,7 +71,7 @@ def _names_for(owners: frozenset[str], values: tuple[str | None, ...]) -> list[s
 
 
 def _resolved(names: Sequence[str], root: Path) -> list[Path]:
-    needed = [f"{place}/" for place in (root, Path.home().resolve(), *temp_folders())] if names else []
+    needed = [f"{place}/" for place in (root, home_folder(), *temp_folders())] if names else []
     paths = dict.fromkeys(map(os.path.realpath, names))
     return [Path(path) for path in paths if not any(place.startswith(os.path.join(path, "")) for place in needed)]
 

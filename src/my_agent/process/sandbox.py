@@ -19,7 +19,7 @@ from my_agent.process import git, mounts
 from my_agent.process.credentials import EVERY_OWNER, credential_paths, existing_credentials
 from my_agent.process.processes import launch
 from my_agent.workspace.layout import Layout
-from my_agent.workspace.programs import holds_home, installed, temp_folders
+from my_agent.workspace.programs import holds_home, home_folder, installed, temp_folders
 from my_agent.workspace.stand_in import mount_points
 
 # Root keeps its power over other users' files, and loses the rest: above all, to unmount.
@@ -77,7 +77,7 @@ class Sandbox:
 
     def launch(self, access: Access, argv: Sequence[str], stdin: int) -> "subprocess.Popen[bytes]":
         """Start a program in a new sandbox."""
-        layout, home, stand_in = self._layout, Path.home().resolve(), access.stand_in
+        layout, home, stand_in = self._layout, home_folder(), access.stand_in
         temp = temp_folders()
         writable = [*temp, *mounts.package_caches(), *self.options.writable, layout.root]
         read_only = [*layout.own, *(path for path in self._git_settings if path != access.git_config)]

@@ -53,19 +53,18 @@ class ChatWire(BaseWire[tuple[bytes, bytes | None]]):
             # The prompt has its own breakpoint, which steps and subagents share.
             for index in {0, len(messages) - 1}:
                 messages[index] = _with_cache_mark(messages[index])
-        return json_object(fields, messages=messages, tools=map(self._tools, request.tools))
+        return json_object(fields, messages=messages, tools=self._tools.each(request.tools))
 
     def _history(self, request: ModelRequest, workarounds: Workaround) -> Iterator[bytes]:
         if request.system:
             yield dumps({"role": "system", "content": request.system})
-        encode = self._encoder(workarounds)
+        encodings = self._encoder(workarounds).each(request.messages)
         # A tool message cannot hold an image, so a user message shows it once the turn's last result is in.
         waiting: list[bytes] = []
-        for message in request.messages:
+        for message, (encoded, images) in zip(request.messages, encodings, strict=True):
             if waiting and message.role != "tool":
                 yield from waiting
                 waiting.clear()
-            encoded, images = encode(message)
             yield encoded
             if images:
                 waiting.append(images)

@@ -34,6 +34,11 @@ class Memo(Generic[K, V]):
             entry = known[key] = self._convert(item), weakref.ref(item, lambda _: known.pop(key, None))
         return entry[0]
 
+    def each(self, items: Iterable[K]) -> list[V]:
+        """Without the cost of a call for those that are known."""
+        known = self._known
+        return [entry[0] if (entry := known.get(id(item))) else self(item) for item in items]
+
 
 def dumps(value: Any) -> bytes:
     """Compact JSON, with a question mark for each lone surrogate."""

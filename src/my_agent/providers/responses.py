@@ -102,7 +102,7 @@ class ResponsesWire(BaseWire[bytes]):
             fields["text"] = {"format": text_format}
         if limit := self.endpoint.max_output_tokens:
             fields["max_output_tokens"] = limit
-        items = map(self._encoder(workarounds), request.messages)
+        items = self._encoder(workarounds).each(request.messages)
         return json_object(fields, input=items, tools=map(self._tools, request.tools))
 
     def _encode_tool(self, tool: ToolSpec) -> bytes:

@@ -67,7 +67,7 @@ class Transport:
                         progress = reader.progress
                         reader.take(self._parse(url, data))
                         if reader.progress != progress:
-                            watchdog.reschedule(self._deadline())
+                            self._postpone(watchdog)
         except _DroppedError as error:
             if not reader.finish:
                 raise ModelError("unavailable", str(error)) from None
@@ -100,6 +100,11 @@ class Transport:
 
     def _deadline(self, seconds: float | None = None) -> float:
         return asyncio.get_running_loop().time() + (seconds or self._endpoint.idle_timeout * KEEP_ALIVE_FACTOR)
+
+    def _postpone(self, watchdog: asyncio.Timeout) -> None:
+        """Not for every token, since a new timer costs as much as reading one."""
+        if (deadline := self._deadline()) - (watchdog.when() or 0) > self._endpoint.idle_timeout / 100:
+            watchdog.reschedule(deadline)
 
     @asynccontextmanager
     async def _guard(self, url: str) -> AsyncIterator[asyncio.Timeout]:

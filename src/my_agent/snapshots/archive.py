@@ -103,7 +103,7 @@ class Archive:
         if self._db.execute("SELECT 1 FROM objects WHERE digest = ?", (digest,)).fetchone():
             return
         if len(data) <= _PIECE:
-            self._db.execute("INSERT INTO objects VALUES (?, ?)", (digest, zlib.compress(data, 1)))
+            self._db.execute("INSERT INTO objects VALUES (?, ?)", (digest, _compress(data)))
             return
         # In pieces, since zlib and SQLite would each make two more copies of the whole.
         sample = memoryview(data)[len(data) // 2 :][:_SAMPLE]  # Compressing what is compressed already only takes time.
@@ -224,6 +224,13 @@ class Archive:
             texts = (*(move.replacement for move in moves), *(text for step in steps for text in (step.old, step.new)))
             contents.update(Entry.parse(text).digest for text in texts if text)
         return trees, contents
+
+
+def _compress(data: bytes) -> bytes:
+    """With a window and tables no larger than the data: clearing the usual ones is most of the work on a small file."""
+    bits = min(max(len(data).bit_length() + 1, 9), zlib.MAX_WBITS)
+    packer = zlib.compressobj(1, wbits=bits, memLevel=bits - 7)
+    return packer.compress(data) + packer.flush()
 
 
 def _today() -> int:

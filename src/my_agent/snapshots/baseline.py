@@ -27,6 +27,7 @@ MAX_IGNORED_BYTES = 200_000_000
 """How much is copied of an ignored folder, counting at least a block for each file."""
 KEEP_FROM_FILES = 1000
 _BLOCK = 16_384
+_PIECE = 65_536
 _HOLDER = "stand-in-"
 _STAMPS = "stamps-v1.json"
 _RECORDED = (FILE, LINK, FOLDER)
@@ -47,7 +48,6 @@ class Holder:
                 self._lock, self._is_first = lock, number == 0
                 break
         self.worth_keeping = False
-        self.taken_ns = time.time_ns()
 
     def release(self) -> None:
         if self.folder.is_symlink():
@@ -91,10 +91,10 @@ class Copier:
         self._unsettled: set[str] = set()
         self._started = self._files = 0
 
-    def copy(self, snapshot: str, holder: Holder) -> Path:
-        """`snapshot` is of the workspace as it stands, was taken after `holder`, and tells what is ignored."""
+    def copy(self, snapshot: str, began_ns: int, holder: Holder) -> Path:
+        """`snapshot` is of the workspace as it stands, and tells what is ignored. Its scan began at `began_ns`."""
         stand_in, stamps = place_for(self._layout.root, holder.folder), holder.folder / _STAMPS
-        self._started = holder.taken_ns
+        self._started = began_ns
         if holder.folder.is_symlink():
             holder.folder.unlink()
         with contextlib.suppress(OSError, ValueError):
@@ -146,7 +146,7 @@ class Copier:
                 elif (original := recorded or self._unrecorded(source)) is not None:
                     stamp = there and hash((original, identity_of(there.stat(follow_symlinks=False))))
                     if stamp is None or stamp != known.get(name):
-                        if (copied := self._copy_file(source.path, f"{copy}/{name}", there is not None)) is None:
+                        if (copied := self._copy_file(source, f"{copy}/{name}", there is not None)) is None:
                             self._unsettled.add(folder)
                         stamp = hash((original, copied))
                     stamps[name] = stamp
@@ -166,21 +166,17 @@ class Copier:
             return hash(identity_of(found))
         return None
 
-    def _copy_file(self, source: str, copy: str, exists: bool) -> object:
+    def _copy_file(self, source: os.DirEntry[str], copy: str, exists: bool) -> object:
         """The copy's identity. None if the source is so new that it may differ from what was seen of it."""
         if exists:
             _delete(copy)
-        found = os.lstat(source)
-        if stat.S_ISLNK(found.st_mode):
+        if source.is_symlink():
+            found = os.lstat(source)
             os.symlink(os.readlink(source), copy)
-            return identity_of(os.lstat(copy)) if is_settled(found, self._started) else None
-        # For small files `shutil.copy2` takes three times as long.
-        with open(source, "rb", buffering=0) as old, open(copy, "xb") as new:
-            shutil.copyfileobj(old, new)
-            new.flush()
-            os.chmod(new.fileno(), stat.S_IMODE(found.st_mode))
-            os.utime(new.fileno(), ns=(found.st_atime_ns, found.st_mtime_ns))
-            return identity_of(os.fstat(new.fileno())) if is_settled(os.fstat(old.fileno()), self._started) else None
+            made = os.lstat(copy)
+        else:
+            found, made = _copy_regular(source.path, copy)
+        return identity_of(made) if is_settled(found, self._started) else None
 
     def _take_folder(self, source: os.DirEntry[str], copy: str, entry: str, there: os.DirEntry[str] | None) -> None:
         recorded = entry.startswith(FOLDER)
@@ -200,6 +196,24 @@ class Copier:
             self._borrowed.linked.append(self._layout.show(Path(source.path)))
         elif not cache:
             self._borrowed.left.append(self._layout.show(Path(source.path)))
+
+
+def _copy_regular(source: str, copy: str) -> tuple[os.stat_result, os.stat_result]:
+    """Both files' status afterwards. On small files `shutil.copy2` is far slower."""
+    old = os.open(source, os.O_RDONLY | os.O_NONBLOCK)  # By now it may have become a pipe.
+    try:
+        found, new = os.fstat(old), os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            while piece := os.read(old, _PIECE):
+                while piece:
+                    piece = piece[os.write(new, piece) :]
+            os.chmod(new, stat.S_IMODE(found.st_mode))
+            os.utime(new, ns=(found.st_atime_ns, found.st_mtime_ns))
+            return os.fstat(old), os.fstat(new)
+        finally:
+            os.close(new)
+    finally:
+        os.close(old)
 
 
 def _folder_stamp(copy: str, recorded: Entry, entries: dict[str, str]) -> int | None:

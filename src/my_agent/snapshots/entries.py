@@ -62,8 +62,13 @@ def read_entry(path: str, found: os.stat_result, limit: int) -> tuple[Entry, byt
             return Entry(LINK, 0, digest_of(data)), data
         if stat.S_ISREG(found.st_mode) and found.st_size <= limit:
             # By now it may have become a link or a pipe.
-            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-                data = file.read(found.st_size)
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            try:  # For a small file, a file object would double the time.
+                data = os.read(descriptor, found.st_size)
+                while len(data) < found.st_size and (more := os.read(descriptor, found.st_size - len(data))):
+                    data += more
+            finally:
+                os.close(descriptor)
             return Entry(FILE, mode, digest_of(data)), data
     except OSError:
         pass

@@ -84,9 +84,10 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
         every.update(name for name in names if not _is_incidental(name, untracked=False))
     if not every:
         return GitChange(base or "HEAD", commit, {})
-    prefix, blobs = git.text("rev-parse", "--show-prefix"), git.blobs(commit)
+    prefix = git.text("rev-parse", "--show-prefix")
     paths = {name.removeprefix(prefix) for name in every if name.startswith(prefix)}
-    asked = os.fsencode("".join(f"{path}\0" for path in paths.intersection(blobs)))
+    blobs = git.blobs(commit, paths)
+    asked = os.fsencode("".join(f"{path}\0" for path in blobs))
     answers = git.fields("check-attr", "-z", "--stdin", "filter", stdin=asked) if filters else []
     apart = {path for path, name in zip(answers[::3], answers[2::3], strict=True) if name in filters}
     apart |= {path for path in paths if (path in blobs and not blobs[path]) or (git.folder / path / ".git").exists()}

@@ -92,7 +92,8 @@ class History:
         self, archive: Archive, pairs: list[tuple[str, str]], before: Head, changed: Changed
     ) -> Iterator[GitStep]:
         """What each pair did to the files in `changed`."""
-        committed = self._git.blobs(before.commit or next((old for old, _, _ in self._entries(before)), "HEAD"))
+        start = before.commit or next((old for old, _, _ in self._entries(before)), "HEAD")
+        committed = self._git.blobs(start, changed)
         own = [(self._commits(f"{new}^", new), self._differences(old, new)) for old, new in self._own]
         with self._git.blob_reader() as read:
             for old, new in pairs:

@@ -249,7 +249,8 @@ class Scanner:
         if entries != before or folder.tree is None:
             folder.tree = self._archive.put_tree(entries)
         notes = [folder.files, folder.stamps, list(folder.folders), folder.held, folder.marked]
-        self._archive.remember(self._key(path), folder.tree, json.dumps(notes))
+        if (row := (folder.tree, json.dumps(notes))) != self._archive.recall(key := self._key(path)):
+            self._archive.remember(key, *row)
 
     def _read(self, path: str) -> tuple[str, int]:
         self._stop_if_asked()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import sqlite3
 import threading
+import time
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import replace
@@ -48,6 +49,8 @@ class Snapshots:
         self._max_total = int(options.max_total_mb * 1e6)
         self._warn = warn
         self._taken: set[str] = set()
+        self._last_scan: tuple[str, int] | None = None
+        """The latest snapshot of everything and when it began, until a copy is made."""
         self._lease: Lease | None = None
         self._patterns: list[str] = []
         self._paths: list[str] = []
@@ -83,7 +86,9 @@ class Snapshots:
             self._scanner.watch(*watched)
             return self._scanner.scan(warn, since, paths)
 
+        self._last_scan, began = None, time.time_ns()
         snapshot = await self._work(scan)
+        self._last_scan = None if paths else (snapshot, began)
         self._taken.add(snapshot)
         return snapshot
 
@@ -161,18 +166,25 @@ class Snapshots:
         return await self._work(undo) if segments else Restored()
 
     @contextlib.asynccontextmanager
-    async def as_it_was(self, changes: Sequence[FileChange]) -> AsyncIterator[Path]:
-        """A throwaway copy of the workspace with these changes reverted, for `Shell.run`."""
+    async def as_it_was(self, changes: Sequence[FileChange], *, is_still: bool = False) -> AsyncIterator[Path]:
+        """A throwaway copy of the workspace with these changes reverted, for `Shell.run`.
+
+        `is_still` says that nothing runs or waits here except in such copies, so the first one after a snapshot
+        needs no scan of its own.
+        """
         holder = await self._work(lambda _: Holder(self._directory))
 
-        def build(archive: Archive, snapshot: str) -> Path:
+        def build(archive: Archive, snapshot: str, began_ns: int) -> Path:
             copier = Copier(self._layout, archive, (change.path for change in changes), self._limit, self._directory)
-            stand_in = copier.copy(snapshot, holder)
+            stand_in = copier.copy(snapshot, began_ns, holder)
             Restorer(archive, Layout(stand_in, self._layout.spill), self._limit, is_copy=True).restore(changes)
             return stand_in
 
         try:
-            yield await self._work(partial(build, snapshot=await self.take()))
+            began = time.time_ns()
+            snapshot, began = (is_still and self._last_scan) or (await self.take(), began)
+            self._last_scan = None
+            yield await self._work(partial(build, snapshot=snapshot, began_ns=began))
         finally:
             await self._work(lambda _: holder.release())
 

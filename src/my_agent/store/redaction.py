@@ -13,7 +13,7 @@ _VALUE = r"""[^\s"'\\]"""
 _QUOTE = r"""\\*["']"""
 # Each row is (text that must occur, in lower case; pattern whose group is kept). The first spares most text the second.
 _FORMS = [
-    (hints, re.compile(pattern, re.ASCII))
+    (hint, pattern)
     for hints, pattern in (
         (("sk-",), r"((?<![\w-])|(?<=\\n))sk-(?=[\w-]{0,40}\d)[\w-]{16,}"),
         (("ghp_", "gho_", "ghs_", "ghu_", "github_pat_"), r"()(?:gh[posu]_|github_pat_)\w{20,}"),
@@ -41,6 +41,7 @@ _FORMS = [
         ),
         (("private key-----",), r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:[\w+/=\s]|\\[nr]|(?<=[\nn])-(?!-)){32,}"),
     )
+    for hint in hints
 ]
 # Encoded bytes, and the names that a run is found and resumed by. A match by chance, as when a database's
 # password is `postgres`, would ruin them.
@@ -64,9 +65,8 @@ class Redactor:
         for secret in self._secrets:
             text = text.replace(secret, MARKER)
         lower = text.lower()
-        for hints, pattern in _FORMS:
-            if any(hint in lower for hint in hints):
-                text = pattern.sub(lambda match: match[1] + MARKER, text)
+        for pattern in {pattern: None for hint, pattern in _FORMS if hint in lower}:
+            text = re.sub(pattern, lambda match: match[1] + MARKER, text, flags=re.ASCII)
         return text
 
 

@@ -25,7 +25,7 @@ from my_agent.view.report.page import render_report
 from my_agent.workers.worker import serve
 
 _USED_BY_MOST_RUNS = (
-    *(f"my_agent.{name}" for name in ("providers.chat", "providers.transport", "shell.syntax")),
+    *(f"my_agent.{name}" for name in ("app.builtin_tools", "providers.chat", "providers.transport", "shell.syntax")),
     *("anyio._backends._asyncio", "bs4", "concurrent.futures.thread", "httpcore2", "pathspec"),
 )
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -48,10 +48,10 @@ class Git(NamedTuple):
         """For output under `-z`."""
         return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
-    def blobs(self, commit: str) -> dict[str, Blob | None]:
-        """By path, from `folder` down."""
+    def blobs(self, commit: str, paths: Container[str]) -> dict[str, Blob | None]:
+        """Those of `paths` that the commit has. They are relative to `folder`."""
         listed = (line.partition("\t") for line in self.fields("ls-tree", "-r", "-z", commit))
-        return {path: as_blob(*facts.split()[::2]) for facts, _, path in listed}
+        return {path: as_blob(*facts.split()[::2]) for facts, _, path in listed if path in paths}
 
     @contextmanager
     def blob_reader(self) -> Iterator[Callable[[str], bytes]]:

@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
 from my_agent.workspace.skipped_folders import DEPENDENCIES
@@ -18,11 +19,21 @@ _USED_BY_SCRIPTS = ("sed", "awk", "jq", "curl", "find", "xargs", "dirname", "npx
 
 
 def temp_folders() -> list[Path]:
-    return [Path(name).resolve() for name in ("/tmp", "/var/tmp", tempfile.gettempdir())]
+    return [_resolved(name) for name in ("/tmp", "/var/tmp", tempfile.gettempdir())]
+
+
+def home_folder() -> Path:
+    return _resolved(os.path.expanduser("~"))
+
+
+@lru_cache
+def _resolved(name: str) -> Path:
+    """For places that stay where they are, and are asked for before every command."""
+    return Path(name).resolve()
 
 
 def holds_home(folder: Path) -> bool:
-    return Path.home().resolve().is_relative_to(folder)
+    return home_folder().is_relative_to(folder)
 
 
 def is_writable(folder: str, root: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 
@@ -55,12 +56,20 @@ def _leads_to_a_visible_file(layout: Layout, start: Path, link: str) -> bool:
 
 
 def repository_top(folder: Path) -> Path | None:
-    return next((place for place in (folder, *folder.parents) if os.path.exists(f"{place}/.git")), None)
+    return next((place for place, marker in _markers(folder) if os.access(marker, os.F_OK)), None)
+
+
+@lru_cache
+def _markers(folder: Path) -> list[tuple[Path, str]]:
+    """Every snapshot asks, and building the paths costs more than looking."""
+    return [(place, f"{place}/.git") for place in (folder, *folder.parents)]
 
 
 def rules_above(root: Path) -> list[Rules]:
     """From the top of the repository that the workspace lies in, unless they leave the whole workspace out of it."""
-    rules = _rules_down(repository_top(root) or root, root, [], restart=False)
+    if (top := repository_top(root)) is None or top == root:
+        return []
+    rules = _rules_down(top, root, [], restart=False)
     # `/workspace/*` ignores not the folder, but whatever is in it.
     return [] if is_ignored(rules, "\0", as_folder(root) + "\0") else rules
 
