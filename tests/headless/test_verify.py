@@ -124,11 +124,12 @@ def test_with_no_change_it_names_the_way_to_check_commits(repo):
     assert done.returncode == 0 and "Nothing to verify" in done.stdout and "--base" in done.stdout
 
 
-def test_no_model_sdk_is_imported(repo):
+def test_no_model_sdk_or_tool_is_imported(repo):
     repo.file("sums.py", FIXED)
     code = "import sys, my_agent; my_agent.verify(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env=repo.env, text=True).split()
-    assert "my_agent.agent.comparing" in loaded and not {"openai", "mcp", "httpx2", "textual"} & set(loaded)
+    unneeded = {"openai", "mcp", "httpx2", "textual", "doctest", "my_agent.app.builtin_tools"}
+    assert "my_agent.agent.comparing" in loaded and not unneeded & set(loaded)
 
 
 def test_an_interrupt_cancels_it(repo):

@@ -142,3 +142,17 @@ async def test_key_files_never_reach_a_copy(bench):
     snapshots = bench.snapshots(hidden=[bench.root / "keys.env"], own=[bench.root / "log"])
     async with snapshots.as_it_was([]) as copy:
         assert os.listdir(copy) == ["a"]
+
+
+async def test_a_snapshot_stands_in_for_the_scan_of_one_copy_only(bench):
+    bench.write({"a": "1"})
+    snapshots = bench.snapshots()
+    await snapshots.take()
+    for content in ("1", "2", "3"):
+        async with snapshots.as_it_was([], is_still=True) as copy:
+            assert (copy / "a").read_text() == content
+        bench.write({"a": str(int(content) + 1)})
+    await snapshots.take()
+    bench.write({"a": "5"})
+    async with snapshots.as_it_was([]) as copy:
+        assert (copy / "a").read_text() == "5"

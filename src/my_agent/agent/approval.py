@@ -1,8 +1,7 @@
 """Authorizing a call: validation, the `before_tool` hooks, the policy and the user's approval."""
 
 import asyncio
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -26,8 +25,7 @@ class DeniedError(ToolError):
     """A hook, the policy or the user said no."""
 
 
-@dataclass(frozen=True)
-class Authorized:
+class Authorized(NamedTuple):
     """The arguments are as the hooks left them."""
 
     raw: dict[str, Any]

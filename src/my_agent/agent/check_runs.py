@@ -4,8 +4,8 @@ import asyncio
 import re
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.agent import changes
 from my_agent.agent.run import Run
@@ -26,8 +26,7 @@ OUTPUT_BYTES = 8000
 _ONLY_SHOWS = re.compile(r"(?<!\|)\|&?\s*(?:tail|head|tee|cat)\b[^|]*$")
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(NamedTuple):
     command: str
     runs: str
     """The command, or what a hook made of it."""

@@ -1,8 +1,8 @@
 """A role that looks with tools that change nothing, in a history of its own, and then replies with one object."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
@@ -28,8 +28,7 @@ MAX_LOOKS = 12
 MAX_BRIEF_TOKENS = 60_000
 
 
-@dataclass(frozen=True)
-class Inquiry:
+class Inquiry(NamedTuple):
     run: Run
     scope: Scope
     system: str

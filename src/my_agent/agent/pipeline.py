@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -31,8 +31,7 @@ MAX_TOGETHER = 8
 Delegate = Callable[[Run, Scope, str, Subagent, str], Awaitable[str]]
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(NamedTuple):
     """A call that is authorized to run."""
 
     call: ToolCall

@@ -1,8 +1,9 @@
 """What `verify` is to check: the workspace, the change in it, and the commands that test it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.config.loading import Flags, load_settings
 from my_agent.evidence.project import find_suites, in_folder
@@ -15,8 +16,7 @@ from my_agent.snapshots.watchlist import matches_a_file
 from my_agent.workspace.stand_in import project_top
 
 
-@dataclass(frozen=True)
-class Verification:
+class Verification(NamedTuple):
     change: GitChange
     suites: tuple[str, ...]
     """Those that were found, where the user named no check."""

@@ -6,8 +6,8 @@ import posixpath
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from my_agent.evidence import test_paths
 from my_agent.evidence.versions import Diff, Version
@@ -46,8 +46,7 @@ _CLOSES = re.compile(r"\s*(?:[{})\]][^\w]*|end)$")
 _ENDS_THE_RUN = re.compile(r"\b_?[eE]xit[ (!]*0?\)?;?$|\.only\b|^\s*(?:fit|fdescribe)\(")
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     old: tuple[str, ...]
     new: tuple[str, ...]
     test: str | None

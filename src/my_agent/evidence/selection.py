@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from my_agent.evidence import test_paths
 from my_agent.evidence.commands import Invocation
@@ -31,8 +31,7 @@ _DISCOVERED = {
 }
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """What one command of a runner asks for."""
 
     language: str

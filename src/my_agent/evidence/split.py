@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile
+from typing import NamedTuple
 
 from my_agent.evidence import inline_tests, test_paths
 from my_agent.evidence.commands import Invocation
@@ -25,8 +25,7 @@ _DO_NO_WORK = ("echo", "printf", "exit", "tail", "head", "tee", "cat", "rm", "cd
 _REACHES_OUT = re.compile(r"\w\.\w+ *=(?!=)|\] *=(?!=)|setattr|patch|mock|environ|global|sys\.|\.only|exit", re.I)
 
 
-@dataclass(frozen=True)
-class Mix:
+class Mix(NamedTuple):
     """A version of the workspace, as what to do to the present one."""
 
     revert: frozenset[str]

@@ -4,7 +4,7 @@ import glob
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from my_agent.evidence import test_paths
 from my_agent.evidence.commands import Invocation, Invocations
@@ -36,8 +36,7 @@ _BUILDS_A_FILE = re.compile(r"\$@|\s-o\s|\$[({](CC|CXX|AR)[)}]|\b(javac|gcc|cc|c
 _MAX_DEPTH = 12
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """A shell script, make target or package script that has a say in whether a check passes."""
 
     path: str

@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field, PositiveFloat
 
@@ -32,8 +32,7 @@ class Handler(Frozen):
     background: bool = Field(False, alias="async")
 
 
-@dataclass(frozen=True)
-class ClaudeHook:
+class ClaudeHook(NamedTuple):
     event: str
     matcher: Callable[[str], object]
     handler: Handler

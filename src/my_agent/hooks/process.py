@@ -6,10 +6,9 @@ import os
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 from my_agent.hooks.verdicts import HookError
 from my_agent.models.messages import clean
@@ -20,8 +19,7 @@ MAX_REPLY_BYTES = 32_000_000
 MAX_REASON_BYTES = 4000
 
 
-@dataclass(frozen=True)
-class Ended:
+class Ended(NamedTuple):
     code: int
     output: str
     complaint: str

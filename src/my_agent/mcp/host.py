@@ -5,15 +5,14 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.ports import Interactor, Warn
 from my_agent.workspace.programs import search_path
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(NamedTuple):
     warn: Warn
     interactor: Callable[[], Interactor | None]
     """Looked up at each question, since a front end may attach after the servers have started."""

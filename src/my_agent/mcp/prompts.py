@@ -1,14 +1,13 @@
 """A server's prompts, and their arguments as typed after a slash command."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.skills.templates import words
 
 
-@dataclass(frozen=True)
-class RemotePrompt:
+class RemotePrompt(NamedTuple):
     name: str
     description: str
     arguments: tuple[str, ...]

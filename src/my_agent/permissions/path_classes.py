@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.permissions.trust import PROJECT_FILES
 from my_agent.workspace.layout import Layout
 
 
-@dataclass(frozen=True)
-class PathClasses:
+class PathClasses(NamedTuple):
     layout: Layout
     readable: Sequence[Path]
     """Folders outside the workspace that may be read unasked. The list can grow when skills are reloaded."""

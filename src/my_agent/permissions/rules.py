@@ -4,10 +4,9 @@ import os
 import re
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from my_agent.models.errors import UsageError
 from my_agent.models.tools import Intent
@@ -18,8 +17,7 @@ UNSANDBOXED = "unsandboxed"
 _FORM = re.compile(r"([\w*.-]+)(?:\((.+)\))?")
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     source: str
     tool: str
     pattern: str | None
@@ -47,8 +45,7 @@ class Rule:
         return any(matches([self.pattern], name + slash) for name in names)
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(NamedTuple):
     decision: Literal["allow", "ask", "deny"]
     reason: str = ""
     read_only: bool = False

@@ -7,8 +7,8 @@ import re
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.workspace.git import Git, GitError
 from my_agent.workspace.skipped_folders import GENERATED, is_environment, is_tagged_cache
@@ -29,8 +29,7 @@ _RUNS_NOTHING = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(NamedTuple):
     """A repository, or with no folders, none."""
 
     folders: tuple[Path, ...] = ()

@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from my_agent.process import git
@@ -55,8 +55,7 @@ _OWN_OPTIONS = re.compile(r"(?i)--no-pager|-P|(user\.(name|email)|(commit|tag)\.
 _MAX_FOLDERS = 16
 
 
-@dataclass(frozen=True)
-class PlainCall:
+class PlainCall(NamedTuple):
     owners: frozenset[str]
     """Whose credentials it gets."""
     programs: frozenset[str]

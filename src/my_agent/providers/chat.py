@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from my_agent.models.messages import BYTES_PER_TOKEN, Image, Message, ModelRequest, Reasoning, ToolSpec, estimate_tokens
@@ -59,6 +60,9 @@ class ChatWire(BaseWire[tuple[bytes, bytes | None]]):
         if request.system:
             yield dumps({"role": "system", "content": request.system})
         encodings = self._encoder(workarounds).each(request.messages)
+        if not any(map(itemgetter(1), encodings)):
+            yield from map(itemgetter(0), encodings)
+            return
         # A tool message cannot hold an image, so a user message shows it once the turn's last result is in.
         waiting: list[bytes] = []
         for message, (encoded, images) in zip(request.messages, encodings, strict=True):

@@ -1,11 +1,10 @@
 """Model capabilities and context windows, by model name."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(NamedTuple):
     pattern: str
     context_window: int = 128_000
     vision: bool = True

@@ -193,7 +193,8 @@ class _Reader:
                 self.check(node)
             known = len(commands)
             self.collect(node, depth)
-            commands[known:] = [replace(new, captured=captured, subshells=subshells) for new in commands[known:]]
+            if captured or subshells:
+                commands[known:] = [replace(new, captured=captured, subshells=subshells) for new in commands[known:]]
             checking = checking and node.type not in _TOKENS
             if node.type == "subshell" or node.type.endswith("_substitution"):
                 subshells += (node.start_byte,)

@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.models.errors import UsageError
 from my_agent.ports import Warn
@@ -27,8 +27,7 @@ def bundled_folder() -> Path:
     return here / "bundled" if (here / "bundled").is_dir() else here.parents[2] / "skills"
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(NamedTuple):
     name: str
     description: str
     file: Path

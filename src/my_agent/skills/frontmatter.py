@@ -1,9 +1,8 @@
 """Markdown files that open with YAML frontmatter: skills, subagents and commands."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from my_agent.models.errors import UsageError
 from my_agent.workspace.text import read_text
@@ -17,8 +16,7 @@ _KEY = re.compile(r"""^["']?(\w[\w-]*)["']?[ \t]*:""", re.MULTILINE)
 _NEEDS_YAML = re.compile(r"""\A["'\[{|>&*!#-]|\n|\s#""")
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     """Each field is parsed when asked for and by itself, so one that is not valid YAML spoils no other."""
 
     entries: dict[str, str]

@@ -1,8 +1,8 @@
 """Prompt templates: `/name args` sends the Markdown file `name.md` with its arguments filled in."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
@@ -14,8 +14,7 @@ PLACEHOLDER = re.compile(r"\$(?:ARGUMENTS\[(?P<index>\d{1,4})\]|ARGUMENTS\b|@|(?
 WORD = re.compile(r"""\"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(NamedTuple):
     path: Path
     for_claude: bool = False
     """It is one of Claude Code's commands."""

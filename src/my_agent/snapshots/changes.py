@@ -2,9 +2,9 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, GitStep, SnapshotError
@@ -19,8 +19,7 @@ MERGED = "merged"
 """The run settled a conflict in it with someone else's commit."""
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
     """One side of a change; as text, it is the reference in a `FileChange`."""
 
     entry: Entry

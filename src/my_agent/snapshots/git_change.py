@@ -5,7 +5,6 @@ import stat
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,8 +25,7 @@ class Committed(NamedTuple):
     data: bytes
 
 
-@dataclass(frozen=True)
-class GitChange:
+class GitChange(NamedTuple):
     base: str
     """As the user named it, or `HEAD`."""
     commit: str

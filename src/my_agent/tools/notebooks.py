@@ -4,8 +4,7 @@ import json
 import re
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from my_agent.models.errors import ToolError
 
@@ -18,8 +17,7 @@ _OUTPUT_MARK = "[out] "
 Cell = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Notebook:
+class Notebook(NamedTuple):
     source: str
     data: dict[str, Any]
 

@@ -7,8 +7,8 @@ import stat
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from my_agent.models.errors import ToolError
@@ -24,8 +24,7 @@ MAX_PATH_CHARS = 4096
 _AS_TYPED = str.maketrans("\u202f\u00a0\u2018\u2019", "  ''")
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     path: Path
     """Absolute, with links resolved."""
     name: str

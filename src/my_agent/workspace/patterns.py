@@ -8,10 +8,10 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import webencodings
 
@@ -80,8 +80,7 @@ def selector(glob: str) -> Callable[[str], bool]:
     return lambda path: expression.fullmatch(path) is not None
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(NamedTuple):
     """Neighbouring lines of one `.gitignore` that all ignore, or all bring back. A folder ends in a slash."""
 
     ignores: bool

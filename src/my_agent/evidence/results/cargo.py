@@ -5,8 +5,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from my_agent.evidence.results import journals
 from my_agent.evidence.results.check_run import CheckRun, join
@@ -41,8 +40,7 @@ _GAVE_UP = re.compile(r"^error: (?:doc)?test failed, to rerun pass", re.MULTILIN
 _WENT_ON = re.compile(r"^error: \d+ targets? failed", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class _Package:
+class _Package(NamedTuple):
     folder: str
     name: str
     manifest: dict[str, Any]

@@ -3,16 +3,15 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.evidence.results.check_run import CheckRun, join
 from my_agent.evidence.results.model import Results, Status
 from my_agent.evidence.results.tally import Tally
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(NamedTuple):
     suite: str
     classname: str
     name: str
