@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import itertools
-import json
+import marshal
 import os
 import signal
 import socket
@@ -13,6 +13,7 @@ import termios
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from my_agent.process.capture import Capture, encoding
 from my_agent.process.terminal import COLUMNS, ROWS, WAIT_MARK, WAIT_SECONDS, keystrokes
@@ -115,7 +116,7 @@ class Supervisor:
         id = next(self._ids)
         self._processes = {key: old for key, old in self._processes.items() if not _settled(old)}
         process = self._processes[id] = Process(ours, capture, lambda: self._ask_to_end(id, process))
-        self._send(["run", id, argv, str(folder), environment], theirs)
+        self._send(["run", id, list(argv), str(folder), dict(environment)], theirs)
         os.close(theirs)
         return process
 
@@ -147,12 +148,13 @@ class Supervisor:
             process.ended.clear()
             self._send(["end", id])
 
-    def _send(self, message: list[object], *descriptors: int) -> None:
-        line = json.dumps(message).encode() + b"\n"
+    def _send(self, message: list[Any], *descriptors: int) -> None:
+        body = marshal.dumps(message)
+        data = len(body).to_bytes(4) + body
         # If the supervisor has gone, `_receive` finds out and tells every command.
         with contextlib.suppress(OSError):
-            sent = socket.send_fds(self._socket, [line], descriptors) if descriptors else 0
-            self._socket.sendall(line[sent:])
+            sent = socket.send_fds(self._socket, [data], descriptors) if descriptors else 0
+            self._socket.sendall(data[sent:])
 
     def _receive(self) -> None:
         try:
@@ -162,8 +164,8 @@ class Supervisor:
         if not data:
             self._on_exit()
         *lines, self._unread = (self._unread + data).split(b"\n")
-        for id, what, number in map(json.loads, lines):
-            process = self._processes[id]
+        for id, what, *rest in map(str.split, map(bytes.decode, lines)):
+            process, number = self._processes[int(id)], int(rest[0]) if rest else None
             if what == "started":
                 process.pid = number
             elif what == "exited":

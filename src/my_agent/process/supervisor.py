@@ -3,13 +3,14 @@
 It outlives single commands, so the sandbox is built once and they all share its view of the disk and the network.
 Its standard input is a socket to the agent. When that closes, however the agent ended, it ends all that it started.
 
-Each line in is `["run", id, argv, folder, environment]` with the command's output attached as a descriptor,
-`["end", id]` or `["retire"]`. Each line out is `[id, "started", pid]`, `[id, "exited", code]` or `[id, "ended", null]`.
-It runs with `python -I -S`, so it imports only the standard library.
+Each message in is four bytes of length and then, marshalled, `["run", id, argv, folder, environment]` with the
+command's output attached as a descriptor, `["end", id]` or `["retire"]`. Each line out is `ID started PID`,
+`ID exited [CODE]` or `ID ended`. It runs with `python -I -S`, so it imports only the standard library, and not `json`,
+which would be a quarter of its start.
 """
 
 import contextlib
-import json
+import marshal
 import os
 import select
 import signal
@@ -60,9 +61,10 @@ class Server:
         for output in outputs:
             os.set_inheritable(output, False)
         self._outputs += outputs
-        *lines, self._unread = (self._unread + data).split(b"\n")
-        for line in lines:
-            match json.loads(line):
+        self._unread += data
+        while len(self._unread) >= (end := 4 + int.from_bytes(self._unread[:4])):
+            message, self._unread = self._unread[4:end], self._unread[end:]
+            match marshal.loads(message):
                 case ["run", id, argv, folder, environment]:
                     self._run(id, argv, folder, environment, self._outputs.pop(0))
                 case ["end", id]:
@@ -118,8 +120,8 @@ class Server:
                 code = os.waitstatus_to_exitcode(status)
                 self._tell(self._running.pop(pid), "exited", code if code >= 0 else 128 - code)
 
-    def _tell(self, id: int, what: str, number: int | None = None) -> None:
-        self._agent.sendall(json.dumps([id, what, number]).encode() + b"\n")
+    def _tell(self, id: int, what: str, number: int | str = "") -> None:
+        self._agent.sendall(f"{id} {what} {number}\n".encode())
 
 
 def _signal(target: int, number: int) -> bool:

@@ -40,13 +40,13 @@ def is_writable(folder: str, root: Path) -> bool:
     """Whether commands may write this entry of PATH. The sandbox keeps every other entry read-only."""
     if not os.path.isabs(folder):
         return True
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
+    cache = _resolved(os.path.abspath(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")))
     shared = (root, cache, *temp_folders())
     return any(
         path in shared
         or (path.is_relative_to(root) and not holds_home(root))
         or (_is_a_projects(path) and any(map(path.is_relative_to, shared)))
-        for path in (Path(os.path.normpath(folder)), Path(os.path.realpath(folder)))
+        for path in map(Path, {os.path.normpath(folder), os.path.realpath(folder)})
     )
 
 
