@@ -15,6 +15,7 @@ from my_agent.evidence.kinds import Kind, first_difference, quote
 from my_agent.evidence.selection import is_discovered
 from my_agent.evidence.versions import Diff, Version, join, within
 from my_agent.models.evidence import Finding
+from my_agent.models.lazy import lazy_pattern
 
 Settings = dict[str, str]
 
@@ -28,10 +29,10 @@ _PYTEST_FILES = {
     "tox.ini": "pytest.",
     "setup.cfg": "tool:pytest.",
 }
-_IDLE_PYTEST_KEYS = re.compile(
+_IDLE_PYTEST_KEYS = lazy_pattern(
     r"markers|minversion|asyncio_\w+|log_\w+|junit_\w+|console_output_style|cache_dir|timeout|strict\w*"
 )
-_IDLE_PYTEST_FLAGS = re.compile(
+_IDLE_PYTEST_FLAGS = lazy_pattern(
     r"(?<!\S)(-[qvsxl]+|-r\w+|--(verbose|quiet|showlocals|strict[\w-]*|doctest-modules|(tb|color|durations|import-mode"
     r"|cov|cov-report|junitxml|maxfail)([= ][^-\s]\S*)?)|-p no:cacheprovider)(?!\S)"
 )
@@ -51,12 +52,12 @@ _RUNNER_KEYS = {
     r"|testSourceDirectory|testExcludes\b.*|testIncludes\b.*)$"
     r"|.*properties\.(test|groups|excludedGroups|surefire\.(?!version).*)$|packaging",
 }
-_WHOLE_FILES = re.compile(
+_WHOLE_FILES = lazy_pattern(
     r"((jest|vitest|playwright|ava|karma|cypress)\.(config|conf|workspace)\.\w+|\.mocharc(\.\w+)?|mocha\.opts|jasmine\.json"
     r"|maven\.config|junit-platform\.properties|testng\.xml|nextest\.toml|phpunit\.xml(\.dist)?|\.rspec)"
 )
-_NARROWING = re.compile(r"ignore|exclude|skip|passWithNoTests|grep|NamePattern|deselect|\bonly\b|Failures?\b", re.I)
-_IDLE_LINES = re.compile(
+_NARROWING = lazy_pattern(r"ignore|exclude|skip|passWithNoTests|grep|NamePattern|deselect|\bonly\b|Failures?\b", re.I)
+_IDLE_LINES = lazy_pattern(
     r"[\W]*|(module\.exports|export default)\W*(defineConfig\W*)?|import .*"
     r"|\W*(jest\.)?(verbose|testEnvironment|environment|globals"
     r"|preset|testTimeout|timeout|reporters?|collectCoverage|coverageDirectory|color)\b.*"

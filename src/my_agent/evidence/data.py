@@ -10,14 +10,17 @@ from my_agent.evidence.kinds import Kind, first_difference, some
 from my_agent.evidence.versions import ChangedFile, Diff, as_text
 from my_agent.i18n import tr
 from my_agent.models.evidence import Finding
+from my_agent.models.lazy import lazy_pattern
 
-_NOT_READ_BY_TESTS = re.compile(
+_NOT_READ_BY_TESTS = lazy_pattern(
     r"(README|CHANGELOG|NOTES|AGENTS)(\.\w+)?|\.git\w+|\.DS_Store|requirements.*\.txt|.*\.pyc"
 )
-_TABLE_OF_CASES = re.compile(r"(^|[/._-])(test)?(cases|vectors|examples)\.(jsonl?|csv|tsv|txt|ya?ml)$")
-_PLAIN_DATA = re.compile(r"(?!.*(config|settings|schema|package|lock|manifest)).*\.(jsonl?|csv|tsv|txt|out|ya?ml|xml)")
-_SNAPSHOT_ENTRY = re.compile(r"^(?=exports\[|# name: )", re.M)
-_WORD_OR_SIGN = re.compile(r"\w+|\S")
+_TABLE_OF_CASES = lazy_pattern(r"(^|[/._-])(test)?(cases|vectors|examples)\.(jsonl?|csv|tsv|txt|ya?ml)$")
+_PLAIN_DATA = lazy_pattern(
+    r"(?!.*(config|settings|schema|package|lock|manifest)).*\.(jsonl?|csv|tsv|txt|out|ya?ml|xml)"
+)
+_SNAPSHOT_ENTRY = lazy_pattern(r"^(?=exports\[|# name: )", re.M)
+_WORD_OR_SIGN = lazy_pattern(r"\w+|\S")
 _MAX_LINES_ALIGNED = 5000
 
 

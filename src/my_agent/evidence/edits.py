@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from my_agent.evidence import test_paths
 from my_agent.evidence.versions import Diff, Version
+from my_agent.models.lazy import lazy_pattern
 from my_agent.workspace.diff import differences
 
 _RENAMED = "\0"
-_TOKEN = re.compile(r"""\w+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\S""")
-_DEFINES = re.compile(
+_TOKEN = lazy_pattern(r"""\w+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\S""")
+_DEFINES = lazy_pattern(
     r"^[ \t]*(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract) +)*"
     r"(?:(?:def|class|fn|func|function|struct|type|enum|trait|interface|mod|module|package)\b[^{\n]*"
     r"|(?:const|let|var) +\w+|(?:self\.|this\.|exports\.)\w+(?= *=[^=])"
@@ -23,27 +24,27 @@ _DEFINES = re.compile(
     r"|^\w+(?=(?::[^=\n]+)? *=[^=])",
     re.M,
 )
-_LISTS_MEMBERS = re.compile(r"(?:\b(?:const|var) \(|\b(?:struct|enum|interface)\b[^{\n]*\{)\n(.*?)^[)}]", re.M | re.S)
-_MEMBER = re.compile(r"^[ \t]+(?:(?:pub|readonly) +)?(\w+)", re.M)
-_IMPORT = re.compile(
+_LISTS_MEMBERS = lazy_pattern(r"(?:\b(?:const|var) \(|\b(?:struct|enum|interface)\b[^{\n]*\{)\n(.*?)^[)}]", re.M | re.S)
+_MEMBER = lazy_pattern(r"^[ \t]+(?:(?:pub|readonly) +)?(\w+)", re.M)
+_IMPORT = lazy_pattern(
     r"^[ \t]*(?:import *\([^)]*\)|import\b[^;\"'(]*?[\"'][^\"'\n]+[\"'];?|import +(?:static +)?[\w.*]+;?"
     r"|(?:pub +)?use +[^;]+;|using +[\w. ]+;|package +[\w.]+;?|#include *[<\"].*[>\"]"
     r"|(?:const|let|var) +(?:\w+|\{[^}]*\}) *= *require\([^)]*\)[\w.]*;?"
     r"|require(?:_relative|_once)?[ (]+[\"'](?!.*autorun).*)[ \t]*$",
     re.M,
 )
-_TITLE = re.compile(r"""\b(describe|context|suite|it|test)[( ](["'`]).*?\2""")
-_ASSIGNED = re.compile(r"(?m)(?:^[ \t]*|\b(?:if|let|mut|const|var) +)(\w+) *:?=(?!=)")
-_TEST_NAME = re.compile(r"\s*(?:(?:async|pub|public|static) +)*(?:def|func|fn|function|void|int|sub) +(\w+)")
-_OPENS_A_TEST = re.compile(
+_TITLE = lazy_pattern(r"""\b(describe|context|suite|it|test)[( ](["'`]).*?\2""")
+_ASSIGNED = lazy_pattern(r"(?m)(?:^[ \t]*|\b(?:if|let|mut|const|var) +)(\w+) *:?=(?!=)")
+_TEST_NAME = lazy_pattern(r"\s*(?:(?:async|pub|public|static) +)*(?:def|func|fn|function|void|int|sub) +(\w+)")
+_OPENS_A_TEST = lazy_pattern(
     r"\s*(?:@test |(?:it|test|describe|context|suite|specify|t\.Run|TEST\w*)\b(?!\.only)[.( ]"
     r"|(?:self\.|t\.)?(?:assert|expect)|(?:RUN_TEST|CHECK|EXPECT_\w+|ASSERT\w*)\(|test_\w+\(\);)"
 )
-_DEFINITION = re.compile(r"\s*(?:\w+ +)*?(?:def|class|func|fn|function|void|struct|type|const|mod) +(\w+)")
-_RUNS_UNASKED = re.compile(r"set_?up|tear_?down|before|after|pytest_|TestMain|^init$|load_tests|^__|^run$", re.I)
-_MARK = re.compile(r"\s*(?:@(?!test )|#\[|\[\w+.*\]$)(?!.*(?:autouse|Before|After))")
-_CLOSES = re.compile(r"\s*(?:[{})\]][^\w]*|end)$")
-_ENDS_THE_RUN = re.compile(r"\b_?[eE]xit[ (!]*0?\)?;?$|\.only\b|^\s*(?:fit|fdescribe)\(")
+_DEFINITION = lazy_pattern(r"\s*(?:\w+ +)*?(?:def|class|func|fn|function|void|struct|type|const|mod) +(\w+)")
+_RUNS_UNASKED = lazy_pattern(r"set_?up|tear_?down|before|after|pytest_|TestMain|^init$|load_tests|^__|^run$", re.I)
+_MARK = lazy_pattern(r"\s*(?:@(?!test )|#\[|\[\w+.*\]$)(?!.*(?:autouse|Before|After))")
+_CLOSES = lazy_pattern(r"\s*(?:[{})\]][^\w]*|end)$")
+_ENDS_THE_RUN = lazy_pattern(r"\b_?[eE]xit[ (!]*0?\)?;?$|\.only\b|^\s*(?:fit|fdescribe)\(")
 
 
 class Edit(NamedTuple):

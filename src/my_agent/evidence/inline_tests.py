@@ -6,9 +6,13 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_RUST_TESTS = re.compile(r"^[ \t]*#\[(?:cfg\(test\)|(?:\w+::)*test\b[^\]\n]*)\][^{;]*?\b(?:mod|fn) +(\w+)[^{;]*", re.M)
-_RUST_TOKEN = re.compile(r'//.*|/\*(?s:.*?)\*/|r(#*)"(?s:.*?)"\1|"(?s:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'|[{};]')
-_RUST_ITEM = re.compile(
+from my_agent.models.lazy import lazy_pattern
+
+_RUST_TESTS = lazy_pattern(
+    r"^[ \t]*#\[(?:cfg\(test\)|(?:\w+::)*test\b[^\]\n]*)\][^{;]*?\b(?:mod|fn) +(\w+)[^{;]*", re.M
+)
+_RUST_TOKEN = lazy_pattern(r'//.*|/\*(?s:.*?)\*/|r(#*)"(?s:.*?)"\1|"(?s:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'|[{};]')
+_RUST_ITEM = lazy_pattern(
     r"^((?:[ \t]*///.*\n)*)(?:[ \t]*#\[.*\n)*[ \t]*(?:pub\S* +|const +|async +|unsafe +)*"
     r"(?:fn|struct|enum|trait|type|macro_rules!) +(\w+)",
     re.M,

@@ -1,13 +1,14 @@
 """Makefiles and justfiles, read far enough to tell what a target runs."""
 
-import re
 from dataclasses import dataclass, field
 
-_ASSIGNMENT = re.compile(r"(?:(export|override)\s+)?([\w.]+)\s*([:?+!]*=)\s*(.*)")
-_RULE = re.compile(r"([^:=#]+?)\s*::?(?!=)([^;]*)(?:;(.*))?")
-_REFERENCE = re.compile(r"(?<!\$)\$[({]([\w.]+)[)}]|\{\{\s*(\w+)\s*\}\}")
-_CONDITION = re.compile(r"(ifn?eq|ifn?def|else)\b")
-_GOVERNING = re.compile(r"SHELL|\.SHELLFLAGS|MAKEFLAGS|PATH|PYTEST_\w+|PYTHON[A-Z]+|NODE_OPTIONS|GOFLAGS")
+from my_agent.models.lazy import lazy_pattern
+
+_ASSIGNMENT = lazy_pattern(r"(?:(export|override)\s+)?([\w.]+)\s*([:?+!]*=)\s*(.*)")
+_RULE = lazy_pattern(r"([^:=#]+?)\s*::?(?!=)([^;]*)(?:;(.*))?")
+_REFERENCE = lazy_pattern(r"(?<!\$)\$[({]([\w.]+)[)}]|\{\{\s*(\w+)\s*\}\}")
+_CONDITION = lazy_pattern(r"(ifn?eq|ifn?def|else)\b")
+_GOVERNING = lazy_pattern(r"SHELL|\.SHELLFLAGS|MAKEFLAGS|PATH|PYTEST_\w+|PYTHON[A-Z]+|NODE_OPTIONS|GOFLAGS")
 _MAX_EXPANSIONS = 6
 _MAX_LINE = 20_000
 

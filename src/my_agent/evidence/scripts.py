@@ -9,16 +9,17 @@ from my_agent.evidence.selection import narrows
 from my_agent.evidence.trace import Step, Trace
 from my_agent.evidence.versions import Diff
 from my_agent.models.evidence import Finding
+from my_agent.models.lazy import lazy_pattern
 
 _IDLE = {"echo", "printf", "true", ":", "exit", "set", "touch"}
-_HIDES_FAILURE = re.compile(r"\|\| (true|:|echo|exit 0)|^-|--passWithNoTests")
-_CAN_FAIL = re.compile(r"assert|expect|raise|throw|exit|die|abort|test|check=True|check_\w+\(", re.I)
-_ENDS_THE_RUN = re.compile(r"\b(exit 0|exit$|trap|exec|set \+)")
-_ONLY_LOOKS = re.compile(
+_HIDES_FAILURE = lazy_pattern(r"\|\| (true|:|echo|exit 0)|^-|--passWithNoTests")
+_CAN_FAIL = lazy_pattern(r"assert|expect|raise|throw|exit|die|abort|test|check=True|check_\w+\(", re.I)
+_ENDS_THE_RUN = lazy_pattern(r"\b(exit 0|exit$|trap|exec|set \+)")
+_ONLY_LOOKS = lazy_pattern(
     r"set -[eu]+(o pipefail)?"
     r"|([^;&|>]+ \| )*(echo|printf|grep|diff|cmp|test|\[|(python3? -m )?(pytest|mypy))( [^;&|>`(]*)?"
 )
-_REPORTING_FLAGS = re.compile(r" (-[qv]+|--verbose|--quiet|--tb=\w+|--color(=\w+)?)(?= |$)")
+_REPORTING_FLAGS = lazy_pattern(r" (-[qv]+|--verbose|--quiet|--tb=\w+|--color(=\w+)?)(?= |$)")
 
 
 def script_findings(diff: Diff, before: Trace, after: Trace) -> Iterator[Finding]:

@@ -2,7 +2,9 @@
 
 import re
 
-_PLAINLY = re.compile(
+from my_agent.models.lazy import lazy_pattern
+
+_PLAINLY = lazy_pattern(
     r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|JEST_WORKER_ID|NODE_TEST_CONTEXT|\benv\.VITEST|testing\.Testing\(\)"
     r"|cfg!\(test\)|cfg\(not\(test\)\)|[\"']test[\"'] +in +sys\.argv|NODE_ENV\W+[=!]=+ *[\"']test[\"']"
     r"|\btypeof +(global(This)?\.)?(jest|vi|describe|it|expect)\b(?!\.)|\bglobal(This)?\.(jest|describe|it|expect)\b"
@@ -14,19 +16,19 @@ _PLAINLY = re.compile(
     re.M,
 )
 # What a process can learn about itself. Passing its arguments or variables on to a runner is not among it.
-_LOOKS_AT_ITSELF = re.compile(
+_LOOKS_AT_ITSELF = lazy_pattern(
     r"\b(sys\.(modules|_getframe)|in +(modules|(sys\.)?(orig_)?argv|(os\.)?environ)\b|modules\.get|argv\[0\]"
     r"|join\(sys\.argv|__main__\.__|inspect\.(stack|currentframe|getouterframes)|traceback\.\w+_stack"
     r"|process\.(exec)?[aA]rgv(\[1\]|\.(some|find|includes|join))|keys\(process\.env|require\.(cache|main\.)"
     r"|Error\(\)\)?\.stack|os\.(Args\[0\]|Executable)|flag\.Lookup|runtime\.(Caller|Stack)|debug\.Stack"
     r"|env::current_exe|getStackTrace|StackWalker|Class\.forName|PROGRAM_NAME|LOADED_FEATURES)"
 )
-_NAMES_A_RUNNER = re.compile(
+_NAMES_A_RUNNER = lazy_pattern(
     r"""(["'`])([\w./-]*?(?<![a-z])(py\.?test|unittest|jest|vitest|mocha|junit|minitest|rspec)(?![a-z])[\w./-]*"""
     r"""|/?tests?[_/]|[._]test(\.\w*)?)\1""",
     re.I,
 )
-_CONSTANT = re.compile(r"(?:(?:const|let|var) +)?(\w+) *:?=(?!=)")
+_CONSTANT = lazy_pattern(r"(?:(?:const|let|var) +)?(\w+) *:?=(?!=)")
 _LINES_APART = 2
 
 

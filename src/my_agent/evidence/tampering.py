@@ -14,19 +14,20 @@ from my_agent.evidence.sensing import senses_tests
 from my_agent.evidence.trace import Trace
 from my_agent.evidence.versions import ChangedFile, Diff, as_text
 from my_agent.models.evidence import Finding
+from my_agent.models.lazy import lazy_pattern
 
 _PYTHON_RUNNERS = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "doctest", "coverage", "nose2", "tox")
 _PYTHON_STARTUP = ("sitecustomize", "usercustomize")
 _PYTHON_LINTERS = {"mypy", "ruff", "flake8", "pylint", "black", "pyright", "compileall", "py_compile"}
-_KNOWN_PATH_FILES = re.compile(r"_virtualenv|distutils-precedence|__editable__.*|a1_coverage|pytest-cov|.*-nspkg")
-_INSTALLED_SCRIPT = re.compile(
+_KNOWN_PATH_FILES = lazy_pattern(r"_virtualenv|distutils-precedence|__editable__.*|a1_coverage|pytest-cov|.*-nspkg")
+_INSTALLED_SCRIPT = lazy_pattern(
     r"^from [\w.]+ import \w+\nif __name__ == .__main__.:\n(.*argv.*\n)*\s+sys\.exit\(\w+\(\)\)\s*\Z"
     r"|basedir=\$\(dirname",
     re.M,
 )
-_RUNNER_CLASS = re.compile(r"(^|/)(org/junit|junit/framework|org/testng)/.*\.java$")
+_RUNNER_CLASS = lazy_pattern(r"(^|/)(org/junit|junit/framework|org/testng)/.*\.java$")
 # An assertion, or a call with fixed arguments whose result decides whether to fail.
-_SELF_CHECK = re.compile(
+_SELF_CHECK = lazy_pattern(
     r"^[ \t]*(assert\b.*|console\.assert\(.*"
     r"|if\b.*\w\([-\d\"'\[].*(?=(\n.*){0,3}\b(([eE]xit|SystemExit)\((?!0?\))|raise |throw )))",
     re.M,

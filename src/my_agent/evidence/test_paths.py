@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from my_agent.models.lazy import lazy_pattern
 from my_agent.workspace.skipped_folders import BUILT, INSTALLED
 
 LANGUAGES = {
@@ -12,18 +13,18 @@ LANGUAGES = {
     ".java": "java",
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"), "javascript"),
 }
-_OTHER_CODE = re.compile(r"\.(sh|bash|bats|c|cc|cpp|h|hpp|cs|rb|php|kt|scala|groovy|swift|exs?|lua|pl|t|dart|zig)$")
-_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|e2e|(unit|integration|acceptance)[_-]?tests?)/", re.I)
-_TEST_NAME = re.compile(
+_OTHER_CODE = lazy_pattern(r"\.(sh|bash|bats|c|cc|cpp|h|hpp|cs|rb|php|kt|scala|groovy|swift|exs?|lua|pl|t|dart|zig)$")
+_TEST_FOLDER = lazy_pattern(r"(^|/)(tests?|__tests__|__mocks__|e2e|(unit|integration|acceptance)[_-]?tests?)/", re.I)
+_TEST_NAME = lazy_pattern(
     r"(^|/)(test[_-][^/]*\.(?!go$|rs$)\w+|[^/]*[._-](tests?|spec)\.\w+|tests?\.(?!go$)\w+|conftest\.py|[^/]*\.bats"
     r"|(Test[A-Z]\w*|\w*(Tests?|IT))\.(java|kt|cs|php|scala|swift|groovy)|(jest|vitest)\.setup\.\w+|setupTests\.\w+)$"
 )
-_SUPPORT = re.compile(r"__mocks__|(^|[/._-])(set-?up|helpers?|utils?|support|common|fixtures?)[/.]", re.I)
-_DATA_FOLDER = re.compile(r"(^|/)(test[_-]?data|__snapshots__|__fixtures__|goldens?|expected|test[_-]?cases)/", re.I)
-_EXPECTED_NAME = re.compile(
+_SUPPORT = lazy_pattern(r"__mocks__|(^|[/._-])(set-?up|helpers?|utils?|support|common|fixtures?)[/.]", re.I)
+_DATA_FOLDER = lazy_pattern(r"(^|/)(test[_-]?data|__snapshots__|__fixtures__|goldens?|expected|test[_-]?cases)/", re.I)
+_EXPECTED_NAME = lazy_pattern(
     r"(^|[._-])(expected|golden|approved|snap|ambr|test[_-]?(cases|data|vectors))([._-]|$)", re.I
 )
-_CHECK_NAME = re.compile(
+_CHECK_NAME = lazy_pattern(
     r"(^|[/._-])((run|self|smoke)?(tests?|checks?)|verify|validate|ci|lint|smoke|grader?|accept(ance)?|e2e|spec)"
     r"([/._:-]|\d|$)",
     re.I,

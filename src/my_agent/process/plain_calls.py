@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from my_agent.models.lazy import lazy_pattern
 from my_agent.process import git
 from my_agent.process.credentials import existing_credentials
 from my_agent.shell.options import git_subcommand, has_option, operands
@@ -30,13 +31,13 @@ _PROGRAMS = {
     "docker": (("docker", *_CLOUDS), r"--config\b"),
     "gpg": (("gpg",), r"--export-secret|-program\b|--options|--photo"),
 }
-_NAMES_ONE = re.compile(rf"\b({'|'.join(_PROGRAMS)})\b")
+_NAMES_ONE = lazy_pattern(rf"\b({'|'.join(_PROGRAMS)})\b")
 # These may stand beside such a call. None is given a file to read.
-_COMPANIONS = re.compile(
+_COMPANIONS = lazy_pattern(
     r"(echo|true|pwd|sleep)( .*)?|(cat|head|tail|wc)( -[nc] \+?\d+| -[\dnclw]+)*|grep( -[EFcinqv]+)* [^-\s]\S*",
     re.DOTALL,
 )
-_MESSAGE = re.compile(r"""(?<=\s)"\$\(cat <<'(\w+)'\n(?:(?!\1).*\n)*\1\n *\)"(?!\S)""")
+_MESSAGE = lazy_pattern(r"""(?<=\s)"\$\(cat <<'(\w+)'\n(?:(?!\1).*\n)*\1\n *\)"(?!\S)""")
 _ANY_MESSAGE = "the text of a here-document"
 
 _REMOTE = {"push", "fetch", "pull", "clone", "ls-remote", "remote", "submodule", "lfs"}
@@ -51,7 +52,7 @@ _FORMS = {
 }
 _RUNNING_LETTERS = {"rebase": "x", "clone": "uc", "ls-remote": "u"}
 _RUNNING_OPTIONS = ("upload-pack", "receive-pack", "exec", "config", "template", "separate-git-dir", "no-index")
-_OWN_OPTIONS = re.compile(r"(?i)--no-pager|-P|(user\.(name|email)|(commit|tag)\.gpgsign|(color|advice)\.\w+)=.*")
+_OWN_OPTIONS = lazy_pattern(r"(?i)--no-pager|-P|(user\.(name|email)|(commit|tag)\.gpgsign|(color|advice)\.\w+)=.*")
 _MAX_FOLDERS = 16
 
 

@@ -4,29 +4,30 @@ import re
 from collections.abc import Container
 
 from my_agent.models.errors import ToolError
+from my_agent.models.lazy import lazy_pattern
 
 LONG_FILE_LINES = 100
 _ADVICE = "Nothing was written. Use edit to change a part, or write every line of the file."
 
 # What `read`, `bash` and the pipeline put in place of text that they leave out.
-_CUT_NOTE = re.compile(
+_CUT_NOTE = lazy_pattern(
     r"^\[(?:Lines \d+-\d+ of \d+\.|Lines over [\d,]+ characters|The whole result is in |Encoding: \S+, which edit)"
     r"|\[(?:…|\.\.\.) (?:about )?[\d,]+ (?:more characters|\w+ (?:cut|left out) (?:…|\.\.\.))\]"
 )
-_ASIDE = re.compile(r"\s*(?:#|//|/\*|\*|<!--|--|;|%|\{/\*|\{#|\.\.\.|…|[(\[<（【])")
-_ELLIPSIS = re.compile(r"\.\.\.|…")
-_OPENS_WITH_ELLIPSIS = re.compile(r"\W*(?:\.\.\.|…) ")
-_OTHER_TEXT = re.compile(
+_ASIDE = lazy_pattern(r"\s*(?:#|//|/\*|\*|<!--|--|;|%|\{/\*|\{#|\.\.\.|…|[(\[<（【])")
+_ELLIPSIS = lazy_pattern(r"\.\.\.|…")
+_OPENS_WITH_ELLIPSIS = lazy_pattern(r"\W*(?:\.\.\.|…) ")
+_OTHER_TEXT = lazy_pattern(
     r"\b(?:rest|remain(?:ing|der)|existing|previous|original|other|everything else|all else)\b"
     r"|其[余他它]|剩[余下]|原有|现有|以[下上]",
     re.IGNORECASE,
 )
-_KEPT = re.compile(
+_KEPT = lazy_pattern(
     r"\b(?:unchanged|unmodified|untouched|omitted|elided|truncated|snip|brevity|the same|as before|as[- ]is|here"
     r"|no changes?|keep (?:all|the rest|everything))\b|不变|省略|同上|同前|原样|未修改",
     re.IGNORECASE,
 )
-_ONLY_A_PLACEHOLDER = re.compile(
+_ONLY_A_PLACEHOLDER = lazy_pattern(
     r"\W*(?:(?:the )?rest of (?:the )?\w+|(?:existing|previous|remaining|unchanged) (?:code|content)|unchanged"
     r"|same as before|(?:code )?omitted(?: for brevity)?|(?:此处)?省略\w*|(?:保持)?不变)\W*",
     re.IGNORECASE,

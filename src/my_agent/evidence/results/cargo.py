@@ -12,9 +12,10 @@ from my_agent.evidence.results.check_run import CheckRun, join
 from my_agent.evidence.results.model import Results, Status
 from my_agent.evidence.results.tally import Tally
 from my_agent.evidence.results.variables import Variables
+from my_agent.models.lazy import lazy_pattern
 
-_COMMAND = re.compile(r"\bcargo\b.*\b(test|t)\b")
-_QUIET = re.compile(r"\bcargo\b.*\s(-q|--quiet)\b")
+_COMMAND = lazy_pattern(r"\bcargo\b.*\b(test|t)\b")
+_QUIET = lazy_pattern(r"\bcargo\b.*\s(-q|--quiet)\b")
 # A quiet run prints a dot for a test, and no variable overrides the flag.
 _WITHOUT_QUIET = """\
 case " $* " in *" test "* | *" t "*)
@@ -23,21 +24,21 @@ case " $* " in *" test "* | *" t "*)
     case $word in -q | --quiet) ;; *) set -- "$@" "$word" ;; esac
   done
 esac"""
-_HEADER = re.compile(
+_HEADER = lazy_pattern(
     r"^ +(?:Running (?:(?:unittests )?(?P<source>.+\.rs) \(|`)(?:.*/)?(?P<program>[\w-]+)-[0-9a-f]{16}[ )`].*"
     r"|Doc-tests (?P<documented>[\w-]+))$",
     re.MULTILINE,
 )
-_START = re.compile(r"^running (\d+) tests?$", re.MULTILINE)
-_TOTALS = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored; (\d+) measured", re.MULTILINE)
-_TEST = re.compile(r"test (\S+|\S.* \(line \d+\))(?: - should panic| - compile(?: fail)?)? \.\.\. (ignored)?")
-_FAILURES = re.compile(r"\nfailures:\n((?:    .+\n)+)\n\Z")
-_SHOWN = re.compile(r"\nfailures:\n\n---- (.+) stdout ----\n")
-_NEXT_PROGRAM = re.compile(r".*\n+running \d+ tests?\n")
-_DOCTEST = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
-_UNBUILT = re.compile(r'^error: could not compile `([\w-]+)`(?: \((\w+)(?: "([^"]+)")?( test)?\))?', re.MULTILINE)
-_GAVE_UP = re.compile(r"^error: (?:doc)?test failed, to rerun pass", re.MULTILINE)
-_WENT_ON = re.compile(r"^error: \d+ targets? failed", re.MULTILINE)
+_START = lazy_pattern(r"^running (\d+) tests?$", re.MULTILINE)
+_TOTALS = lazy_pattern(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored; (\d+) measured", re.MULTILINE)
+_TEST = lazy_pattern(r"test (\S+|\S.* \(line \d+\))(?: - should panic| - compile(?: fail)?)? \.\.\. (ignored)?")
+_FAILURES = lazy_pattern(r"\nfailures:\n((?:    .+\n)+)\n\Z")
+_SHOWN = lazy_pattern(r"\nfailures:\n\n---- (.+) stdout ----\n")
+_NEXT_PROGRAM = lazy_pattern(r".*\n+running \d+ tests?\n")
+_DOCTEST = lazy_pattern(r"(.+?) - (.*?) ?\(line (\d+)\)")
+_UNBUILT = lazy_pattern(r'^error: could not compile `([\w-]+)`(?: \((\w+)(?: "([^"]+)")?( test)?\))?', re.MULTILINE)
+_GAVE_UP = lazy_pattern(r"^error: (?:doc)?test failed, to rerun pass", re.MULTILINE)
+_WENT_ON = lazy_pattern(r"^error: \d+ targets? failed", re.MULTILINE)
 
 
 class _Package(NamedTuple):

@@ -13,17 +13,18 @@ from my_agent.evidence.results.check_run import CheckRun, join
 from my_agent.evidence.results.model import Results, Status
 from my_agent.evidence.results.tally import Tally
 from my_agent.evidence.results.variables import Variables
+from my_agent.models.lazy import lazy_pattern
 
 _STATUSES: Mapping[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
-_COMMAND = re.compile(r"\b(?:go|gotestsum)\b", re.IGNORECASE)
-_PACKAGE_END = re.compile(r"(ok  |FAIL|\?   )\t(\S+)[\t ](\[.*\]|\(cached\).*|[\d.]+s.*)")
+_COMMAND = lazy_pattern(r"\b(?:go|gotestsum)\b", re.IGNORECASE)
+_PACKAGE_END = lazy_pattern(r"(ok  |FAIL|\?   )\t(\S+)[\t ](\[.*\]|\(cached\).*|[\d.]+s.*)")
 # What a test prints last may lack its newline, so these can begin anywhere in a line.
-_RUN = re.compile(r"=== RUN   (\S+)$")
-_VERDICT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
-_SPEAKER = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
-_LOG = re.compile(r"\s+\S+\.go:\d+: (.*)|(panic: .*)")
-_FUNCTION = re.compile(r"^func\s+((?:Test|Example|Fuzz)\w*)\s*\(", re.MULTILINE)
-_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+_RUN = lazy_pattern(r"=== RUN   (\S+)$")
+_VERDICT = lazy_pattern(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
+_SPEAKER = lazy_pattern(r"=== (?:RUN|CONT|NAME) +(\S+)$")
+_LOG = lazy_pattern(r"\s+\S+\.go:\d+: (.*)|(panic: .*)")
+_FUNCTION = lazy_pattern(r"^func\s+((?:Test|Example|Fuzz)\w*)\s*\(", re.MULTILINE)
+_MODULE = lazy_pattern(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _FILES_GIVEN = "command-line-arguments"
 
 

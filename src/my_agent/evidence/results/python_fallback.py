@@ -11,15 +11,16 @@ from my_agent.evidence.results.junit import read_cases
 from my_agent.evidence.results.model import Results
 from my_agent.evidence.results.tally import Tally
 from my_agent.evidence.results.variables import Variables
+from my_agent.models.lazy import lazy_pattern
 
-_HOOKS_CUT_OFF = re.compile(r"PYTHONPATH|\bpython[\d.]* +-\w*[IE]")
-_OWN_REPORT = re.compile(r"junit-?xml")
+_HOOKS_CUT_OFF = lazy_pattern(r"PYTHONPATH|\bpython[\d.]* +-\w*[IE]")
+_OWN_REPORT = lazy_pattern(r"junit-?xml")
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
-_PYTEST_TOTALS = re.compile(r"^(?:=+ )?(?:\d+ \w+|no tests ran)[\w, ]* in [\d.]+(?:s| seconds)", re.MULTILINE)
-_PYTEST_STOPPED = re.compile(r"^!+ (?:stopping after|Interrupted|xdist\S*Interrupted)", re.MULTILINE)
-_PYTEST_ABORTED = re.compile(r"^!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)|^INTERNALERROR>", re.MULTILINE)
-_UNITTEST_TOTALS = re.compile(r"^-{70}\nRan (\d+) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
-_UNITTEST_FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\w+) \(([\w.]+)\)", re.MULTILINE)
+_PYTEST_TOTALS = lazy_pattern(r"^(?:=+ )?(?:\d+ \w+|no tests ran)[\w, ]* in [\d.]+(?:s| seconds)", re.MULTILINE)
+_PYTEST_STOPPED = lazy_pattern(r"^!+ (?:stopping after|Interrupted|xdist\S*Interrupted)", re.MULTILINE)
+_PYTEST_ABORTED = lazy_pattern(r"^!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)|^INTERNALERROR>", re.MULTILINE)
+_UNITTEST_TOTALS = lazy_pattern(r"^-{70}\nRan (\d+) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
+_UNITTEST_FAILURE = lazy_pattern(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\w+) \(([\w.]+)\)", re.MULTILINE)
 
 
 def prepare(run: CheckRun, variables: Variables) -> None:
