@@ -94,6 +94,8 @@ MOVES = {
     "twice": ["mv data.db second.db", "mv second.db third.db"],
     "with its folder": ["mv app server"],
     "a folder": ["mv build public"],
+    "out of an ignored folder": ["mv build/a/b data.csv"],
+    "and still ignored": ["mv build/a/b b.db"],
     "too large": ["mv model.bin app/weights.bin"],
 }
 
@@ -114,6 +116,31 @@ async def test_a_moved_file_that_snapshots_do_not_hold_is_moved_back_and_forth(b
         assert (foreseen.restored, foreseen.moved, foreseen.set_aside) == (done.restored, done.moved, done.set_aside)
         again = await later.undo(segments, redo=redo)
         assert not (again.restored or again.moved or again.kept or again.folder)
+
+
+@pytest.mark.parametrize("written", ["data.db", "other.db"])
+async def test_a_moved_file_comes_back_as_it_was_though_a_tool_then_wrote_either_place(bench, written):
+    bench.write({".gitignore": "*.db\n", "data.db": "the user's"})
+    before, snapshots = picture(bench.root), bench.snapshots()
+    segments = [await bench.segment(snapshots, "mv data.db other.db")]
+    snapshots.watch_path(bench.root / written)
+    segments.append(await bench.segment(snapshots, f"echo new > {written}"))
+    after = picture(bench.root)
+    for redo, expected in [(False, before), (True, after), (False, before)]:
+        foreseen = await snapshots.undo(segments, redo=redo, dry_run=True)
+        done = await snapshots.undo(segments, redo=redo)
+        assert picture(bench.root) == expected and not done.kept
+        assert (foreseen.restored, foreseen.moved, foreseen.set_aside) == (done.restored, done.moved, done.set_aside)
+        again = await snapshots.undo(segments, redo=redo)
+        assert not (again.restored or again.moved or again.kept)
+
+
+async def test_a_moved_file_whose_place_is_taken_is_named(bench):
+    bench.write({".gitignore": "*.db\n", "data.db": "first"})
+    snapshots = bench.snapshots()
+    segments = [await bench.segment(snapshots, script) for script in ("mv data.db old.db", "echo second > data.db")]
+    after = picture(bench.root)
+    assert (await snapshots.undo(segments)).reasons == {"old.db": "taken"} and picture(bench.root) == after
 
 
 async def test_a_new_file_with_the_inode_of_a_deleted_one_is_not_taken_for_it(bench):

@@ -22,6 +22,9 @@ class Rename(NamedTuple):
     target: str
     emptied: int = 0
     """How many of the folders around `source` are to go with it."""
+    before: tuple[FileChange, ...] = ()
+    """Changes at its two ends that are to be reverted before it."""
+    after: tuple[FileChange, ...] = ()
 
 
 def identity(found: os.stat_result) -> Identity:
@@ -30,18 +33,27 @@ def identity(found: os.stat_result) -> Identity:
 
 
 def detect(
-    archive: Archive, root: Path, segment: Segment, old: Mapping[str, Identity], new: Mapping[str, Identity], limit: int
+    archive: Archive,
+    root: Path,
+    segment: Segment,
+    old: Mapping[str, Identity],
+    new: Mapping[str, Identity],
+    inner: Mapping[str, Identity],
+    limit: int,
 ) -> list[Moved]:
-    """`old` and `new` are the names that are not recorded, at either end. The workspace is as `segment` left it."""
+    """`old` and `new` are the names that are not recorded, at either end. The workspace is as `segment` left it.
+
+    `inner` holds the files that have gone from inside ignored folders.
+    """
     gone = {was[0]: path for path, was in old.items() if path not in new or new[path][0] != was[0]}
-    if not gone:
+    if not (gone or inner):
         return []
     arrived = {path: (now, UNSEEN) for path, now in new.items() if path not in old}
     for path, before, after in compare(archive, segment.before, segment.after):
         if after and not (before and after.is_folder):
             with contextlib.suppress(OSError):
                 arrived[path.rstrip("/")] = identity(os.lstat(root / path)), str(after)
-    moves = []
+    moves, left = list[Moved](), {was: path for path, was in inner.items()}
     for target, (now, entry) in sorted(arrived.items()):
         source = gone.get(now[0], target)
         if source != target and (old[source] == now or Path(source).name == Path(target).name):
@@ -50,6 +62,8 @@ def detect(
                 moves.append(Moved(source, target, entry, None))
             elif entry[0] in (FILE, LINK) and (replacement := _store(archive, root / source, limit)):
                 moves.append(Moved(source, target, entry, replacement))
+        elif now in left and not any(target.startswith(f"{move.target}/") for move in moves):
+            moves.append(Moved(left.pop(now), target, entry, None))
     return moves
 
 

@@ -19,7 +19,7 @@ from my_agent.workspace.atomic import create, drafting
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.skipped_folders import CACHES
 
-Why = Literal["changed", "too_large", "merged", "unwritable"]
+Why = Literal["changed", "too_large", "merged", "unwritable", "taken"]
 
 
 @dataclass
@@ -78,31 +78,35 @@ class Restorer:
         """The renames are made first, and each replaces the changes that it brings about."""
         result = self._result
         # An expired snapshot is found out before anything is touched.
-        for old, _ in map(sides, changes):
+        for old, _ in map(sides, [*changes, *(own for rename in renames for own in (*rename.before, *rename.after))]):
             if old:
                 old.content(self._archive)
         for rename in renames:
             try:
                 if self._rename(rename):
                     result.moved.append(rename)
-            except (_KeptError, OSError):
-                result.reasons[rename.source] = "unwritable"
+            except (_KeptError, OSError) as error:
+                is_taken = isinstance(error, _KeptError) and error.why == "taken"
+                result.reasons[rename.source] = "taken" if is_taken else "unwritable"
         # What could not be moved must not be taken away either.
         settled = {*result.reasons, *(path for rename in result.moved for path in (rename.source, rename.target))}
-        changes = [change for change in changes if not (settled and is_within(change.path, settled))]
-        added = sorted((c for c in changes if c.old is None), key=lambda change: change.path, reverse=True)
-        others = sorted((c for c in changes if c.old is not None), key=lambda change: change.path)
-        self._revert_all(added)
-        for folder in sorted(self._emptied, reverse=True):
-            with contextlib.suppress(OSError, _KeptError):
-                self._remove_folder(folder)
-        self._revert_all(others)
+        self._revert_in_order([change for change in changes if not (settled and is_within(change.path, settled))])
         for folder in sorted(self._modes, reverse=True):
             with contextlib.suppress(OSError):
                 folder.chmod(self._modes[folder])
         result.restored.sort()
         result.folder = self._aside.folder if self._aside else None
         return result
+
+    def _revert_in_order(self, changes: Sequence[FileChange]) -> None:
+        added = sorted((c for c in changes if c.old is None), key=lambda change: change.path, reverse=True)
+        others = sorted((c for c in changes if c.old is not None), key=lambda change: change.path)
+        self._revert_all(added)
+        for folder in sorted(self._emptied, reverse=True):
+            with contextlib.suppress(OSError, _KeptError):
+                self._remove_folder(folder)
+        self._emptied.clear()
+        self._revert_all(others)
 
     def _revert_all(self, changes: Sequence[FileChange]) -> None:
         for change in changes:
@@ -122,14 +126,28 @@ class Restorer:
 
     def _rename(self, rename: Rename) -> bool:
         source, target = self._inside(rename.source), self._inside(rename.target)
-        if not _status(source) or _status(target):
+        if not _status(source) or (rename.after and _status(target)):  # It has been done before.
             return False
-        if not self._dry_run:
-            self._make_parents(target, ())
-            self._unlock(source.parent)
-            source.rename(target)
-            self._emptied.update(source.parents[: rename.emptied])
+        if rename.before:
+            self._revert_in_order(rename.before)
+        is_freed = self._dry_run and any(is_within(path, {rename.target}) for path in self._result.removed)
+        if _status(target) and not is_freed:
+            raise _KeptError("taken")
+        if self._dry_run:
+            self._foresee(rename.after)
+            return True
+        self._make_parents(target, ())
+        self._unlock(source.parent)
+        source.rename(target)
+        self._emptied.update(source.parents[: rename.emptied])
+        if rename.after:
+            self._revert_in_order(rename.after)
         return True
+
+    def _foresee(self, changes: Sequence[FileChange]) -> None:
+        """For a dry run, in which the files that these start from are not in place."""
+        self._result.restored += [change.path for change in changes]
+        self._result.set_aside += [change.path for change in changes if change.new]
 
     def _revert(self, change: FileChange) -> bool:
         path, (old, new) = self._inside(change.path), sides(change)

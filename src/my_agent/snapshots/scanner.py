@@ -86,6 +86,7 @@ class Scanner:
         self._tracker = Tracker(archive, layout.root, limit)
         self._inherited: list[Rules] = []
         self._unrecorded: dict[str, Identity] = {}
+        self._ignored_folders: list[str] = []
         self._only: set[str] = set()
         """If there are any, the folders that this scan looks at."""
         self._whole_under: object = None
@@ -112,14 +113,15 @@ class Scanner:
             self._progress = Progress(warn)
             if not only:
                 self._inherited, self._whole_under = rules_above(self._root), self._watchlist.patterns
-            self._started, self._names, self._bytes, self._unrecorded = time.time_ns(), 0, 0, {}
+            self._started, self._names, self._bytes = time.time_ns(), 0, 0
+            self._unrecorded, self._ignored_folders = {}, []
             if self._scan("", top, self._inherited, _Scope()) == UNSEEN or top.tree is None:
                 raise SnapshotError(f"The workspace {self._root} cannot be read.")
             self._archive.keep(top.tree)
             if since and only:
                 self._tracker.carry(since, top.tree)
             else:
-                self._tracker.observe(since, top.tree, self._unrecorded)
+                self._tracker.observe(since, top.tree, self._unrecorded, self._ignored_folders)
         self._top = top
         self._progress.finish()
         warnings, self._warnings = self._warnings, []
@@ -151,7 +153,9 @@ class Scanner:
                 current = None
             for name in () if self._only else (*folder.unseen, *folder.repositories):
                 with contextlib.suppress(OSError):
-                    self._unrecorded[path + name] = identity(os.lstat(name, dir_fd=descriptor))
+                    self._unrecorded[path + name] = identity(unseen := os.lstat(name, dir_fd=descriptor))
+                    if stat.S_ISDIR(unseen.st_mode) and self._base + path + name not in self._hidden:
+                        self._ignored_folders.append(path + name)
         finally:
             os.close(descriptor)
         self._names += len(folder.files) + len(folder.unseen) + len(folder.folders)

@@ -11,8 +11,9 @@ from my_agent.snapshots import moves
 from my_agent.snapshots.archive import Archive, GitStep, Transition
 from my_agent.snapshots.changes import compare
 from my_agent.snapshots.git_history import Head, History, read_head
+from my_agent.snapshots.ignored_files import Listing, files_gone, list_ignored
 from my_agent.workspace.git import Git, GitError
-from my_agent.workspace.walk import repository_top
+from my_agent.workspace.walk import as_folder, repository_top
 
 _REMEMBERED = 8
 
@@ -20,6 +21,7 @@ _REMEMBERED = 8
 class _Seen(NamedTuple):
     unrecorded: Mapping[str, moves.Identity]
     heads: dict[str, Head]
+    ignored: Mapping[str, Listing]
 
 
 class Tracker:
@@ -30,6 +32,7 @@ class Tracker:
         self._root = root
         self._limit = limit
         self._seen: dict[str, _Seen] = {}
+        self._ignored: dict[str, Listing] = {}
         self._histories: dict[tuple[str, str], History] = {}
 
     def carry(self, since: str, snapshot: str) -> None:
@@ -37,10 +40,14 @@ class Tracker:
         if since in self._seen:
             self._remember(snapshot, self._seen[since])
 
-    def observe(self, since: str | None, snapshot: str, unrecorded: Mapping[str, moves.Identity]) -> None:
-        """`unrecorded` holds each ignored name that the scan met, and each `.git`."""
-        git_dirs = self._git_dirs(unrecorded)
-        old, new = self._seen.get(since or ""), _Seen(unrecorded, {p: read_head(d) for p, d in git_dirs.items()})
+    def observe(
+        self, since: str | None, snapshot: str, unrecorded: Mapping[str, moves.Identity], folders: Iterable[str]
+    ) -> None:
+        """`unrecorded` holds each ignored name that the scan met, and each `.git`; `folders` those that are one."""
+        git_dirs, base = self._git_dirs(unrecorded), as_folder(self._root)
+        self._ignored = list_ignored(base, folders, self._ignored)
+        old = self._seen.get(since or "")
+        new = _Seen(unrecorded, {prefix: read_head(folder) for prefix, folder in git_dirs.items()}, self._ignored)
         self._remember(snapshot, new)
         if since is None or old is None or old == new:
             return
@@ -53,7 +60,8 @@ class Tracker:
                 )
                 with contextlib.suppress(GitError):
                     steps += self._steps(history, prefix, segment, old.heads[prefix], head)
-        moved = moves.detect(self._archive, self._root, segment, old.unrecorded, unrecorded, self._limit)
+        inner = dict(files_gone(base, old.ignored, new.ignored))
+        moved = moves.detect(self._archive, self._root, segment, old.unrecorded, unrecorded, inner, self._limit)
         if since != snapshot and (moved or steps):
             self._archive.put_transition(since, snapshot, Transition(moved, steps))
 

@@ -9,6 +9,7 @@ from my_agent.snapshots.archive import Archive, SnapshotError
 from my_agent.snapshots.changes import net_changes
 from my_agent.snapshots.entries import Entry
 from my_agent.snapshots.moves import Rename, with_moves
+from my_agent.snapshots.patches import is_stored
 from my_agent.snapshots.restore import is_within
 from my_agent.workspace.layout import Layout
 
@@ -32,12 +33,26 @@ def plan(
         wanted = wanted.union(*(pair for pair in ends if any(is_within(path, wanted) for path in pair)))
         changes = [change for change in changes if is_within(change.path, wanted)]
         renames = [rename for rename in renames if is_within(rename.source, wanted)]
+    since = {rename: [change for change in changes if _follows(change, rename)] for rename in renames}
+    changes = [change for change in changes if not any(change in own for own in since.values())]
     if redo:
-        changes = [change.model_copy(update={"old": change.new, "new": change.old}) for change in changes]
+        changes = list(map(_reversed, changes))
+        renames = [rename._replace(after=tuple(map(_reversed, since[rename]))) for rename in renames]
     else:
-        renames = [Rename(rename.target, rename.source) for rename in reversed(renames)]
+        renames = [Rename(rename.target, rename.source, before=tuple(since[rename])) for rename in reversed(renames)]
     goal = segments[-1].after if redo else segments[0].before
     return changes, [rename._replace(emptied=_missing_folders(archive, goal, rename.source)) for rename in renames]
+
+
+def _follows(change: FileChange, rename: Rename) -> bool:
+    """Whether it came after the move: an edit at the new place, or a new file at the old one."""
+    if change.old is None:
+        return is_within(change.path, {rename.source})
+    return change.new is not None and is_within(change.path, {rename.target}) and is_stored(change)
+
+
+def _reversed(change: FileChange) -> FileChange:
+    return change.model_copy(update={"old": change.new, "new": change.old})
 
 
 def _missing_folders(archive: Archive, tree: str, path: str) -> int:

@@ -34,5 +34,7 @@ def _kept(path: str, why: Why, redo: bool) -> str:
             return tr("Not restored, since it was too large for snapshots, or unreadable: {path}", path=path)
         case "merged":
             return tr("Kept, since it settles a conflict with someone else's commit: {path}", path=path)
+        case "taken":
+            return tr("Not moved, since another file has taken its place: {path}", path=path)
         case "unwritable":
             return tr("Not restored, since it cannot be written or set aside: {path}", path=path)
