@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from my_agent.models.errors import ToolError
@@ -27,6 +29,13 @@ def desk(tmp_path):
         "[Previous sections unchanged]",
         "# 其余代码保持不变",
         "// 此处省略",
+        "    pass  # rest of the code unchanged",
+        '"""... rest of the code unchanged ..."""',
+        "Rest of the document unchanged.",
+        "# [keep existing code]",
+        "# Keep existing implementation",
+        "# 后面的代码不变",
+        "其余内容保持不变。",
     ],
 )
 async def test_a_placeholder_is_not_written_over_the_code_that_it_stands_for(desk, placeholder):
@@ -83,9 +92,34 @@ async def test_a_line_that_was_cut_or_lost_its_escape_codes_counts_as_unread(des
             await desk.call("write", path="a", content=f"changed\n{seen}\n")
 
 
-async def test_of_a_file_never_read_an_excerpt_is_refused_and_new_text_is_not(desk):
+@pytest.mark.parametrize("end", ["entry 50", "entry 2900"])
+async def test_of_a_file_never_read_an_excerpt_is_refused_and_new_text_is_not(desk, end):
     path = desk.file("diary", DIARY)
     with pytest.raises(ToolError, match="not read"):
-        await desk.call("write", path="diary", content="# Diary\n" + DIARY[: DIARY.index("entry 50")])
+        await desk.call("write", path="diary", content="# Diary\n" + DIARY[: DIARY.index(end)])
     await desk.call("write", path="diary", content="anew\n")
     assert path.read_text() == "anew\n"
+
+
+async def test_a_notebooks_unread_cells_are_not_dropped(desk):
+    def notebook(count):
+        cells = [{"cell_type": "markdown", "metadata": {}, "source": f"note {n}"} for n in range(count)]
+        return json.dumps({"cells": cells, "nbformat": 4})
+
+    path = desk.file("a.ipynb", notebook(20))
+    await desk.call("read", path="a.ipynb", limit=4)
+    with pytest.raises(ToolError, match="drop 18 lines"):
+        await desk.call("write", path="a.ipynb", content=notebook(2))
+    await desk.call("read", path="a.ipynb")
+    await desk.call("edit", path="a.ipynb", old_text="note 19", new_text="last")
+    await desk.call("write", path="a.ipynb", content=notebook(2))
+    assert path.read_text() == notebook(2)
+
+
+async def test_a_new_name_does_not_replace_an_unread_file_that_is_spelled_nearly_so(desk):
+    path = desk.file("第 1 章.md", "旧\n")
+    with pytest.raises(ToolError, match="第 1 章"):
+        await desk.call("write", path="第1章.md", content="新\n")
+    await desk.call("read", path="第1章.md")
+    await desk.call("write", path="第1章.md", content="新\n")
+    assert path.read_text() == "新\n"

@@ -6,7 +6,7 @@ from collections.abc import Container
 from my_agent.models.errors import ToolError
 from my_agent.models.lazy import lazy_pattern
 
-LONG_FILE_LINES = 100
+DROPPED_LINES = 30
 _ADVICE = "Nothing was written. Use edit to change a part, or write every line of the file."
 
 # What `read`, `bash` and the pipeline put in place of text that they leave out.
@@ -14,22 +14,27 @@ _CUT_NOTE = lazy_pattern(
     r"^\[(?:Lines \d+-\d+ of \d+\.|Lines over [\d,]+ characters|The whole result is in |Encoding: \S+, which edit)"
     r"|\[(?:…|\.\.\.) (?:about )?[\d,]+ (?:more characters|\w+ (?:cut|left out) (?:…|\.\.\.))\]"
 )
-_ASIDE = lazy_pattern(r"\s*(?:#|//|/\*|\*|<!--|--|;|%|\{/\*|\{#|\.\.\.|…|[(\[<（【])")
+_ASIDE = lazy_pattern(r"\s*(?:pass\s*#|\"{3}|'{3}|#|//|/\*|\*|<!--|--|;|%|\{/\*|\{#|\.\.\.|…|[(\[<（【])")
 _ELLIPSIS = lazy_pattern(r"\.\.\.|…")
 _OPENS_WITH_ELLIPSIS = lazy_pattern(r"\W*(?:\.\.\.|…) ")
 _OTHER_TEXT = lazy_pattern(
     r"\b(?:rest|remain(?:ing|der)|existing|previous|original|other|everything else|all else)\b"
-    r"|其[余他它]|剩[余下]|原有|现有|以[下上]",
+    r"|其[余他它]|剩[余下]|原有|现有|以[下上]|[前后上下]面",
     re.IGNORECASE,
 )
 _KEPT = lazy_pattern(
     r"\b(?:unchanged|unmodified|untouched|omitted|elided|truncated|snip|brevity|the same|as before|as[- ]is|here"
-    r"|no changes?|keep (?:all|the rest|everything))\b|不变|省略|同上|同前|原样|未修改",
+    r"|no changes?|keep (?:all|the rest|everything|(?:the )?(?:existing|original)))\b|不变|省略|同上|同前|原样|未修改",
     re.IGNORECASE,
 )
 _ONLY_A_PLACEHOLDER = lazy_pattern(
     r"\W*(?:(?:the )?rest of (?:the )?\w+|(?:existing|previous|remaining|unchanged) (?:code|content)|unchanged"
     r"|same as before|(?:code )?omitted(?: for brevity)?|(?:此处)?省略\w*|(?:保持)?不变)\W*",
+    re.IGNORECASE,
+)
+_IN_PROSE = lazy_pattern(
+    r"(?:the )?(?:rest|remainder) of (?:the |this )?\w+ (?:is |remains |stays )?(?:unchanged|the same|omitted)\.?"
+    r"|(?:其余|剩余|以下|后面)\w{0,6}(?:不变|省略)。?",
     re.IGNORECASE,
 )
 
@@ -48,9 +53,9 @@ def refuse_loss(name: str, old: str, new: str, known: Container[int] | None) -> 
     if known is not None:
         unseen = [number for number, line in lost if hash(line) not in known]
     else:
-        # After `head` in the shell, say: nearly all of the content is a copy, of the smaller part of a long file.
+        # After `head` in the shell, say: nearly all of the content is a copy, of a part of the file.
         copied = len(new_lines) - len(added)
-        is_excerpt = len(lost) >= max(LONG_FILE_LINES, copied) and copied >= max(10, 4 * len(added))
+        is_excerpt = len(lost) >= DROPPED_LINES and copied >= max(10, 4 * len(added))
         unseen = [number for number, _ in lost] if is_excerpt else []
     if unseen:
         raise ToolError(
@@ -61,7 +66,7 @@ def refuse_loss(name: str, old: str, new: str, known: Container[int] | None) -> 
 
 def _is_placeholder(line: str) -> bool:
     if len(line) > 200 or not _ASIDE.match(line):
-        return False
+        return bool(_IN_PROSE.fullmatch(line.strip()))
     if _ELLIPSIS.search(line) and not re.search(r"\w", line):
         return line.strip() not in ("...", "…")  # Alone, it is Python or YAML.
     if re.match(r"\s*\.\.\.[\w(\[{]", line):  # JavaScript's spread.

@@ -41,6 +41,10 @@ class Notebook(NamedTuple):
                 lines += [_OUTPUT_MARK + line for line in shown.rstrip("\n").split("\n")]
         return "".join(f"{line}\n" for line in lines)
 
+    @property
+    def sources(self) -> str:
+        return "\n".join(map(_source, self.data["cells"]))
+
     def without_outputs(self, quoted: str) -> str:
         """Text that the model quotes from `read` may hold outputs, which are no part of what is edited."""
         if _OUTPUT_MARK in self.text(outputs=False):

@@ -67,7 +67,8 @@ class ReadTool(ReadingTool[ReadArguments]):
         self._files.mark_seen(target, data)
         if notebook := Notebook.parse(target.name, document.text):
             cells = _ENCODED_PICTURE.sub(r"\1…", notebook.text(outputs=True))
-            return ToolResult(text=f"{LEGEND}\n{_excerpt(cells, args)}")
+            self._files.mark_known(target, (shown := _excerpt(cells, args)).split("\n"))
+            return ToolResult(text=f"{LEGEND}\n{shown}")
         text = _excerpt(document.text, args)
         self._files.mark_known(target, (line for line in text.split("\n") if "\x1b" not in line))
         if "\x1b" in text:

@@ -29,6 +29,10 @@ class WriteTool(WritingTool[WriteArguments]):
         size = f"{lines} line{'s' * (lines != 1)}"
         if not os.path.exists(target.path):
             return Change(target, None, None, new, f"Created {target.name} ({size}).")
+        # Models put spaces beside Chinese by habit. One that leaves them out may mean a new file.
+        has_fewer_spaces = os.path.basename(args.path).count(" ") < target.path.name.count(" ")
+        if target.note and has_fewer_spaces and self._files.known_lines(target) is None:
+            raise ToolError(f"{args.path} does not exist, but {target.name} does. To replace that, give its name.")
         data = self._files.load(target)
         if kind := kind_of(target.name, data):
             raise ToolError(f"{target.name} is a {kind} file, which text would destroy. Write to another name.")
@@ -38,10 +42,12 @@ class WriteTool(WritingTool[WriteArguments]):
         content = as_lines(args.content.removeprefix("\ufeff"))
         if content != old.text and self._files.is_stale(target, data):
             raise ToolError(f"{target.name} has changed since you last saw it. Read it again, or use edit.")
-        if not Notebook.parse(target.name, old.text):
-            refuse_loss(target.name, old.text, content, self._files.known_lines(target))
-        elif not Notebook.parse(target.name, content):
-            raise ToolError(f"That is not a notebook's JSON, so {target.name} is unchanged. Use edit on its cells.")
+        texts = old.text, content
+        if notebook := Notebook.parse(target.name, old.text):
+            if not (written := Notebook.parse(target.name, content)):
+                raise ToolError(f"That is not a notebook's JSON, so {target.name} is unchanged. Use edit on its cells.")
+            texts = notebook.sources, written.sources
+        refuse_loss(target.name, *texts, self._files.known_lines(target))
         if "\n" in old.text:
             new = old.spliced([Splice(0, len(old.text), content)])
         else:

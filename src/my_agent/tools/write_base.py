@@ -10,6 +10,7 @@ from my_agent.models.errors import ToolError
 from my_agent.models.messages import clean
 from my_agent.models.tools import Detail, Effect, Intent, ToolResult, Traits
 from my_agent.tools.base import Arguments, CallContext, Tool
+from my_agent.tools.notebooks import Notebook
 from my_agent.tools.syntax_check import syntax_note
 from my_agent.workspace.diff import unified_diff
 from my_agent.workspace.document import Document
@@ -90,13 +91,17 @@ class WritingTool(Tool[A]):
                 text += " Its other hard links keep the old content."
             self._files.save(target, change.data)
         if self._files.known_lines(target) is not None:
-            written = set(change.new.text.split("\n")).difference((change.old_text or "").split("\n"))
-            self._files.mark_known(target, written)
+            old, new = (_lines(target.name, text) for text in (change.old_text or "", change.new.text))
+            self._files.mark_known(target, new - old)
         text += syntax_note(target.name, change.old_text, change.new.text)
         # An edit does not show the model what else has changed in the file.
         if old_data is None or change.data == old_data or not self._files.is_stale(target, old_data):
             self._files.mark_seen(target, change.data)
         return ToolResult(text=target.note + text, detail=detail)
+
+
+def _lines(name: str, text: str) -> set[str]:
+    return set((notebook.sources if (notebook := Notebook.parse(name, text)) else text).split("\n"))
 
 
 def as_lines(text: str) -> str:
