@@ -19,6 +19,7 @@ from my_agent.process.credentials import EVERY_OWNER, start_gpg_agent
 from my_agent.process.environment import command_environment, ssh_agent, withheld
 from my_agent.process.git import tracking_allowed
 from my_agent.process.own_code import discard_bytecode, redirect
+from my_agent.process.package_git import changes_beside
 from my_agent.process.plain_calls import PlainCall, names_an_owner, plain_call
 from my_agent.process.processes import Process, Supervisor, launch, type_keys
 from my_agent.process.sandbox import Access, Sandbox
@@ -26,6 +27,7 @@ from my_agent.process.spill import Spill, shorten
 from my_agent.process.surroundings import surround
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.programs import installed, without_lookalikes
+from my_agent.workspace.stand_in import project_top
 
 SHOWN_HEAD, SHOWN_TAIL = 8_000, 16_000
 MAX_COMMAND_BYTES = 128_000
@@ -232,6 +234,8 @@ class Shell:
         elif self.confined:
             await sandbox.find_repositories()
             if names_an_owner(command):
+                if self.sandboxed and not is_check:
+                    await self._refuse_changes_beside(command, ready.may_leave)
                 plain = await asyncio.to_thread(plain_call, command, root, sandbox.git_directories)
         if plain:
             ready.variables = self.variables("user") | (ssh_agent() if "ssh" in plain.owners else {})
@@ -257,6 +261,17 @@ class Shell:
             )
             ready.variables |= around
         return ready
+
+    async def _refuse_changes_beside(self, command: str, may_leave: bool) -> None:
+        root = self._layout.root
+        if (top := project_top(root)) == root or any(map(top.is_relative_to, self._sandbox.options.writable)):
+            return
+        if beside := await asyncio.to_thread(changes_beside, command, root):
+            way_out = "Ask with unsandboxed=true." if may_leave else f"Add {top} to sandbox.writable, or start there."
+            raise ToolError(
+                f"git would change files outside the workspace ({', '.join(beside)}), which the sandbox keeps "
+                f"read-only, and so stop halfway. {way_out}"
+            )
 
     def _access(self, by: Author, plain: PlainCall | None, copy: Path | None) -> Access:
         owners = plain.owners if plain else frozenset()

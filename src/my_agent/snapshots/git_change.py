@@ -4,7 +4,6 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,9 +72,7 @@ def _merge_base(git: Git, base: str | None) -> str:
 
 
 def _change(git: Git, base: str | None, commit: str) -> GitChange:
-    filters = _filters(git)
-    off = [w for name in filters for key in ("clean", "process", "required") for w in ("-c", f"filter.{name}.{key}=")]
-    status = git.fields(*off, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
+    status = git.status(filters := git.filters())
     every = {line[3:] for line in status if not _is_incidental(line[3:], untracked=line.startswith("?"))}
     if base:
         names = git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, "HEAD", "--")
@@ -99,14 +96,6 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
         old = {p: Committed(blob, read(blob.id)) if (blob := blobs.get(p)) else None for p in sorted(paths - apart)}
     notes = (words.format(names=_some(names)) for words, names in left_out.items() if names)
     return GitChange(base or "HEAD", commit, old, tuple(notes))
-
-
-def _filters(git: Git) -> set[str]:
-    """Such as LFS. They are programs, so they are turned off, and what they store is not the file."""
-    with suppress(GitError):
-        keys = git.fields("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-        return {key.removeprefix("filter.").rpartition(".")[0] for key in keys}
-    return set()
 
 
 def _is_incidental(path: str, untracked: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +47,19 @@ class Git(NamedTuple):
     def fields(self, *arguments: str, stdin: bytes = b"") -> list[str]:
         """For output under `-z`."""
         return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
+
+    def filters(self) -> set[str]:
+        """Such as LFS. They are programs, and what they store is not the file."""
+        with suppress(GitError):
+            keys = self.fields("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+            return {key.removeprefix("filter.").rpartition(".")[0] for key in keys}
+        return set()
+
+    def status(self, filters: Iterable[str]) -> list[str]:
+        """Lines of `--porcelain`, with paths from the top, and with these filters off."""
+        settings = (f"filter.{name}.{key}=" for name in filters for key in ("clean", "process", "required"))
+        off = [word for setting in settings for word in ("-c", setting)]
+        return self.fields(*off, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
 
     def blobs(self, commit: str, paths: Container[str]) -> dict[str, Blob | None]:
         """Those of `paths` that the commit has. They are relative to `folder`."""
