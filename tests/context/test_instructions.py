@@ -102,3 +102,19 @@ def test_a_chain_of_imports_ends_at_its_limit(root, instructions, warnings):
     for number in range(9):
         (root / (f"{number}.md" if number else "AGENTS.md")).write_text(f"<{number}> @{number + 1}.md")
     assert re.findall("<(.)>", instructions.text()) == list("012345") and "5 deep" in warnings[0]
+
+
+def test_imports_are_found_in_chinese_prose(root, instructions):
+    (root / "CLAUDE.md").write_text("见 @b.md、@c.md。另见 @d.md里的内容和@说明.md")
+    for name in ("b", "c", "d", "说明"):
+        (root / f"{name}.md").write_text(f"<{name}>")
+    assert re.findall("<(.*?)>", instructions.text()) == ["b", "c", "d", "说明"]
+
+
+def test_a_copy_imports_through_its_links_to_the_original(root, tmp_path, warnings):
+    (original := tmp_path / "original").mkdir()
+    (original / "rules.md").write_text("RULES")
+    (root / "shared").symlink_to(original)
+    (root / "CLAUDE.md").write_text("@shared/rules.md")
+    made = Instructions(root / "u", Layout(root, tmp_path / "spill"), warnings.append, ["utf-8"], original=original)
+    assert "RULES" in made.text() and not warnings

@@ -32,3 +32,14 @@ def test_a_projects_claude_code_commands_load_once_it_is_trusted(project):
     assert find_templates(project.settings()) == {}
     text = find_templates(project.settings(trust=True))["ship"].expand("v2")
     assert text.startswith("Ship v2.") and "run it first" in text
+
+
+def test_namesakes_go_by_their_folders(project):
+    for folder in ("frontend", "backend"):
+        project.file(f".claude/commands/{folder}/test.md", f"Test the {folder}.")
+    found = find_templates(project.settings(trust=True))
+    assert {name: template.expand("") for name, template in found.items()} == {
+        "frontend:test": "Test the frontend.",
+        "backend:test": "Test the backend.",
+        "test": "Test the frontend.",
+    }

@@ -112,7 +112,13 @@ class Runtime:
         self.files.is_denied = self._may_not_read
         self.models = models(settings, self.extensions.providers, self.redactor)
         self.instructions = Instructions(
-            settings.user_dir, self.layout, self.warn, config.tools.encodings, settings.trusted, self._may_not_read
+            settings.user_dir,
+            self.layout,
+            self.warn,
+            config.tools.encodings,
+            settings.trusted,
+            self._may_not_read,
+            isolation.original if isolation else None,
         )
         self._has_run = self._told_of_sandbox = False
         self._looked_for: set[str] = set()

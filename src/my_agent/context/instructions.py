@@ -16,7 +16,8 @@ NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 MAX_BYTES = 100_000
 MAX_IMPORTS, MAX_DEPTH = 30, 5
 _CODE = re.compile(r"^[ \t]*(```+|~~~+).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.M | re.S)
-_IMPORT = re.compile(r"(?<![\w@./-])@((?:\\ |[^\s，。；：）])+)", re.ASCII)
+_IMPORT = re.compile(r"(?<![\w@./-])@(?=((?:\\ |[^\s，。；：）])+))", re.ASCII)
+_BEFORE_CHINESE = re.compile(r"(.*?\.[A-Za-z0-9]+)[^\x00-\x7f].*")
 
 
 class Instructions:
@@ -28,10 +29,13 @@ class Instructions:
         encodings: Sequence[str],
         trusted: bool = False,
         is_denied: Callable[[Path], bool] = lambda _: False,
+        original: Path | None = None,
     ) -> None:
+        """If the workspace is a copy of `original`, the folders beside it are links into that project."""
         self._user_dir = user_dir
         self._layout = layout
         self._top = project_top(layout.root)
+        self._tops = [self._top, *([project_top(original)] if original else [])]
         self._warn = warn
         self._encodings = encodings
         self._trusted = trusted
@@ -87,7 +91,7 @@ class Instructions:
         private = self._layout.is_hidden(target) or ".git" in target.parts or target.suffix == ".env"
         if private or target.name.startswith(".env") or self._is_denied(target):
             raise UsageError(f"{path} leads to a file that is private or hidden from tools.")
-        if not (anywhere or target.is_relative_to(self._top)):
+        if not (anywhere or any(map(target.is_relative_to, self._tops))):
             raise UsageError(f"{path} leads outside the project, which only an import in a trusted one may.")
 
     def _report(self, text: str) -> None:
@@ -99,6 +103,8 @@ class Instructions:
 def _imports(text: str, folder: Path) -> Iterator[tuple[str, Path]]:
     """A word after `@` that names no file is a mention, such as of a person or a package."""
     for word in _IMPORT.findall(_CODE.sub("", text)):
-        names = (name.replace("\\ ", " ") for name in (word, word.rstrip(".,;:!?)*_")))
+        names = (
+            name.replace("\\ ", " ") for name in (word, word.rstrip(".,;:!?)*_"), _BEFORE_CHINESE.sub(r"\1", word))
+        )
         if name := next((name for name in names if os.path.isfile(folder / os.path.expanduser(name))), None):
             yield name, (folder / os.path.expanduser(name)).resolve()

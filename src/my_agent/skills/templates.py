@@ -1,6 +1,7 @@
 """Prompt templates: `/name args` sends the Markdown file `name.md` with its arguments filled in."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,13 +64,22 @@ def _fill(text: str, args: str, first_digit: int | None) -> tuple[str, bool]:
 
 
 def find_templates(settings: Settings) -> dict[str, Template]:
-    """By name; the project's win over the user's, and in each place ours win over Claude Code's."""
+    """By name; the project's win over the user's, and in each place ours win over Claude Code's.
+
+    Namesakes in one place go by their folders too, as `frontend:test`.
+    """
     home = Path(settings.variables.get("HOME") or Path.home())
     folders = [(home / ".claude/commands", True), (settings.user_dir / "prompts", False)]
     if settings.trusted:
         folders += [(settings.workspace / ".claude/commands", True), (settings.workspace / ".my-agent/prompts", False)]
-    found = (Template(path, for_claude) for folder, for_claude in folders for path in markdown_files(folder))
-    return {"-".join(template.path.stem.split()): template for template in found}
+    found: dict[str, Template] = {}
+    for folder, for_claude in folders:
+        stems = Counter(path.stem for path in markdown_files(folder))
+        for path in markdown_files(folder):
+            above = path.relative_to(folder).parts[:-1] if stems[path.stem] > 1 else ()
+            for name in (path.stem, ":".join((*above, path.stem))):
+                found["-".join(name.split())] = Template(path, for_claude)
+    return found
 
 
 def words(args: str) -> list[str]:
