@@ -49,6 +49,27 @@ async def test_a_checkout_with_windows_line_endings_differs_only_where_it_was_ed
     assert await snapshots.read(change.old) == b"1\r\n"
 
 
+@pytest.mark.parametrize(
+    ("setting", "content", "executable"),
+    [
+        ("true", b"1\n", False),
+        ("git config core.autocrlf input", b"1\r\n", False),
+        ("echo '* text=auto' > .git/info/attributes", b"1\r\n", False),
+        ("git config core.autocrlf true; echo 'a -text' > .git/info/attributes", b"1\n", False),
+        ("git config core.filemode false", b"1\n", True),
+    ],
+)
+async def test_line_endings_and_the_executable_bit_are_changes_unless_git_ignores_them(
+    repo, setting, content, executable
+):
+    repo.sh(f"{setting}; printf '1\\r\\nx\\r\\n' > a; chmod +x a")
+    snapshots = repo.snapshots()
+    now = await snapshots.take()
+    old = await snapshots.without(now, find_change(repo.root, None))
+    async with snapshots.as_it_was(await snapshots.changes([Segment(before=old, after=now)])) as copy:
+        assert ((copy / "a").read_bytes(), bool((copy / "a").stat().st_mode & 0o100)) == (content, executable)
+
+
 def test_no_filter_runs_and_what_it_stores_is_left_out(repo):
     repo.sh("echo 'a filter=x' > .git/info/attributes; git config filter.x.clean 'touch ran; cat'; echo 2 > a")
     repo.sh("git config filter.x.required true")

@@ -22,6 +22,8 @@ _NAMED = 5
 class Committed(NamedTuple):
     blob: Blob
     data: bytes
+    converts: bool
+    """Whether git converts this file's line endings."""
 
 
 class GitChange(NamedTuple):
@@ -32,6 +34,8 @@ class GitChange(NamedTuple):
     """Each changed file as the commit has it, by its path in the workspace."""
     left_out: tuple[str, ...] = ()
     """Sentences about changes that cannot be taken back in a copy."""
+    trusts_modes: bool = True
+    """False on a disk whose executable bits git ignores."""
 
 
 def find_change(root: Path, base: str | None) -> GitChange:
@@ -83,8 +87,9 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
     paths = {name.removeprefix(prefix) for name in every if name.startswith(prefix)}
     blobs = git.blobs(commit, paths)
     asked = os.fsencode("".join(f"{path}\0" for path in blobs))
-    answers = git.fields("check-attr", "-z", "--stdin", "filter", stdin=asked) if filters else []
-    apart = {path for path, name in zip(answers[::3], answers[2::3], strict=True) if name in filters}
+    answers = git.fields("check-attr", "-z", "--stdin", "filter", "text", "eol", stdin=asked)
+    attributes = {answers[at]: answers[at + 2 : at + 9 : 3] for at in range(0, len(answers), 9)}
+    apart = {path for path, (name, _, _) in attributes.items() if name in filters}
     apart |= {path for path in paths if (path in blobs and not blobs[path]) or (git.folder / path / ".git").exists()}
     left_out = {
         tr("These changes lie outside the workspace, and were not compared: {names}"): [
@@ -92,10 +97,24 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
         ],
         tr("These are submodules or pass through a git filter, and were not compared: {names}"): list(apart),
     }
+    autocrlf = _is_on(git, "core.autocrlf", usually=False)
+
+    def converts(path: str) -> bool:
+        _, text, eol = attributes[path]
+        return text != "unset" and (autocrlf or {text, eol} != {"unspecified"})
+
     with git.blob_reader() as read:
-        old = {p: Committed(blob, read(blob.id)) if (blob := blobs.get(p)) else None for p in sorted(paths - apart)}
+        old = {
+            path: Committed(blob, read(blob.id), converts(path)) if (blob := blobs.get(path)) else None
+            for path in sorted(paths - apart)
+        }
     notes = (words.format(names=_some(names)) for words, names in left_out.items() if names)
-    return GitChange(base or "HEAD", commit, old, tuple(notes))
+    return GitChange(base or "HEAD", commit, old, tuple(notes), _is_on(git, "core.filemode", usually=True))
+
+
+def _is_on(git: Git, key: str, usually: bool) -> bool:
+    """`input`, which `core.autocrlf` can be, counts as on."""
+    return git.text("config", f"--default={usually}", "--get", key).lower() not in ("false", "no", "off", "0")
 
 
 def _is_incidental(path: str, untracked: bool) -> bool:
@@ -111,12 +130,13 @@ def _some(names: list[str]) -> str:
 def without_change(archive: Archive, snapshot: str, change: GitChange, is_withheld: Callable[[str], bool]) -> str:
     """Store the snapshot with each changed file as the commit has it, and return its id."""
     with archive.writing():
-        id = _graft(archive, snapshot, {path: old for path, old in change.old.items() if not is_withheld(path)})
+        files = {path: old for path, old in change.old.items() if not is_withheld(path)}
+        id = _graft(archive, snapshot, files, change.trusts_modes)
         archive.keep(id)
     return id
 
 
-def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | None]) -> str:
+def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | None], trusts_modes: bool) -> str:
     entries = archive.tree(tree)
     inner: dict[str, dict[str, Committed | None]] = defaultdict(dict)
     for path, old in files.items():
@@ -127,14 +147,15 @@ def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | N
         if rest:
             inner[name][rest] = old
         elif old:
-            entries[name] = str(_entry(archive, old, now if now and now.kind not in (FOLDER, UNSTORED) else None))
+            like = now if now and not now.is_folder and now.kind != UNSTORED else None
+            entries[name] = str(_entry(archive, old, like, trusts_modes))
         elif now and not now.is_folder:
             del entries[name]
     for name, below in inner.items():
         if files.get(name):  # A file has become this folder.
             continue
         folder = Entry.parse(entries[name]) if name in entries else Entry(FOLDER, 0o755, EMPTY_TREE)
-        digest = _graft(archive, folder.digest if name in entries else None, below)
+        digest = _graft(archive, folder.digest if name in entries else None, below, trusts_modes)
         if digest == EMPTY_TREE:
             entries.pop(name, None)
         else:
@@ -142,9 +163,8 @@ def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | N
     return archive.put_tree(entries)
 
 
-def _entry(archive: Archive, old: Committed, now: Entry | None) -> Entry:
-    entry = as_entry(archive, old.blob, old.data, (None, None if now and now.is_folder else now))
-    # With the same content, what git saw may be the executable bit.
-    if entry == now and entry.kind == FILE and (entry.mode ^ old.blob.mode) & stat.S_IXUSR:
+def _entry(archive: Archive, old: Committed, now: Entry | None, trusts_modes: bool) -> Entry:
+    entry = as_entry(archive, old.blob, old.data, (None, now), old.converts)
+    if trusts_modes and entry.kind == FILE and (entry.mode ^ old.blob.mode) & stat.S_IXUSR:
         return entry._replace(mode=stat.S_IMODE(old.blob.mode))
     return entry

@@ -149,15 +149,17 @@ def _step(
     return GitStep(path, str(was) if was else None, str(now) if now else None, clean)
 
 
-def as_entry(archive: Archive, blob: Blob, data: bytes, disk: tuple[Entry | None, Entry | None]) -> Entry:
-    """The blob as git writes it here: with the line endings and the mode that the file has on disk."""
+def as_entry(
+    archive: Archive, blob: Blob, data: bytes, disk: tuple[Entry | None, Entry | None], converts: bool = True
+) -> Entry:
+    """The blob as git writes it here: with the mode on disk and, if it `converts` them, the line endings."""
     if stat.S_ISLNK(blob.mode):
         kind, mode = LINK, 0
     else:
         like = disk[1] or disk[0]
         kind, mode = FILE, like.mode if like and like.kind == FILE else stat.S_IMODE(blob.mode)
         known = any(entry and entry.digest == digest_of(data) for entry in disk)
-        if like and not known and b"\r" not in data and b"\0" not in data:
+        if converts and like and not known and b"\r" not in data and b"\0" not in data:
             written = archive.get(like.digest)
             if 0 < written.count(b"\r\n") == written.count(b"\n"):
                 data = data.replace(b"\n", b"\r\n")
