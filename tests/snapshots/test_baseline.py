@@ -156,3 +156,14 @@ async def test_a_snapshot_stands_in_for_the_scan_of_one_copy_only(bench):
     bench.write({"a": "5"})
     async with snapshots.as_it_was([]) as copy:
         assert (copy / "a").read_text() == "5"
+
+
+async def test_a_folder_swapped_between_the_scan_and_the_copy_leaves_no_trace_in_the_next(bench):
+    bench.write({"lib/v": "recorded", "../other/v": "swapped in"})
+    snapshots = bench.snapshots()
+    await snapshots.take()
+    bench.sh("mv lib ../held; mv ../other lib")
+    async with snapshots.as_it_was([], is_still=True):
+        bench.sh("mv lib ../other; mv ../held lib")
+    async with snapshots.as_it_was([]) as copy:
+        assert (copy / "lib/v").read_text() == "recorded"

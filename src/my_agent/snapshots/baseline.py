@@ -16,7 +16,17 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 
 from my_agent.snapshots.archive import DAY_SECONDS, Archive
-from my_agent.snapshots.entries import FILE, FOLDER, LINK, Entry, identity_of, is_settled
+from my_agent.snapshots.entries import (
+    DIGITS,
+    FILE,
+    FOLDER,
+    LINK,
+    Entry,
+    content_hash,
+    digest_of,
+    identity_of,
+    is_settled,
+)
 from my_agent.workspace import skipped_folders
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.layout import Layout
@@ -91,10 +101,10 @@ class Copier:
         self._unsettled: set[str] = set()
         self._started = self._files = 0
 
-    def copy(self, snapshot: str, began_ns: int, holder: Holder) -> Path:
-        """`snapshot` is of the workspace as it stands, and tells what is ignored. Its scan began at `began_ns`."""
+    def copy(self, snapshot: str, holder: Holder) -> Path:
+        """`snapshot` is of the workspace as it stands, and tells what is ignored."""
         stand_in, stamps = place_for(self._layout.root, holder.folder), holder.folder / _STAMPS
-        self._started = began_ns
+        self._started = time.time_ns()
         if holder.folder.is_symlink():
             holder.folder.unlink()
         with contextlib.suppress(OSError, ValueError):
@@ -146,7 +156,7 @@ class Copier:
                 elif (original := recorded or self._unrecorded(source)) is not None:
                     stamp = there and hash((original, identity_of(there.stat(follow_symlinks=False))))
                     if stamp is None or stamp != known.get(name):
-                        if (copied := self._copy_file(source, f"{copy}/{name}", there is not None)) is None:
+                        if (copied := self._copy_file(source, f"{copy}/{name}", entry, bool(there))) is None:
                             self._unsettled.add(folder)
                         stamp = hash((original, copied))
                     stamps[name] = stamp
@@ -166,17 +176,18 @@ class Copier:
             return hash(identity_of(found))
         return None
 
-    def _copy_file(self, source: os.DirEntry[str], copy: str, exists: bool) -> object:
-        """The copy's identity. None if the source is so new that it may differ from what was seen of it."""
+    def _copy_file(self, source: os.DirEntry[str], copy: str, entry: str, exists: bool) -> object:
+        """The copy's identity. None if what was copied may differ from what was seen of the source."""
         if exists:
             _delete(copy)
         if source.is_symlink():
-            found = os.lstat(source)
-            os.symlink(os.readlink(source), copy)
-            made = os.lstat(copy)
+            found, target = os.lstat(source), os.fsencode(os.readlink(source))
+            os.symlink(target, copy)
+            made, copied = os.lstat(copy), Entry(LINK, 0, digest_of(target))
         else:
-            found, made = _copy_regular(source.path, copy)
-        return identity_of(made) if is_settled(found, self._started) else None
+            found, made, copied = _copy_regular(source.path, copy)
+        is_same = str(copied) == entry if entry.startswith((FILE, LINK)) else is_settled(found, self._started)
+        return identity_of(made) if is_same else None
 
     def _take_folder(self, source: os.DirEntry[str], copy: str, entry: str, there: os.DirEntry[str] | None) -> None:
         recorded = entry.startswith(FOLDER)
@@ -198,18 +209,20 @@ class Copier:
             self._borrowed.left.append(self._layout.show(Path(source.path)))
 
 
-def _copy_regular(source: str, copy: str) -> tuple[os.stat_result, os.stat_result]:
-    """Both files' status afterwards. On small files `shutil.copy2` is far slower."""
+def _copy_regular(source: str, copy: str) -> tuple[os.stat_result, os.stat_result, Entry]:
+    """Both files' status afterwards, and what was copied. On small files `shutil.copy2` is far slower."""
     old = os.open(source, os.O_RDONLY | os.O_NONBLOCK)  # By now it may have become a pipe.
     try:
         found, new = os.fstat(old), os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
+            hashed = content_hash()
             while piece := os.read(old, _PIECE):
+                hashed.update(piece)
                 while piece:
                     piece = piece[os.write(new, piece) :]
             os.chmod(new, stat.S_IMODE(found.st_mode))
             os.utime(new, ns=(found.st_atime_ns, found.st_mtime_ns))
-            return os.fstat(old), os.fstat(new)
+            return os.fstat(old), os.fstat(new), Entry(FILE, stat.S_IMODE(found.st_mode), hashed.hexdigest()[:DIGITS])
         finally:
             os.close(new)
     finally:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import sqlite3
 import threading
-import time
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import replace
@@ -49,8 +48,8 @@ class Snapshots:
         self._max_total = int(options.max_total_mb * 1e6)
         self._warn = warn
         self._taken: set[str] = set()
-        self._last_scan: tuple[str, int] | None = None
-        """The latest snapshot of everything and when it began, until a copy is made."""
+        self._last_scan: str | None = None
+        """The latest snapshot of everything, until a copy is made."""
         self._lease: Lease | None = None
         self._patterns: list[str] = []
         self._paths: list[str] = []
@@ -86,9 +85,9 @@ class Snapshots:
             self._scanner.watch(*watched)
             return self._scanner.scan(warn, since, paths)
 
-        self._last_scan, began = None, time.time_ns()
+        self._last_scan = None
         snapshot = await self._work(scan)
-        self._last_scan = None if paths else (snapshot, began)
+        self._last_scan = None if paths else snapshot
         self._taken.add(snapshot)
         return snapshot
 
@@ -174,17 +173,16 @@ class Snapshots:
         """
         holder = await self._work(lambda _: Holder(self._directory))
 
-        def build(archive: Archive, snapshot: str, began_ns: int) -> Path:
+        def build(archive: Archive, snapshot: str) -> Path:
             copier = Copier(self._layout, archive, (change.path for change in changes), self._limit, self._directory)
-            stand_in = copier.copy(snapshot, began_ns, holder)
+            stand_in = copier.copy(snapshot, holder)
             Restorer(archive, Layout(stand_in, self._layout.spill), self._limit, is_copy=True).restore(changes)
             return stand_in
 
         try:
-            began = time.time_ns()
-            snapshot, began = (is_still and self._last_scan) or (await self.take(), began)
+            snapshot = (is_still and self._last_scan) or await self.take()
             self._last_scan = None
-            yield await self._work(partial(build, snapshot=snapshot, began_ns=began))
+            yield await self._work(partial(build, snapshot=snapshot))
         finally:
             await self._work(lambda _: holder.release())
 
