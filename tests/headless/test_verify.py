@@ -176,3 +176,16 @@ def test_during_a_merge_what_the_base_broke_is_not_blamed_on_the_branch(repo):
     git(repo.workspace, "merge -q --no-commit --no-ff base")
     result = json.loads(repo.run("verify", "--base", "base", "--output", "json").stdout)
     assert (result["files_changed"], result["proof"]["broken"]) == (["notes.txt"], [])
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [("cp $0/../broken $0/sums.py", "tests_broken"), ("echo x >> $0/server.log", "files_changing")],
+)
+def test_what_is_edited_while_the_tests_run_is_not_taken_as_tested(repo, edit, reason):
+    repo.script({}, sandbox={"enabled": False})
+    repo.file("notes", "a change")
+    (repo.root / "broken").write_text(BROKEN)
+    (repo.root / "editor").write_text(edit.replace("$0", str(repo.workspace)))
+    result = my_agent.verify(suites=[f"sh {repo.root}/editor; python -m unittest"])
+    assert (result.exit_code, result.reason) == (1, reason)

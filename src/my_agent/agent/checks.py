@@ -40,8 +40,12 @@ async def run_final_checks(run: Run) -> None:
     if meanwhile and all(result.passed for result in results):
         work = await changes.between(run, [segment for segment in state.all_changes if not segment.by_check])
         if not meanwhile.isdisjoint(change.path for change in work):
-            for result in results:
-                await _run(run, MAIN, result.command, result.rewritten or result.command, result.source)
+            await run_again(run, results)
+
+
+async def run_again(run: Run, results: Iterable[CheckFinished]) -> None:
+    for result in results:
+        await _run(run, MAIN, result.command, result.rewritten or result.command, result.source)
 
 
 async def compare_checks(run: Run) -> None:

@@ -1,12 +1,13 @@
 """A run that only reviews: the checks, findings and verdict for a change that someone else made."""
 
 from my_agent.agent import changes, prompt_sections
-from my_agent.agent.checks import compare_checks, run_final_checks
+from my_agent.agent.checks import compare_checks, run_again, run_checks
 from my_agent.agent.halt import Halt
 from my_agent.agent.roles import review
 from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip, sections
+from my_agent.evidence.kinds import some
 from my_agent.i18n import tr
 from my_agent.models.events import NoteAdded, SnapshotTaken
 from my_agent.models.states import Reason, State
@@ -23,20 +24,34 @@ async def verify(run: Run, change: GitChange, judged: bool) -> None:
         now = await changes.snapshot(run)
         run.commit(SnapshotTaken(snapshot=await run.services.snapshots.without(now, change)))
         run.commit(SnapshotTaken(snapshot=now))
-    await run_final_checks(run)
-    await compare_checks(run)
+    earlier = len(run.state.all_changes)
+    results = await run_checks(run, run.state.user_checks)
+    if untested := await _compare(run, earlier):
+        run.warn(tr("These changed while the tests ran, so they run again: {files}", files=some(untested)))
+        earlier = len(run.state.all_changes)
+        await run_again(run, results)
+        untested = await _compare(run, earlier)
     await changes.gather(run)
     try:
-        await _rule(run, judged)
+        await _rule(run, judged, untested)
     finally:
         _note(run)
     run.move(State.COMPLETED)
 
 
-async def _rule(run: Run, judged: bool) -> None:
+async def _compare(run: Run, earlier: int) -> list[str]:
+    """Returns the files that someone has changed since the run had `earlier` segments."""
+    await compare_checks(run)
+    await changes.drifted(run)
+    return [change.path for change in await changes.between(run, run.state.all_changes[earlier:], raw=True)]
+
+
+async def _rule(run: Run, judged: bool, untested: list[str]) -> None:
     state = run.state
     await review.refuse_protected(run)
     review.refuse_failures(state)
+    if untested:
+        raise Halt(Reason.FILES_CHANGING, tr("These kept changing while the tests ran: {files}", files=some(untested)))
     if state.started.require_proof and not state.proof.fixed:
         raise review.proof_required()
     review.refuse_unchecked(state)

@@ -64,6 +64,8 @@ def _verify_outcome(result: RunResult) -> Outcome | None:
         return Outcome("○", "muted", tr("Nothing to verify"), tr("No file differs from the base."))
     if result.reason == Reason.FINDING_NOT_ACCEPTED:
         return Outcome("!", "warn", tr("Needs a look"), tr("No test fails anew, but the change alters what is tested."))
+    if result.reason == Reason.FILES_CHANGING:
+        return Outcome("✗", "bad", tr("Not proven"), result.message or "")
     if _never_worked(result):
         return Outcome("✗", "bad", tr("Not proven"), tr("A check fails, with the change and without it."))
     return None
@@ -86,6 +88,8 @@ def after_verify(result: RunResult, in_session: bool = False) -> str:
         or (result.proof.level == "proven" and not result.reason)
     ):
         return ""
+    if result.reason == Reason.FILES_CHANGING:
+        return tr("Stop what writes them, or name them in .gitignore, and verify again.")
     if _never_worked(result):
         return tr("Make that command work here, or name the one that runs the tests with --suite CMD.")
     if result.state is State.COMPLETED or result.reason == Reason.PROOF_REQUIRED:
