@@ -96,6 +96,8 @@ MOVES = {
     "a folder": ["mv build public"],
     "out of an ignored folder": ["mv build/a/b data.csv"],
     "and still ignored": ["mv build/a/b b.db"],
+    "a folder that is then changed": ["mv build public", "echo new | tee public/a/b public/c"],
+    "a folder that is then emptied": ["mv build public", "mv public/a/b b.txt"],
     "too large": ["mv model.bin app/weights.bin"],
 }
 
@@ -135,12 +137,20 @@ async def test_a_moved_file_comes_back_as_it_was_though_a_tool_then_wrote_either
         assert not (again.restored or again.moved or again.kept)
 
 
-async def test_a_moved_file_whose_place_is_taken_is_named(bench):
-    bench.write({".gitignore": "*.db\n", "data.db": "first"})
+@pytest.mark.parametrize(
+    ("scripts", "kept"),
+    [
+        (["mv data.db old.db", "echo second > data.db"], "old.db"),
+        (["mv data.db old.txt", "echo second > data.db"], "old.txt"),
+        (["mv raw.db old; mkdir raw.db; echo second > raw.db/a"], "old"),
+    ],
+)
+async def test_a_moved_file_whose_place_is_taken_stays_and_is_named(bench, scripts, kept):
+    bench.write({".gitignore": "*.db\n", "data.db": "first", "raw.db/a": "first"})
     snapshots = bench.snapshots()
-    segments = [await bench.segment(snapshots, script) for script in ("mv data.db old.db", "echo second > data.db")]
+    segments = [await bench.segment(snapshots, script) for script in scripts]
     after = picture(bench.root)
-    assert (await snapshots.undo(segments)).reasons == {"old.db": "taken"} and picture(bench.root) == after
+    assert (await snapshots.undo(segments)).reasons == {kept: "taken"} and picture(bench.root) == after
 
 
 async def test_a_new_file_with_the_inode_of_a_deleted_one_is_not_taken_for_it(bench):

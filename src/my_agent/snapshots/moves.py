@@ -5,14 +5,16 @@ Undo must move such a file back, since taking it away from its new place would l
 
 import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, Moved
-from my_agent.snapshots.changes import Version, compare, sides
+from my_agent.snapshots.changes import Version, compare, net_changes, sides
 from my_agent.snapshots.entries import FILE, LINK, UNSEEN, UNSTORED, Entry, read_entry
+from my_agent.snapshots.patches import is_stored
 
 Identity = tuple[int, int, int]
 
@@ -62,6 +64,8 @@ def detect(
                 moves.append(Moved(source, target, entry, None))
             elif entry[0] in (FILE, LINK) and (replacement := _store(archive, root / source, limit)):
                 moves.append(Moved(source, target, entry, replacement))
+            elif old[source] == now:
+                moves.append(Moved(source, target, entry, None))
         elif now in left and not any(target.startswith(f"{move.target}/") for move in moves):
             moves.append(Moved(left.pop(now), target, entry, None))
     return moves
@@ -77,28 +81,49 @@ def _store(archive: Archive, path: Path, limit: int) -> str | None:
 
 
 def with_moves(
-    archive: Archive, segments: Sequence[Segment], changes: Sequence[FileChange], is_hidden: Callable[[str], bool]
+    archive: Archive, root: Path, segments: Sequence[Segment], is_hidden: Callable[[str], bool]
 ) -> tuple[list[FileChange], list[Rename], list[Rename]]:
     """The changes, the moves that only a rename can revert, and the moves that the changes now stand for.
 
     A file that came into view at its new place is stored as it arrived, so its leaving counts as a deletion.
     """
+    changes = net_changes(archive, root, segments)
     by_path = {change.path: change for change in changes}
     origins: dict[str, str] = {}
+    arrivals: dict[str, int] = {}
     stored = []
-    for segment in segments:
+    for number, segment in enumerate(segments):
         for move in archive.transition(segment.before, segment.after).moves:
             source = origins.pop(move.source, move.source)
             if move.entry[0] not in (FILE, LINK) or is_hidden(source):
-                origins[move.target] = source
+                origins[move.target], arrivals[move.target] = source, number
                 continue
             new = str(Version(Entry.parse(move.replacement))) if move.replacement else None
             new = by_path[source].new if source in by_path else new
             old = str(Version(Entry.parse(move.entry)))
             by_path[source] = FileChange(path=source, status="modified" if new else "deleted", old=old, new=new)
             stored.append(Rename(source, move.target))
-    renames = [Rename(source, target) for target, source in origins.items() if source != target]
+    since = cache(lambda number: net_changes(archive, root, segments[number + 1 :]))
+    renames = [
+        Rename(source, target, after=tuple(_at_its_ends(since(arrivals[target]), source, target)))
+        for target, source in origins.items()
+        if source != target
+    ]
     return list(by_path.values()), renames + _large_files_moved(changes), stored
+
+
+def _at_its_ends(later: Sequence[FileChange], source: str, target: str) -> Iterator[FileChange]:
+    """What followed a move: any change at the new place, and new files at the old one."""
+    for change in later:
+        if is_stored(change) and is_within(change.path, {target} if change.old else {source, target}):
+            yield change
+
+
+def is_within(path: str, places: Container[str]) -> bool:
+    """Whether `path` is one of `places`, which end in no slash, or lies below one."""
+    while path and path not in places:
+        path = path.rpartition("/")[0]
+    return bool(path)
 
 
 def _large_files_moved(changes: Sequence[FileChange]) -> list[Rename]:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import stat
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -13,7 +13,7 @@ from my_agent.models.evidence import FileChange
 from my_agent.snapshots.archive import Archive
 from my_agent.snapshots.changes import MERGED, Version, sides
 from my_agent.snapshots.entries import LINK, UNSTORED, Entry, read_entry
-from my_agent.snapshots.moves import Rename
+from my_agent.snapshots.moves import Rename, is_within
 from my_agent.snapshots.set_aside import SetAside
 from my_agent.workspace.atomic import create, drafting
 from my_agent.workspace.layout import Layout
@@ -74,8 +74,13 @@ class Restorer:
         self._modes: dict[Path, int] = {}
         """Folders get their modes last, since a mode can forbid the writing."""
 
-    def restore(self, changes: Sequence[FileChange], renames: Sequence[Rename] = ()) -> Restored:
-        """The renames are made first, and each replaces the changes that it brings about."""
+    def restore(
+        self, changes: Sequence[FileChange], renames: Sequence[Rename] = (), stored: Sequence[Rename] = ()
+    ) -> Restored:
+        """The renames are made first, and each replaces the changes that it brings about.
+
+        `stored` are moves that the changes revert, by writing the source and removing the target.
+        """
         result = self._result
         # An expired snapshot is found out before anything is touched.
         for old, _ in map(sides, [*changes, *(own for rename in renames for own in (*rename.before, *rename.after))]):
@@ -88,6 +93,12 @@ class Restorer:
             except (_KeptError, OSError) as error:
                 is_taken = isinstance(error, _KeptError) and error.why == "taken"
                 result.reasons[rename.source] = "taken" if is_taken else "unwritable"
+        for move in stored:
+            sources = [change for change in changes if change.path == move.source]
+            if Restorer(self._archive, self._layout, self._limit, dry_run=True).restore(sources).reasons:
+                changes = [change for change in changes if change.path != move.source]
+                if _status(self._layout.root / move.target):
+                    result.reasons[move.target] = "taken"
         # What could not be moved must not be taken away either.
         settled = {*result.reasons, *(path for rename in result.moved for path in (rename.source, rename.target))}
         self._revert_in_order([change for change in changes if not (settled and is_within(change.path, settled))])
@@ -126,7 +137,8 @@ class Restorer:
 
     def _rename(self, rename: Rename) -> bool:
         source, target = self._inside(rename.source), self._inside(rename.target)
-        if not _status(source) or (rename.after and _status(target)):  # It has been done before.
+        is_there, is_occupied = _status(source) is not None, _status(target) is not None
+        if (rename.after and is_occupied) or not (is_there or (rename.before and not is_occupied)):  # It is done.
             return False
         if rename.before:
             self._revert_in_order(rename.before)
@@ -251,13 +263,6 @@ class Restorer:
             # Last of all, so that it also gets what was saved since the file was looked at.
             if self._aside and (found := _status(path)) and not stat.S_ISDIR(found.st_mode):
                 self._aside.keep(path)
-
-
-def is_within(path: str, places: Container[str]) -> bool:
-    """Whether `path` is one of `places`, which end in no slash, or lies below one."""
-    while path and path not in places:
-        path = path.rpartition("/")[0]
-    return bool(path)
 
 
 def _is_direct(path: Path) -> bool:

@@ -6,24 +6,16 @@ from collections.abc import Sequence
 from my_agent.i18n import tr
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, SnapshotError
-from my_agent.snapshots.changes import net_changes
 from my_agent.snapshots.entries import Entry
-from my_agent.snapshots.moves import Rename, with_moves
-from my_agent.snapshots.patches import is_stored
-from my_agent.snapshots.restore import is_within
+from my_agent.snapshots.moves import Rename, is_within, with_moves
 from my_agent.workspace.layout import Layout
 
 
 def plan(
     archive: Archive, layout: Layout, segments: Sequence[Segment], paths: Sequence[str], redo: bool
-) -> tuple[list[FileChange], list[Rename]]:
+) -> tuple[list[FileChange], list[Rename], list[Rename]]:
     """Naming either end of a move among `paths` takes in the other."""
-    changes, renames, stored = with_moves(
-        archive,
-        segments,
-        net_changes(archive, layout.root, segments),
-        lambda path: layout.is_hidden(layout.root / path),
-    )
+    changes, renames, stored = with_moves(archive, layout.root, segments, lambda p: layout.is_hidden(layout.root / p))
     if paths:
         wanted = {posixpath.normpath(path) for path in paths}
         ends = [{move.source, move.target} for move in (*renames, *stored)]
@@ -33,22 +25,17 @@ def plan(
         wanted = wanted.union(*(pair for pair in ends if any(is_within(path, wanted) for path in pair)))
         changes = [change for change in changes if is_within(change.path, wanted)]
         renames = [rename for rename in renames if is_within(rename.source, wanted)]
-    since = {rename: [change for change in changes if _follows(change, rename)] for rename in renames}
-    changes = [change for change in changes if not any(change in own for own in since.values())]
+        stored = [move for move in stored if is_within(move.source, wanted)]
+    following = {change.path for rename in renames for change in rename.after}
+    changes = [change for change in changes if change.path not in following]
     if redo:
-        changes = list(map(_reversed, changes))
-        renames = [rename._replace(after=tuple(map(_reversed, since[rename]))) for rename in renames]
+        changes, stored = list(map(_reversed, changes)), []
+        renames = [rename._replace(after=tuple(map(_reversed, rename.after))) for rename in renames]
     else:
-        renames = [Rename(rename.target, rename.source, before=tuple(since[rename])) for rename in reversed(renames)]
+        renames = [Rename(rename.target, rename.source, before=rename.after) for rename in reversed(renames)]
     goal = segments[-1].after if redo else segments[0].before
-    return changes, [rename._replace(emptied=_missing_folders(archive, goal, rename.source)) for rename in renames]
-
-
-def _follows(change: FileChange, rename: Rename) -> bool:
-    """Whether it came after the move: an edit at the new place, or a new file at the old one."""
-    if change.old is None:
-        return is_within(change.path, {rename.source})
-    return change.new is not None and is_within(change.path, {rename.target}) and is_stored(change)
+    renames = [rename._replace(emptied=_missing_folders(archive, goal, rename.source)) for rename in renames]
+    return changes, renames, stored
 
 
 def _reversed(change: FileChange) -> FileChange:
