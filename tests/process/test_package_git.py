@@ -24,6 +24,7 @@ def package(bench):
     [
         "git switch far",
         "git checkout -",
+        "git checkout far --",
         "git switch theirs",
         "git checkout -b new far",
         "cd .. && git merge --no-edit far",
@@ -60,8 +61,13 @@ def test_what_is_yet_to_be_fetched_or_is_uncommitted_counts(bench, package):
     assert changes_beside("git pull", package) == changes_beside("git fetch; git rebase", package) == ["…"]
     bench.write({"lib/b": "mine", "lib/new": ""})
     assert changes_beside("git stash", package) == changes_beside("git reset --hard", package) == ["lib/b"]
-    bench.sh("git stash -q")
-    assert changes_beside("git stash pop", package) == ["lib/b"]
+    assert changes_beside("git stash -um wip", package) == ["lib/b"]
+    assert changes_beside("git stash push -m wip .", package) == []
+    bench.sh("git stash -q; echo 3 > web/a; git stash -q")
+    assert changes_beside("git stash pop", package) == []
+    assert (
+        changes_beside("git stash pop 1", package) == changes_beside("git stash apply stash@{1}", package) == ["lib/b"]
+    )
 
 
 @needs_bubblewrap

@@ -53,6 +53,8 @@ async def test_a_placeholder_is_not_written_over_the_code_that_it_stands_for(des
         "const all = {\n  ...rest,\n  ...existing\n}\n",
         "# Leave the input unchanged.\nRATE = 1\n",
         '"""\n>>> if RATE:\n...     print(1)\n"""\nRATE = 1\n',
+        'def merge(a, b):\n    """Return a new dict; the original is unchanged."""\n    return a | b\n',
+        "# keep existing keys\nRATE = 1\n",
         "# The rest are computed.\nRATE = 1\n",
         CODE.replace("return 7", "return 8") + "# Other rates stay the same.\n",
         "",
@@ -123,3 +125,8 @@ async def test_a_new_name_does_not_replace_an_unread_file_that_is_spelled_nearly
     await desk.call("read", path="第1章.md")
     await desk.call("write", path="第1章.md", content="新\n")
     assert path.read_text() == "新\n"
+
+
+async def test_a_file_that_the_model_made_may_be_shortened(desk):
+    await desk.call("write", path="diary", content=DIARY)
+    assert "Replaced" in await desk.call("write", path="diary", content=DIARY[: DIARY.index("entry 2000")])

@@ -4,6 +4,7 @@ The sandbox keeps those read-only. Git would move HEAD all the same and exit 0, 
 """
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -57,11 +58,19 @@ def _is_commit(git: Git, name: str) -> bool:
     return False
 
 
+def _without_message(arguments: Sequence[str]) -> list[str]:
+    valued = re.compile(r"-[a-z]*m|--message")
+    return [word for last, word in zip(["", *arguments], arguments, strict=False) if not valued.fullmatch(last)]
+
+
 def _compared(git: Git, name: str, arguments: Sequence[str]) -> Iterator[Sequence[str]]:
     """Git commands that list what this one would change."""
-    named = ["@{-1}" if word == "-" else word for word in operands(arguments)]
+    named = [
+        "@{-1}" if word == "-" else word
+        for word in operands(_without_message(arguments) if name in ("stash", "merge") else arguments)
+    ]
     trees = ("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "--end-of-options")
-    if name in ("switch", "checkout") and "--" not in arguments:
+    if name in ("switch", "checkout") and "--" not in arguments[:-1]:
         is_new = has_option(arguments, "bBcC", "create", "force-create")
         if len(named) == 1 + is_new:
             yield (*trees, "HEAD", named[-1] if is_new or _is_commit(git, named[-1]) else f"origin/{named[-1]}")
@@ -71,7 +80,9 @@ def _compared(git: Git, name: str, arguments: Sequence[str]) -> Iterator[Sequenc
         yield from ((*trees, target) for target in named)
     elif name == "reset" and has_option(arguments, "", "hard", "keep", "merge"):
         yield from (_UNCOMMITTED, *((*trees, "HEAD", target) for target in named))
-    elif name == "stash" and named[:1] in ([], ["push"], ["save"]) and "--" not in arguments:
-        yield _UNCOMMITTED
     elif name == "stash" and named[:1] in (["pop"], ["apply"]):
-        yield (*trees, "stash^", "stash")
+        entry = "".join(named[1:2]) or "0"
+        entry = f"stash@{{{entry}}}" if entry.isdigit() else entry
+        yield (*trees, f"{entry}^", entry)
+    elif name == "stash" and (named in ([], ["push"]) or named[0] == "save"):
+        yield _UNCOMMITTED

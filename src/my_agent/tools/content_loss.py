@@ -14,7 +14,7 @@ _CUT_NOTE = lazy_pattern(
     r"^\[(?:Lines \d+-\d+ of \d+\.|Lines over [\d,]+ characters|The whole result is in |Encoding: \S+, which edit)"
     r"|\[(?:…|\.\.\.) (?:about )?[\d,]+ (?:more characters|\w+ (?:cut|left out) (?:…|\.\.\.))\]"
 )
-_ASIDE = lazy_pattern(r"\s*(?:pass\s*#|\"{3}|'{3}|#|//|/\*|\*|<!--|--|;|%|\{/\*|\{#|\.\.\.|…|[(\[<（【])")
+_ASIDE = lazy_pattern(r"\s*(?:#|//|/\*|\*|<!--|--|;|%|\{/\*|\{#|\.\.\.|…|[(\[<（【])")
 _ELLIPSIS = lazy_pattern(r"\.\.\.|…")
 _OPENS_WITH_ELLIPSIS = lazy_pattern(r"\W*(?:\.\.\.|…) ")
 _OTHER_TEXT = lazy_pattern(
@@ -24,17 +24,18 @@ _OTHER_TEXT = lazy_pattern(
 )
 _KEPT = lazy_pattern(
     r"\b(?:unchanged|unmodified|untouched|omitted|elided|truncated|snip|brevity|the same|as before|as[- ]is|here"
-    r"|no changes?|keep (?:all|the rest|everything|(?:the )?(?:existing|original)))\b|不变|省略|同上|同前|原样|未修改",
+    r"|no changes?|keep (?:all|the rest|everything))\b|不变|省略|同上|同前|原样|未修改",
     re.IGNORECASE,
 )
 _ONLY_A_PLACEHOLDER = lazy_pattern(
     r"\W*(?:(?:the )?rest of (?:the )?\w+|(?:existing|previous|remaining|unchanged) (?:code|content)|unchanged"
+    r"|keep (?:the )?(?:existing|original) (?:code|content|implementation)"
     r"|same as before|(?:code )?omitted(?: for brevity)?|(?:此处)?省略\w*|(?:保持)?不变)\W*",
     re.IGNORECASE,
 )
 _IN_PROSE = lazy_pattern(
-    r"(?:the )?(?:rest|remainder) of (?:the |this )?\w+ (?:is |remains |stays )?(?:unchanged|the same|omitted)\.?"
-    r"|(?:其余|剩余|以下|后面)\w{0,6}(?:不变|省略)。?",
+    r"(?:the )?(?:rest|remainder) of (?:the |this )?\w+ (?:is |remains |stays )?(?:unchanged|the same|omitted)"
+    r"|(?:其余|剩余|以下|后面)\w{0,6}(?:不变|省略)",
     re.IGNORECASE,
 )
 
@@ -65,8 +66,9 @@ def refuse_loss(name: str, old: str, new: str, known: Container[int] | None) -> 
 
 
 def _is_placeholder(line: str) -> bool:
+    line = re.sub(r"^\s*pass\s*(?=#)", "", line)
     if len(line) > 200 or not _ASIDE.match(line):
-        return bool(_IN_PROSE.fullmatch(line.strip()))
+        return bool(_IN_PROSE.fullmatch(line.strip(" \t\"'.…。")))
     if _ELLIPSIS.search(line) and not re.search(r"\w", line):
         return line.strip() not in ("...", "…")  # Alone, it is Python or YAML.
     if re.match(r"\s*\.\.\.[\w(\[{]", line):  # JavaScript's spread.

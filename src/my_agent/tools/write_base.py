@@ -90,7 +90,7 @@ class WritingTool(Tool[A]):
             if old_data is not None and target.path.stat().st_nlink > 1:
                 text += " Its other hard links keep the old content."
             self._files.save(target, change.data)
-        if self._files.known_lines(target) is not None:
+        if old_data is None or self._files.known_lines(target) is not None:
             old, new = (_lines(target.name, text) for text in (change.old_text or "", change.new.text))
             self._files.mark_known(target, new - old)
         text += syntax_note(target.name, change.old_text, change.new.text)
