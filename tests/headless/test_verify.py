@@ -11,6 +11,7 @@ import my_agent
 from tests.support.model import call, forever
 from tests.support.project import wait_until
 from tests.support.repository import BROKEN, DOUBLE, FIXED, ODD, TESTS, commit, git, start
+from tests.support.workbench import needs_bubblewrap
 
 TEST = "test_sums.Sums.test_"
 
@@ -180,7 +181,11 @@ def test_during_a_merge_what_the_base_broke_is_not_blamed_on_the_branch(repo):
 
 @pytest.mark.parametrize(
     ("edit", "reason"),
-    [("cp $0/../broken $0/sums.py", "tests_broken"), ("echo x >> $0/server.log", "files_changing")],
+    [
+        ("cp $0/../broken $0/sums.py", "tests_broken"),
+        ("echo '#' >> $0/sums.py", "files_changing"),
+        ("echo x >> $0/output.txt", None),
+    ],
 )
 def test_what_is_edited_while_the_tests_run_is_not_taken_as_tested(repo, edit, reason):
     repo.script({}, sandbox={"enabled": False})
@@ -188,4 +193,13 @@ def test_what_is_edited_while_the_tests_run_is_not_taken_as_tested(repo, edit, r
     (repo.root / "broken").write_text(BROKEN)
     (repo.root / "editor").write_text(edit.replace("$0", str(repo.workspace)))
     result = my_agent.verify(suites=[f"sh {repo.root}/editor; python -m unittest"])
-    assert (result.exit_code, result.reason) == (1, reason)
+    assert (result.exit_code, result.reason) == (int(reason is not None), reason)
+
+
+@needs_bubblewrap
+def test_a_test_that_the_sandbox_stops_on_both_sides_is_not_known(repo):
+    repo.file("test_sums.py", TESTS + f"\n    def test_state(self):\n        open('{repo.home}/state', 'w').close()\n")
+    commit(repo.workspace)
+    repo.file("sums.py", FIXED)
+    (note,) = my_agent.verify().proof.not_known
+    assert "test_state" in note and "sandbox.writable" in note

@@ -53,13 +53,16 @@ async def test_a_checkout_with_windows_line_endings_differs_only_where_it_was_ed
     ("setting", "content", "executable"),
     [
         ("true", b"1\n", False),
-        ("git config core.autocrlf input", b"1\r\n", False),
-        ("echo '* text=auto' > .git/info/attributes", b"1\r\n", False),
+        ("git config core.autocrlf input", b"1\n", False),
+        ("echo '* text=auto' > .git/info/attributes", b"1\n", False),
+        ("echo 'a eol=crlf' > .git/info/attributes", b"1\r\n", False),
+        ("git config core.eol crlf; echo '* text' > .git/info/attributes", b"1\r\n", False),
+        ("git config core.autocrlf true; echo 'a text eol=lf' > .git/info/attributes", b"1\n", False),
         ("git config core.autocrlf true; echo 'a -text' > .git/info/attributes", b"1\n", False),
         ("git config core.filemode false", b"1\n", True),
     ],
 )
-async def test_line_endings_and_the_executable_bit_are_changes_unless_git_ignores_them(
+async def test_line_endings_and_the_executable_bit_are_those_that_git_would_check_out(
     repo, setting, content, executable
 ):
     repo.sh(f"{setting}; printf '1\\r\\nx\\r\\n' > a; chmod +x a")

@@ -20,6 +20,7 @@ from my_agent.evidence.split import Split
 from my_agent.evidence.versions import Diff
 from my_agent.i18n import tr
 from my_agent.models.evidence import Comparison, FileChange, Segment
+from my_agent.process.hints import is_refused_write
 from my_agent.process.terminal import split_check
 
 MESSAGES_KEPT = 10
@@ -191,6 +192,14 @@ class Comparer:
         if doubted := [t for t in old if a and self._may_be_the_copy(a.why(t)) and not self._may_be_the_copy(d.why(t))]:
             self._note_copy(doubted)
             old = [test for test in old if test not in doubted]
+        if self._run.services.shell.sandboxed and (stopped := [t for t in old if is_refused_write(d.why(t))]):
+            self._note(
+                tr(
+                    "{tests} cannot write outside the sandbox, so whether the change breaks it is not known. "
+                    "Add the folder to sandbox.writable.",
+                    tests=some(stopped),
+                )
+            )
         self._note_gaps(runs)
         blamed = {*broken, *old}
         failing = [test for test in d.failures if test not in blamed]

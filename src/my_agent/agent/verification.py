@@ -7,7 +7,9 @@ from my_agent.agent.roles import review
 from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip, sections
+from my_agent.evidence import test_paths
 from my_agent.evidence.kinds import some
+from my_agent.evidence.versions import ChangedFile
 from my_agent.i18n import tr
 from my_agent.models.events import NoteAdded, SnapshotTaken
 from my_agent.models.states import Reason, State
@@ -43,7 +45,14 @@ async def _compare(run: Run, earlier: int) -> list[str]:
     """Returns the files that someone has changed since the run had `earlier` segments."""
     await compare_checks(run)
     await changes.drifted(run)
-    return [change.path for change in await changes.between(run, run.state.all_changes[earlier:], raw=True)]
+    changed = await changes.between(run, run.state.all_changes[earlier:], raw=True)
+    return [file.path for file in await changes.contents(run, changed) if not _is_a_log(file)]
+
+
+def _is_a_log(file: ChangedFile) -> bool:
+    """Such as the one that this command's own output goes to."""
+    has_grown = file.new is not None and file.new.startswith(file.old or b"")
+    return file.path.endswith(".log") or (has_grown and not test_paths.is_code(file.path))
 
 
 async def _rule(run: Run, judged: bool, untested: list[str]) -> None:

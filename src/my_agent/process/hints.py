@@ -8,8 +8,9 @@ from my_agent.i18n import tr
 from my_agent.models.lazy import lazy_pattern
 
 # The C library's words, also as a Chinese locale has them.
+_READ_ONLY = r"Read-only file system|\bEROFS\b|只读文件系统"
 _WRITE = lazy_pattern(
-    r"Read-only file system|\bEROFS\b|(Device or r|R)esource busy|只读文件系统|设备或资源忙"
+    rf"{_READ_ONLY}|(Device or r|R)esource busy|设备或资源忙"
     r"|unable to create temporary object directory",  # All that git says of a push to a read-only folder.
     re.IGNORECASE,
 )
@@ -21,6 +22,10 @@ _LOGIN = lazy_pattern(
     r"|az login|localhost:8080 was refused|pull access denied|no basic auth credentials"
 )
 _MAX_NAMED = 5
+
+
+def is_refused_write(output: str) -> bool:
+    return bool(re.search(_READ_ONLY, output))
 
 
 def sandbox_hints(

@@ -17,13 +17,14 @@ from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import repository_top
 
 _NAMED = 5
+_OFF = ("false", "no", "off", "0")
 
 
 class Committed(NamedTuple):
     blob: Blob
     data: bytes
     converts: bool
-    """Whether git converts this file's line endings."""
+    """Whether git checks this file out with CRLF."""
 
 
 class GitChange(NamedTuple):
@@ -97,11 +98,13 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
         ],
         tr("These are submodules or pass through a git filter, and were not compared: {names}"): list(apart),
     }
-    autocrlf = _is_on(git, "core.autocrlf", usually=False)
+    autocrlf = _setting(git, "core.autocrlf", "false")
+    usual = _setting(git, "core.eol", "lf") if autocrlf in _OFF else "lf" if autocrlf == "input" else "crlf"
 
     def converts(path: str) -> bool:
         _, text, eol = attributes[path]
-        return text != "unset" and (autocrlf or {text, eol} != {"unspecified"})
+        is_text = text != "unset" and (autocrlf not in _OFF or {text, eol} != {"unspecified"})
+        return is_text and (usual if eol == "unspecified" else eol) == "crlf"
 
     with git.blob_reader() as read:
         old = {
@@ -109,12 +112,11 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
             for path in sorted(paths - apart)
         }
     notes = (words.format(names=_some(names)) for words, names in left_out.items() if names)
-    return GitChange(base or "HEAD", commit, old, tuple(notes), _is_on(git, "core.filemode", usually=True))
+    return GitChange(base or "HEAD", commit, old, tuple(notes), _setting(git, "core.filemode", "true") not in _OFF)
 
 
-def _is_on(git: Git, key: str, usually: bool) -> bool:
-    """`input`, which `core.autocrlf` can be, counts as on."""
-    return git.text("config", f"--default={usually}", "--get", key).lower() not in ("false", "no", "off", "0")
+def _setting(git: Git, key: str, usually: str) -> str:
+    return git.text("config", f"--default={usually}", "--get", key).lower()
 
 
 def _is_incidental(path: str, untracked: bool) -> bool:
