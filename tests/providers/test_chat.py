@@ -212,3 +212,15 @@ async def test_a_refusal_is_marked(dial, event):
 async def test_the_end_marker_alone_is_no_finish_signal(dial):
     with pytest.raises(ModelError, match="before it was finished"):
         await dial(Stream([chunk(content="Ha"), DONE])).ask()
+
+
+async def test_a_byte_order_mark_does_not_swallow_the_first_event(dial):
+    events = [b"\xef\xbb\xbf" + frame(chunk(content="Do not ")), chunk("stop", content="deploy."), DONE]
+    assert (await dial(Stream(events)).ask()).message.text == "Do not deploy."
+
+
+async def test_the_older_function_call_field_is_a_call(dial):
+    deltas = [{"name": "read", "arguments": FIRST[:9]}, {"arguments": FIRST[9:]}]
+    events = [*(chunk(function_call=delta) for delta in deltas), chunk("function_call"), DONE]
+    (call,) = (await dial(Stream(events)).ask()).message.calls
+    assert (call.name, call.arguments) == ("read", FIRST)

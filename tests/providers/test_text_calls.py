@@ -62,6 +62,25 @@ def test_calls_at_the_end_of_the_text_become_calls(form, prose, count):
     assert [(call.name, json.loads(call.arguments)) for call in message.calls] == [("write", ARGUMENTS)] * count
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'{{"id": "call_1", "type": "function", "function": {AS_JSON}}}',
+        f'{{"tool_calls": [{{"type": "function", "function": {AS_JSON}}}]}}',
+        f"<|python_tag|>{AS_JSON}",
+        f"好的，我来写文件：{AS_JSON}",
+    ],
+    ids=range(4),
+)
+def test_json_in_other_wrappings_is_a_call(text):
+    assert [(call.name, json.loads(call.arguments)) for call in read(text).calls] == [("write", ARGUMENTS)]
+
+
+def test_broken_markup_after_a_sentence_is_not_the_answer():
+    message = read("Writing it now. <tool_call><function=write><parameter=path>a</function></tool_call>")
+    assert message.text == "Writing it now." and [call.name for call in message.calls] == ["write"]
+
+
 def test_bare_json_may_use_another_agents_name_for_the_tool():
     assert [call.name for call in read(AS_JSON.replace('"write"', '"write_file"')).calls] == ["write_file"]
 

@@ -113,6 +113,8 @@ class ChatReader(Reader):
             self._extra["extra_content"] = extra
         for part in delta.get("tool_calls") or ():
             self._take_call(part)
+        if (older := delta.get("function_call")) and not delta.get("tool_calls"):
+            self._take_call({"index": 0, "function": older})
 
     def _take_content(self, content: str) -> None:
         """A server with no reasoning parser leaves `<think>…</think>` at the start of the text."""

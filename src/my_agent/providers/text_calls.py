@@ -13,8 +13,8 @@ from my_agent.providers.tool_names import find_tool
 # DeepSeek puts `｜DSML｜` before each tag's name, with bars of several kinds. MiniMax puts its own name there.
 _PREFIX = r"(?: ?[|｜‖]+ ?DSML ?[|｜‖]+ ?|minimax:)?"
 _WRAPPER = rf"{_PREFIX}(?:tool_calls?|function_calls|calls)>"
-# The special tokens of Kimi, Mistral and DeepSeek before DSML. Between them stand a name and a JSON object.
-_TOKEN = r"<[|｜]tool[_▁]calls?[_▁](?:section_)?(?:begin|end)[|｜]>|\[TOOL_CALLS\]"
+# The special tokens of Kimi, Llama, Mistral and DeepSeek before DSML. Between them stand a name and a JSON object.
+_TOKEN = r"<[|｜]tool[_▁]calls?[_▁](?:section_)?(?:begin|end)[|｜]>|\[TOOL_CALLS\]|<\|python_tag\|>"
 _NAME_BEFORE_JSON = lazy_pattern(
     r"(?:function<｜tool▁sep｜>|functions\.)?([\w.-]+)(?::\d+)?\s*"
     r"(?:<\|tool_call_argument_begin\|>|<｜tool▁sep｜>|\[ARGS\]|(```)json)?\s*(?=\{)"
@@ -24,7 +24,9 @@ _BETWEEN_CALLS = lazy_pattern(rf"(?:\s|</?{_WRAPPER}|{_TOKEN})*")
 _NAME_KEYS = ("name", "tool", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
 _JSON_START = lazy_pattern(
-    rf'^[ \t]*(?:\[\s*)?\{{\s*"(?:{"|".join((*_NAME_KEYS, *_ARGUMENT_KEYS))}|type|function)"\s*:', re.MULTILINE
+    r"(?:^|(?<=[^\"\s][:：]))[ \t]*(?:\[\s*)?"
+    rf'\{{\s*"(?:{"|".join((*_NAME_KEYS, *_ARGUMENT_KEYS))}|type|function|id|tool_calls)"\s*:',
+    re.MULTILINE,
 )
 _FORMS = [
     tuple(lazy_pattern(pattern, re.DOTALL) for pattern in form)
@@ -107,6 +109,7 @@ def _written_as_json(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list[To
             value, length = _DECODER.raw_decode(source)
         except (ValueError, RecursionError):
             return "", []
+        value = value["tool_calls"] if isinstance(value, dict) and list(value) == ["tool_calls"] else value
         objects = value if isinstance(value, list) else [value]
         if not all(_is_call(fields, tools) for fields in objects):
             return "", []
@@ -118,7 +121,7 @@ def _written_as_json(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list[To
 def _is_call(value: Any, tools: Sequence[ToolSpec]) -> bool:
     if not isinstance(value, dict):
         return False
-    keys = {key for key in value if (key, value[key]) != ("type", "function")}
+    keys = {key for key in value if key != "id" and (key, value[key]) != ("type", "function")}
     if keys == {"function"}:
         return _is_call(value["function"], tools)
     is_shaped = len(keys) == 2 and not (keys.isdisjoint(_NAME_KEYS) or keys.isdisjoint(_ARGUMENT_KEYS))
@@ -136,7 +139,7 @@ def _written_as_markup(text: str) -> tuple[str, list[ToolCall]]:
         calls = []
     name = _NAME.search(source)
     # In the middle of a sentence, a tag that starts no call is only being talked about.
-    if not calls and (name or "DSML" in start[0]) and not prose.endswith((" ", '"', "'")):
+    if not calls and (name or "DSML" in start[0]) and not re.search(r"""(?:(?<![.!]) |["'])\Z""", prose):
         calls = [ToolCall(id="", name=name[1] if name else "unknown", arguments=source)]
     return prose.strip(), calls
 

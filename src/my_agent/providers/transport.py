@@ -133,6 +133,7 @@ class Transport:
             yield await _read_text(response)
             return
         response.headers["content-type"] = "text/event-stream"  # Home-made servers leave it out.
+        response.encoding = "utf-8-sig"  # An event stream is UTF-8, and may begin with a byte order mark.
         async for event in httpx2.EventSource(response, max_event_size=MAX_EVENT_BYTES):
             yield event.data
 
