@@ -3,19 +3,17 @@
 from collections.abc import Callable, Iterator
 from typing import ClassVar, Generic, TypeVar
 
-from markdown_it import MarkdownIt
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from my_agent.tui.cards.code import CodeLine, highlighted
+from my_agent.tui.cards.markdown_parser import PARSER, parse
 from my_agent.view.text import printable
 
 Line = TypeVar("Line")
 
-# With HTML on, text such as `List<String>` would vanish.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 OPEN_FENCE_LINES = 5
 """A longer code block is highlighted piece by piece while it streams, and as a whole once the reply is complete."""
 
@@ -53,7 +51,7 @@ class Prose(markdown.Markdown):
 
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)
-        self.parsed = _PARSER.parse(printable(text))
+        self.parsed = parse(printable(text))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         parts = iter(super().__rich_console__(console, options))
@@ -78,7 +76,7 @@ class GrowingProse(Generic[Line]):
         # The last line may yet turn out to belong to the block before it.
         whole, newline, partial = self._open.rpartition("\n")
         rows = printable(whole).split("\n")
-        blocks = [token for token in _PARSER.parse("\n".join(rows)) if token.level == 0 and token.map]
+        blocks = [token for token in PARSER.parse("\n".join(rows)) if token.level == 0 and token.map]
         if blocks and blocks[-1].map:
             start, end = blocks[-1].map
             if len(blocks) > 1:
