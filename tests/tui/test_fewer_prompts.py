@@ -115,3 +115,10 @@ def test_a_plan_survives_its_text_and_mistakes_are_named():
     for bad, cause in [("", "steps"), ("steps: [", "line 1"), (text.replace("checks:", "check:"), "unknown key check")]:
         with pytest.raises(UsageError, match=cause):
             plan_from_text(bad, 1, 8, [])
+
+
+async def test_a_long_list_of_rules_is_shown_whole_before_it_is_saved(project):
+    command = " && ".join([*(f"mkdir -p build/release/assets/part{n}" for n in range(5)), "rm -f calc.py"])
+    project.script({"executor": [call("bash", command=command)]})
+    async with open_chat(project, "Go.", mode="review", size=(300, 40)) as ui:
+        await ui.shows("bash(rm -f calc.py)")

@@ -93,3 +93,20 @@ async def test_the_editor_gets_the_draft_and_its_failure_loses_nothing(project, 
         await ui.press("ctrl+g")
         await ui.shows("The editor (no-such-editor) failed")
         assert ui.draft == "draft edited"
+
+
+async def test_enter_leaves_a_word_that_only_resembles_a_file_and_tab_quotes_any_space(project):
+    project.file("docs/data_classes.md", "")
+    project.file("需求\u3000v2.md", "")
+    async with open_chat(project) as ui:
+        await ui.idle()
+        await ui.type("@v2")
+        await ui.shows("v2.md")
+        await ui.press("tab")
+        assert ui.draft == '@"需求\u3000v2.md" '
+        await ui.press("ctrl+u")
+        await ui.type("use @dataclass")
+        await ui.shows("data_classes.md")
+        await ui.press("enter")
+        await ui.shows("Completed")
+    assert project.model.of("executor")[0].text.count("use @dataclass") == 1

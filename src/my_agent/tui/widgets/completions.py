@@ -49,6 +49,11 @@ class Completions(Menu):
     def chosen(self) -> str:
         return self._words[self.index]
 
+    @property
+    def is_meant(self) -> bool:
+        """False for a file that only holds the letters somewhere, as one may for `@dataclass`, and was not picked."""
+        return self.index > 0 or self.typed.startswith("/") or self.typed[1:].casefold() in self.chosen.casefold()
+
     def connect(self, commands: Callable[[], dict[str, str]], files: Callable[[], list[str]]) -> None:
         """`files` blocks, and runs in a thread. What was typed while the runtime was starting gets its offers now."""
         self._list_commands, self._list_paths, self._files = commands, files, None
@@ -91,7 +96,10 @@ class Completions(Menu):
 
     def _offer_files(self) -> None:
         paths = best_matches(self.typed[1:], self._files or [])
-        self._show([f'@"{path}"' if " " in path else f"@{path}" for path in paths], [Text(one_line(p)) for p in paths])
+        self._show(
+            [f'@"{path}"' if re.search(r"\s", path) else f"@{path}" for path in paths],
+            [Text(one_line(p)) for p in paths],
+        )
 
     def _show(self, words: list[str], rows: list[Text]) -> None:
         self._words = words

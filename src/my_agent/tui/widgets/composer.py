@@ -157,6 +157,8 @@ class Composer(TextArea):
         if key in ("up", "down"):
             self.completions.move(1 if key == "down" else -1)
             return True
+        if key == "enter" and not self.completions.is_meant:
+            return False
         is_command, whole = self.completions.typed.startswith("/"), self.completions.typed == self.completions.chosen
         self.complete()
         return key == "tab" or not (is_command or whole)

@@ -12,7 +12,10 @@ from textual.widgets import Static
 
 from my_agent.i18n import tr
 from my_agent.tui.widgets.pager import Pager, Place
-from my_agent.view.text import one_line
+from my_agent.view.text import one_line, spelled_out
+
+NOTE_CHARACTERS = 160
+"""A longer note is also given whole, in the part that scrolls."""
 
 ROWS_AROUND = 13
 """What the panel's frame, the input, the footer and a glimpse of the transcript need."""
@@ -60,10 +63,13 @@ class PromptPanel(Widget):
         """`notes` say what some of the keys would allow."""
         super().__init__()
         self._notes = [
-            Text.assemble((key, "text.bold"), (f": {one_line(n, 160)}", "muted")) for key, n in notes.items() if n
+            Text.assemble((key, "text.bold"), (f": {one_line(n, NOTE_CHARACTERS)}", "muted"))
+            for key, n in notes.items()
+            if n
         ]
         self.border_title = Text(title)
-        self.excerpt = Excerpt(blocks, len(self._notes))
+        cut = (Text(f"\n{key}: {spelled_out(n)}", "muted") for key, n in notes.items() if len(n) > NOTE_CHARACTERS)
+        self.excerpt = Excerpt([*blocks, *cut], len(self._notes))
         self._keys = Static()
 
     def compose(self) -> ComposeResult:
