@@ -65,7 +65,9 @@ async def _go_back(session: Session, command: str, args: str, go: Callable[[Posi
 
 async def diff(app: CommandContext, args: str) -> Outcome:
     last = app.session.state
-    state = last if last and last.started.base and not args else _chosen_run(app.session, args)
+    # The viewer marks what is undone, and the board has offered this run's files.
+    is_offered = last and (last.started.base or (app.front_end == "tui" and _changed_files(last)))
+    state = last if is_offered and not args else _chosen_run(app.session, args)
     if state is None or not (files := await app.runtime.diffs(state)):
         return Outcome(tr("No run has changes to show."))
     if app.front_end != "tui":

@@ -128,6 +128,8 @@ class SessionTree:
     undone: set[str] = field(default_factory=set)
     redoable: list[str] = field(default_factory=list)
     """Runs that were undone, if only in part; the latest comes last."""
+    restored_since: set[str] = field(default_factory=set)
+    """Runs that were undone or redone after the head's run, whose result then no longer describes the files."""
     killed: dict[str, Segment] = field(default_factory=dict)
     model: ModelChanged | None = None
     side_calls: list[SideCall] = field(default_factory=list)
@@ -153,8 +155,11 @@ class SessionTree:
                 self.killed.pop(entry.run, None)
                 self._follow(entry.run)
             case HeadMoved():
+                was = self.head
                 self.head, self.head_seq = (entry.to.run, entry.to.seq) if entry.to else (None, None)
                 self.compaction = None
+                if self.head != was:
+                    self.restored_since = {run for run in self.redoable if run == self.head}
             case Noted():
                 self.notes += (entry.text,)
             case Shortened(before=str(run)) if run in self.nodes:
@@ -163,12 +168,17 @@ class SessionTree:
                 self.compaction = entry.compaction
             case Undone():
                 self.redoable = [*(run for run in self.redoable if run != entry.run), entry.run]
+                self.restored_since.add(entry.run)
                 if not entry.in_part:
                     self.undone.add(entry.run)
                 if entry.killed:
                     self.killed[entry.run] = entry.killed
             case Redone():
                 self.undone.discard(entry.run)
+                if entry.run == self.head and not entry.in_part:
+                    self.restored_since.discard(entry.run)
+                else:
+                    self.restored_since.add(entry.run)
                 self.redoable = [run for run in self.redoable if entry.in_part or run != entry.run]
             case ModelChanged():
                 self.model = entry
@@ -186,3 +196,4 @@ class SessionTree:
 
     def _follow(self, run: str) -> None:
         self.head, self.head_seq, self.notes, self.compaction = run, None, (), None
+        self.restored_since = set()

@@ -100,6 +100,7 @@ class Presenter:
             return
         self._apply(self._updates.drain())
         transcript = self.run_view.transcript
+        transcript.outdated = transcript.run.finished and bool(self.controller.session.tree.restored_since)
         self.run_view.display = bool(transcript.items)
         self._welcome.display = not transcript.items
         self.run_view.cramped = self._prompter.panel is not None
@@ -271,6 +272,9 @@ def _last_outcome(runtime: Runtime, session: Session) -> str:
     if session.state is None or not session.state.finished:
         return ""
     result = result_of(session.state, runtime.redactor)
+    if session.tree.restored_since:
+        mark, _, words, why = wording.outdated()
+        return f"{mark} {words}: {why}"
     mark, _, words = wording.headline(result)
     answer = result.question if result.state is State.NEEDS_INPUT else result.answer
     why = f": {wording.outcome(result).why}" if wording.has_evidence(result) else ""

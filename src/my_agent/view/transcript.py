@@ -37,6 +37,8 @@ class Transcript:
         """The latest version of the plan."""
         self.files: dict[str, tuple[int, int] | None] = {}
         """What the latest run has changed, with the lines added and removed where they are known."""
+        self.outdated = False
+        """An undo or a redo has changed the files since the latest run."""
         self._evidence = EvidenceItems(self._place, self._change)
         self._earlier = earlier
         self._touched: dict[it.Item, None] = {}

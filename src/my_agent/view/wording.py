@@ -99,6 +99,10 @@ def after_verify(result: RunResult, in_session: bool = False) -> str:
     return tr('Say "fix that" to have it mended.') if in_session else tr("Mend this, and verify again.")
 
 
+def outdated() -> Outcome:
+    return Outcome("○", "warn", tr("Out of date"), tr("An undo or a redo has changed the files since the last run."))
+
+
 def has_evidence(result: RunResult) -> bool:
     """If not, as after a question, there is nothing to prove."""
     return bool(result.checks or result.findings or result.files_changed or result.base)

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import repository
 from tests.support.model import Reply, call
 from tests.support.tui import open_chat
@@ -62,3 +64,22 @@ async def test_the_change_that_verify_checked_can_be_viewed_and_not_undone(proje
         await ui.shows("File 1 of 1", "['lp0']", "Test weakened", without=["undo"])
         await ui.press("U", "y")
     assert "['lp0']" in tests.read_text()
+
+
+@pytest.mark.parametrize("size", [(80, 24), (130, 40)])
+async def test_after_an_undo_the_board_says_so_and_the_viewer_stays_with_that_run(project, size):
+    calls = [call("write", path="first.txt", content="1"), "Done.", call("write", path="second.txt", content="2")]
+    project.script({"executor": calls})
+    async with open_chat(project, "One.", size=size) as ui:
+        await ui.shows("Completed")
+        await ui.idle()
+        await ui.send("Two.")
+        await ui.shows("Files  second.txt")
+        await ui.idle()
+        await ui.send("/undo")
+        await ui.shows("Out of date")
+        await ui.press("ctrl+x")
+        await ui.shows("second.txt  undone")
+        await ui.press("escape")
+        await ui.send("/redo")
+        await ui.shows("Redone: second.txt", without=["Out of date"])

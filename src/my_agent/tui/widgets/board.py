@@ -66,7 +66,7 @@ class Board(Static):
 
     def show(self, transcript: Transcript, *, wide: bool, cramped: bool) -> None:
         run = transcript.run
-        if (seen := (transcript, run.run_id, run.seq, wide, cramped)) == self._seen:
+        if (seen := (transcript, run.run_id, run.seq, transcript.outdated, wide, cramped)) == self._seen:
             return
         self._seen = seen
         sections = _sections(transcript) if wide or not cramped else []
@@ -77,7 +77,8 @@ class Board(Static):
         evident = wording.has_evidence(result) and (wide or not cramped)
         facts = (result.model_dump(exclude={"usage", "seconds", "answer"}), dict(transcript.files), run.finished)
         # Updating lays the screen out again, which most events must not.
-        if (shown := (sections, wide, evident and (facts, run.standing_checks, run.review_stands))) != self._shown:
+        shown = (sections, wide, evident and (facts, run.standing_checks, run.review_stands, transcript.outdated))
+        if shown != self._shown:
             self._shown, self.display = shown, bool(sections or evident)
             good = "muted" if _in_doubt(transcript, result) else "good"
             rows = [(_in_full if wide else _compact)(*section, good) for section in sections]
@@ -89,14 +90,15 @@ class Board(Static):
 
 
 def _in_doubt(transcript: Transcript, result: RunResult) -> bool:
-    stopped = transcript.run.finished and result.state is not State.COMPLETED
+    stopped = transcript.outdated or (transcript.run.finished and result.state is not State.COMPLETED)
     return stopped or result.proof.level == "refuted" or any(not finding.accepted for finding in result.findings)
 
 
 def _outcome(transcript: Transcript, result: RunResult) -> Iterator[RenderableType]:
     if transcript.run.finished:
-        mark, tone, words = wording.headline(result)
-        yield marked(mark, tone, Group(Text(words, f"{tone}.bold"), Text(wording.outcome(result).why)))
+        usual = (*wording.headline(result), wording.outcome(result).why)
+        mark, tone, words, why = wording.outdated() if transcript.outdated else usual
+        yield marked(mark, tone, Group(Text(words, f"{tone}.bold"), Text(why)))
         yield Text()
 
 
@@ -144,7 +146,7 @@ def _rest(rows: int) -> Text:
 
 def _in_one_line(transcript: Transcript, result: RunResult) -> RenderableType:
     proof, doubt = result.proof, _in_doubt(transcript, result)
-    _, tone, words, _ = wording.outcome(result)
+    _, tone, words, _ = wording.outdated() if transcript.outdated else wording.outcome(result)
     parts = [Text(words, f"{tone}.bold")] if transcript.run.finished else []
     met = sum(requirement.met for requirement in result.requirements)
     failed = sum(not check.passed for check in result.checks)
