@@ -1,6 +1,5 @@
 import json
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
@@ -14,7 +13,7 @@ from tests.support.model import FakeModel, Reply, call
 def other(monkeypatch):
     """A second provider, served on loopback."""
     with closing(FakeModel()) as model:
-        monkeypatch.setitem(PROFILES, "qwen", replace(PROFILES["qwen"], base_url=model.url))
+        monkeypatch.setitem(PROFILES, "qwen", PROFILES["qwen"]._replace(base_url=model.url))
         yield model
     assert not model.refused
 

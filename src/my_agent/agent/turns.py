@@ -1,7 +1,8 @@
 """The ReAct loop, shared by the executor and subagents."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from my_agent.agent import gateway
 from my_agent.agent.compactor import history
@@ -21,8 +22,7 @@ WARN_REPEATING, STOP_REPEATING = 2, 5
 WARN_FAILING, STOP_FAILING = 5, 10
 
 
-@dataclass(frozen=True)
-class LoopSpec:
+class LoopSpec(NamedTuple):
     """A model with tools, in one history."""
 
     scope: Scope

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
@@ -16,6 +17,7 @@ class Subscription:
         self._unread: deque[Update] = deque()
         self._ready = asyncio.Event()
         self.closed = False
+        self._ended = asyncio.Event()
 
     def put(self, update: Update) -> None:
         if isinstance(update, Delta) and not self.wants_deltas:
@@ -37,6 +39,13 @@ class Subscription:
         """Iteration ends once what has arrived is read."""
         self.closed = True
         self._ready.set()
+        self._ended.set()
+
+    async def rest(self, seconds: float) -> None:
+        """Let updates gather, unless it is closed."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._ended.wait()
 
     def __aiter__(self) -> Self:
         return self

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from my_agent.agent.driver import Driver, Work, follow_table
 from my_agent.agent.environment import news
@@ -63,8 +63,7 @@ from my_agent.workspace.programs import holds_home
 SPILL_DAYS = 7
 
 
-@dataclass(frozen=True)
-class RunContext:
+class RunContext(NamedTuple):
     """What a run begins with, besides its request."""
 
     conversation: Conversation
@@ -183,7 +182,7 @@ class Runtime:
         settings = self.settings
         await self.extensions.hooks.begin(session_id, settings.mode, parent is not None, self.interactor)
         admitted = await self._admit(request)
-        context = replace(context, preamble=(*context.preamble, *admitted.notes))
+        context = context._replace(preamble=(*context.preamble, *admitted.notes))
         services = await self._services(settings.mode)
         return await self._start(services, admitted.value, context, session_id, parent)
 
@@ -201,7 +200,7 @@ class Runtime:
         tools = [] if asked.request is None else self._built_in_tools()
         services = self._services_with(Registry(tools, self.settings.config.tools.disabled), mode)
         base = Base(ref=change.base, commit=change.commit)
-        return await self._start(services, request, replace(context, suites=asked.suites), session_id, parent, base)
+        return await self._start(services, request, context._replace(suites=asked.suites), session_id, parent, base)
 
     async def _start(
         self,

@@ -1,11 +1,9 @@
 """Which session to open. It stands apart so that the interface can paint before the runtime is imported."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
-@dataclass(frozen=True)
-class SessionChoice:
+class SessionChoice(NamedTuple):
     kind: Literal["new", "continue", "resume", "named"] = "new"
     """`resume` needs a session that exists; `named` begins one if there is none."""
     id: str | None = None

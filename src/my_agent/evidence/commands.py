@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from my_agent.evidence.versions import join
 from my_agent.shell.options import first_operand, operands
@@ -15,8 +15,7 @@ _SCRIPT_FOLDER = re.compile(r"\$\((cd [^)]*)?dirname [^)]*\)([^)]*pwd\))?|\$\{0%
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)")
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     words: tuple[str, ...]
     """Without wrappers such as `env` and `uv run`."""
     folder: str
@@ -76,13 +75,13 @@ class Invocations:
                 if len(words) > 1 and words[0].text == "cd":
                     folders[command.subshells] = join(folder, words[-1].text)
                 elif words:
-                    self._add(replace(command, words=words), folder, captured or command.captured, depth)
+                    self._add(command._replace(words=words), folder, captured or command.captured, depth)
 
     def _add(self, command: Command, folder: str, captured: bool, depth: int) -> None:
         own = Invocation(tuple(word.text for word in command.words), folder, captured)
         if own.program == "coverage" and own.arguments[:1] == ("run",):
             start = first_operand(rest := own.arguments[1:], ("--source", "--rcfile", "--include", "--omit"))
-            own = replace(own, words=("python", *rest[min(start, [*rest, "-m"].index("-m")) :]))
+            own = own._replace(words=("python", *rest[min(start, [*rest, "-m"].index("-m")) :]))
         wrapped = [] if own.module or depth > _MAX_WRAPPERS else list(inside(command))
         if own.program == "xargs" and self.found and self.found[-1].observed:
             # In `ls *.sh | xargs -n 1 sh`, the words before the pipe are the best guess at what comes through it.

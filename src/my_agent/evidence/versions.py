@@ -3,9 +3,9 @@
 import os
 import posixpath
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import webencodings
 
@@ -15,8 +15,7 @@ MAX_FILE_BYTES = 2_000_000
 MAX_FILES_LISTED = 100_000
 
 
-@dataclass(frozen=True)
-class ChangedFile:
+class ChangedFile(NamedTuple):
     """`old` is None for a new file and `new` is None for a deleted one."""
 
     path: str
@@ -107,7 +106,7 @@ class Diff:
         self.new = Version(root, {change.path: change.new for change in self.changes})
 
     def with_new(self, files: Mapping[str, bytes]) -> "Diff":
-        return Diff([replace(change, new=files.get(change.path, change.new)) for change in self.changes], self.new.root)
+        return Diff([change._replace(new=files.get(change.path, change.new)) for change in self.changes], self.new.root)
 
     def had_tests(self, folder: str = ".") -> bool:
         """Whether there was anything to get around. A project's first tests weaken nothing."""

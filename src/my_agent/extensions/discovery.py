@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from my_agent.hooks.claude_protocol import Scene
-from my_agent.hooks.claude_sources import HookSource, read_tables
 from my_agent.hooks.dispatch import Hooks
 from my_agent.hooks.extension import Connect, Extension, ExtraCommand
 from my_agent.hooks.loading import load_extensions
@@ -16,8 +14,6 @@ from my_agent.i18n import tr
 from my_agent.mcp.config import PROJECT_FILES, Declaration, entries_in, read_entries
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import slug
-from my_agent.mcp.prompts import RemotePrompt
-from my_agent.mcp.server import Server
 from my_agent.mcp.servers import Servers
 from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.settings import TOKENS_FOLDER, Settings
@@ -31,6 +27,11 @@ from my_agent.skills.templates import Template, fill_skill
 from my_agent.tools.activate_skill import ActivateSkillTool
 from my_agent.tools.base import Tool
 from my_agent.tools.task import TaskTool
+
+if TYPE_CHECKING:
+    from my_agent.hooks.claude_sources import HookSource
+    from my_agent.mcp.prompts import RemotePrompt
+    from my_agent.mcp.server import Server
 
 PROMPT_PREFIX = "mcp:"
 
@@ -147,9 +148,13 @@ class Extensions:
         data_dir = self._settings.data_dir / "plugins" / slug(plugin.name)
         return {"CLAUDE_PLUGIN_ROOT": str(plugin.root), "CLAUDE_PLUGIN_DATA": str(data_dir)}
 
-    def _find_hooks(self, plugins: list[Plugin]) -> list[HookSource]:
+    def _find_hooks(self, plugins: list[Plugin]) -> list["HookSource"]:
         answers, warn = self._settings.user_dir / "hook-consent", self._warn
         files = [file for file in self._in_project(*HOOK_SETTINGS) if file.is_file()]
+        if not (files or plugins):
+            return []
+        from my_agent.hooks.claude_sources import HookSource, read_tables
+
         found = [HookSource(".claude", read_tables(files, warn), {}, answers, warn)] if files else []
         for plugin in plugins:
             tables = read_tables(plugin.hooks, warn)
@@ -188,7 +193,7 @@ class Extensions:
         for plugin in plugins:
             for place in plugin.agents:
                 own = read_subagents(place, self._warn, plugin.root)
-                found += [replace(subagent, name=f"{plugin.name}:{subagent.name}") for subagent in own]
+                found += [subagent._replace(name=f"{plugin.name}:{subagent.name}") for subagent in own]
         user = (self._home / ".claude/agents", self._settings.user_dir / "agents")
         for place in dict.fromkeys((*user, *self._in_project(".claude/agents", ".my-agent/agents"))):
             found += read_subagents(place, self._warn)
@@ -240,7 +245,7 @@ def _word(name: str) -> str:
     return re.sub(r"[\s/]+", "-", name)
 
 
-def _prompt_command(server: Server, prompt: RemotePrompt) -> ExtraCommand:
+def _prompt_command(server: "Server", prompt: "RemotePrompt") -> ExtraCommand:
     async def run(text: str) -> str:
         arguments = prompt.parse(text)
         try:

@@ -20,6 +20,8 @@ from my_agent.view.result import result_of
 from my_agent.view.text import printable
 
 Output = Literal["text", "json", "jsonl"]
+PROGRESS_SECONDS = 0.1
+"""Progress is for people, so what comes within this time is printed together."""
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -54,6 +56,8 @@ async def follow(subscription: Subscription, output: Output) -> None:
             await _write_soon(sys.stdout, lines)
         if lines := "".join(map(progress.text, updates)):
             await _write_soon(sys.stderr, lines)
+        if output != "jsonl":
+            await subscription.rest(PROGRESS_SECONDS)
 
 
 def _answer(result: RunResult) -> str:

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,7 +64,7 @@ class ClaudeHook(NamedTuple):
             reply = Reply()
             with suppress(HookError):
                 reply = read_reply(self.event, data or {}, tool)
-            return reply if isinstance(reply.value, Block) else replace(reply, value=Block(ended.complaint))
+            return reply if isinstance(reply.value, Block) else reply._replace(value=Block(ended.complaint))
         if data is not None:
             return read_reply(self.event, data, tool)
         if ended.code != 0:

@@ -54,7 +54,7 @@ class CommandHook:
         if not reply.keys() & REPLY_KEYS:
             return Reply(value)
         theirs = read_reply(event["hook_event_name"], reply, sent.get("tool", ""))
-        return theirs if value is None or isinstance(theirs.value, Block) else replace(theirs, value=value)
+        return theirs if value is None or isinstance(theirs.value, Block) else theirs._replace(value=value)
 
     def _value(self, reply: dict[str, Any], sent: dict[str, Any], values: tuple[Any, ...]) -> Any:
         if reply.get("v", VERSION) != VERSION:

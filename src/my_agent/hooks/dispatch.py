@@ -4,14 +4,11 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, Generic, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, get_args
 
-from my_agent.hooks.claude_hook import ClaudeHook
 from my_agent.hooks.claude_protocol import Scene, event_at
-from my_agent.hooks.claude_sources import HookSource
-from my_agent.hooks.command import CommandHook
 from my_agent.hooks.verdicts import Block, HookError, Reply
 from my_agent.i18n import tr
 from my_agent.models.config import HookCommand, HookPoint, Mode
@@ -20,6 +17,10 @@ from my_agent.models.messages import Message, ModelRequest, ToolSpec, clean
 from my_agent.models.tools import ToolResult
 from my_agent.ports import Interactor, Warn
 from my_agent.tools.function import invoke
+
+if TYPE_CHECKING:  # Most runs have no hook, and need not import what runs one.
+    from my_agent.hooks.claude_hook import ClaudeHook
+    from my_agent.hooks.claude_sources import HookSource
 
 T = TypeVar("T")
 
@@ -33,8 +34,7 @@ _RETURNS: dict[HookPoint, tuple[type, ...]] = {
 }
 
 
-@dataclass(frozen=True)
-class Passed(Generic[T]):
+class Passed(NamedTuple, Generic[T]):
     """A value after the hooks, and the reason if one of them stopped it."""
 
     value: T
@@ -72,7 +72,7 @@ class Hooks:
     def __init__(
         self,
         commands: Mapping[HookPoint, Sequence[HookCommand]],
-        sources: Sequence[HookSource],
+        sources: Sequence["HookSource"],
         scene: Scene,
         warn: Warn,
     ) -> None:
@@ -88,6 +88,8 @@ class Hooks:
         """Notes from before a call, which reach the model with its result."""
         self._background: set[asyncio.Task[Reply]] = set()
         for point, configured in commands.items():
+            from my_agent.hooks.command import CommandHook
+
             for command in configured:
                 self.add(point, CommandHook(point, command, scene), command.tools)
 
@@ -115,7 +117,7 @@ class Hooks:
         if passed.blocked is not None:
             return passed
         greeting, self._greeting = self._greeting, []
-        return replace(passed, notes=(*greeting, *passed.notes))
+        return passed._replace(notes=(*greeting, *passed.notes))
 
     async def before_model(self, request: ModelRequest) -> ModelRequest:
         return (await self._chain("before_model", request)).value
@@ -158,20 +160,20 @@ class Hooks:
             notes += _notes(reply)
         return Passed(value, self.stop if point in ("user_input", "before_tool") else None, ask, tuple(notes))
 
-    def _at(self, point: HookPoint, tool: str) -> list[Hook | ClaudeHook]:
+    def _at(self, point: HookPoint, tool: str) -> list["Hook | ClaudeHook"]:
         names = (tool, *self._scene.names(tool))
         own = [hook for hook in self._hooks if hook.point == point and (not tool or any(map(hook.covers, names)))]
         return [*own, *self._imported()]
 
-    async def _ask(self, hook: Hook | ClaudeHook, point: HookPoint, tool: str, values: tuple[Any, ...]) -> Reply:
+    async def _ask(self, hook: "Hook | ClaudeHook", point: HookPoint, tool: str, values: tuple[Any, ...]) -> Reply:
         if isinstance(hook, Hook):
             return await self._heard(hook.name, _call(hook, values), point in _GUARDS)
         return await self._ask_imported(hook, event_at(point, values, self._scene), tool)
 
-    def _imported(self) -> list[ClaudeHook]:
+    def _imported(self) -> list["ClaudeHook"]:
         return [hook for source in self.sources if source.allowed for hook in source.hooks]
 
-    async def _ask_imported(self, hook: ClaudeHook, event: dict[str, Any], tool: str) -> Reply:
+    async def _ask_imported(self, hook: "ClaudeHook", event: dict[str, Any], tool: str) -> Reply:
         if not hook.fires(event, tool, self._scene):
             return Reply()
         if not hook.handler.background:
@@ -200,8 +202,8 @@ class Hooks:
         if reply.stop is not None:
             self.stop = clean(reply.stop) or f"{name} ended the run."
         if isinstance(reply.value, Block):
-            return replace(reply, value=Block(clean(str(reply.value.reason))))
-        return replace(reply, value=clean(reply.value)) if isinstance(reply.value, str) else reply
+            return reply._replace(value=Block(clean(str(reply.value.reason))))
+        return reply._replace(value=clean(reply.value)) if isinstance(reply.value, str) else reply
 
 
 def _with_notes(result: ToolResult, notes: Sequence[str]) -> ToolResult:

@@ -3,8 +3,7 @@
 import inspect
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from my_agent.hooks.dispatch import Hook
 from my_agent.models.config import HookPoint
@@ -18,8 +17,7 @@ from my_agent.tools.function import FunctionTool, invoke
 Connect = Callable[[Endpoint], Model]
 
 
-@dataclass(frozen=True)
-class ExtraCommand:
+class ExtraCommand(NamedTuple):
     """A slash command. `run` takes the text after the name, and raises `UsageError` when it fails."""
 
     description: str

@@ -1,7 +1,7 @@
 """What hooks reply, and how they fail."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,7 @@ class HookError(Exception):
     """A hook broke the protocol. The message completes "The hook failed: "."""
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     """All that one hook had to say. A Python hook gives only `value`."""
 
     value: Any = None

@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from my_agent.i18n import tr
 from my_agent.mcp.config import Declaration
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import assign_names
-from my_agent.mcp.resources import ListResourcesTool, ReadResourceTool
-from my_agent.mcp.server import Server
-from my_agent.mcp.tool import McpTool
 from my_agent.models.errors import UsageError
 from my_agent.tools.base import Tool
+
+if TYPE_CHECKING:  # Most runs have no server, and need not import what serves one.
+    from my_agent.mcp.server import Server
 
 WAIT_SECONDS = 15
 MAX_INSTRUCTIONS = 4000
@@ -23,12 +23,16 @@ class Servers:
     def __init__(self, declarations: Mapping[str, Declaration], host: Host) -> None:
         self._warn = host.warn
         self._names: dict[tuple[str, str], str] = {}
-        self._servers = {name: Server(name, declaration, host) for name, declaration in declarations.items()}
+        self._servers: dict[str, Server] = {}
+        if declarations:
+            from my_agent.mcp import server
 
-    def __iter__(self) -> Iterator[Server]:
+            self._servers = {name: server.Server(name, declared, host) for name, declared in declarations.items()}
+
+    def __iter__(self) -> Iterator["Server"]:
         return iter(self._servers.values())
 
-    def named(self, name: str) -> Server:
+    def named(self, name: str) -> "Server":
         if name not in self._servers:
             known = ", ".join(self._servers) or tr("none")
             raise UsageError(tr("There is no MCP server {name!r}. The servers are: {known}.", name=name, known=known))
@@ -60,6 +64,11 @@ class Servers:
                 self._warn(text)
 
     def tools(self) -> list[Tool[Any]]:
+        if not self._servers:
+            return []
+        from my_agent.mcp.resources import ListResourcesTool, ReadResourceTool
+        from my_agent.mcp.tool import McpTool
+
         found = {(server.name, tool.name): (server, tool) for server in self for tool in server.tools}
         self._names = assign_names(found, self._names)
         tools: list[Tool[Any]] = [McpTool(self._names[key], *found[key]) for key in found]
@@ -91,7 +100,7 @@ class Servers:
         await asyncio.gather(*(server.stop() for server in self))
 
 
-async def _wait(servers: Iterable[Server]) -> None:
+async def _wait(servers: Iterable["Server"]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(WAIT_SECONDS):
             for server in servers:

@@ -158,9 +158,10 @@ class Appearance(Section):
 
 
 class Config(ModelChoice):
+    # Defaults are constructed, since validating them would build each section's validator a second time.
     version: Literal[1] = 1
     roles: dict[Role, ModelChoice] = Field(default_factory=dict)
-    requests: Requests = Field(default_factory=Requests)
+    requests: Requests = Field(default_factory=Requests.model_construct)
     workspace: Location | None = None
     mode: Mode | None = None
     max_iterations: PositiveInt = 60
@@ -172,19 +173,19 @@ class Config(ModelChoice):
     protect: tuple[Filled, ...] = ()
     require_checks: bool = False
     require_proof: bool = False
-    proof: Proving = Field(default_factory=Proving)
-    planning: Planning = Field(default_factory=Planning)
-    review: Reviewing = Field(default_factory=Reviewing)
-    event_store: EventStore = Field(default_factory=EventStore)
-    permissions: Permissions = Field(default_factory=Permissions)
-    sandbox: Sandboxing = Field(default_factory=Sandboxing)
-    shell: ShellOptions = Field(default_factory=ShellOptions)
-    snapshots: SnapshotOptions = Field(default_factory=SnapshotOptions)
-    tools: ToolOptions = Field(default_factory=ToolOptions)
-    web: Web = Field(default_factory=Web)
-    skills: Skills = Field(default_factory=Skills)
+    proof: Proving = Field(default_factory=Proving.model_construct)
+    planning: Planning = Field(default_factory=Planning.model_construct)
+    review: Reviewing = Field(default_factory=Reviewing.model_construct)
+    event_store: EventStore = Field(default_factory=EventStore.model_construct)
+    permissions: Permissions = Field(default_factory=Permissions.model_construct)
+    sandbox: Sandboxing = Field(default_factory=Sandboxing.model_construct)
+    shell: ShellOptions = Field(default_factory=ShellOptions.model_construct)
+    snapshots: SnapshotOptions = Field(default_factory=SnapshotOptions.model_construct)
+    tools: ToolOptions = Field(default_factory=ToolOptions.model_construct)
+    web: Web = Field(default_factory=Web.model_construct)
+    skills: Skills = Field(default_factory=Skills.model_construct)
     plugins: tuple[Location, ...] = ()
     extensions: tuple[Location, ...] = ()
     hooks: dict[HookPoint, tuple[HookCommand, ...]] = Field(default_factory=dict)
     mcp_server_config: dict[str, Any] = Field(default_factory=dict)
-    ui: Appearance = Field(default_factory=Appearance)
+    ui: Appearance = Field(default_factory=Appearance.model_construct)

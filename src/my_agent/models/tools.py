@@ -1,9 +1,8 @@
 """Tool traits, intents, results and approvals."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -34,8 +33,7 @@ class Traits(Frozen):
     """A success is not shown: its result is for the model, or appears elsewhere."""
 
 
-@dataclass(frozen=True)
-class Intent:
+class Intent(NamedTuple):
     """One call, described for the policy and for the person who approves it."""
 
     tool: str
@@ -100,16 +98,14 @@ class PlanDecision(Frozen):
     """The user's own version, which the decision is about. The log has it as the next `plan_created`."""
 
 
-@dataclass(frozen=True)
-class FormReply:
+class FormReply(NamedTuple):
     """The user's reply to an MCP server's form."""
 
     action: Literal["accept", "decline", "cancel"]
     content: dict[str, Any] | None = None
 
 
-@dataclass(frozen=True)
-class Subagent:
+class Subagent(NamedTuple):
     name: str
     description: str
     prompt: str = ""

@@ -5,8 +5,8 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.workspace.programs import holds_home, is_writable
 
@@ -32,15 +32,13 @@ _PACKAGE_CACHES = (
 _DEVICES = Path("/dev")
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(NamedTuple):
     option: str
     path: Path
     source: Path | None = None
 
 
-@dataclass(frozen=True)
-class Isolation:
+class Isolation(NamedTuple):
     """For a workspace that is one of several copies."""
 
     original: Path | None
@@ -59,7 +57,7 @@ class Isolation:
     def mounts(self, usual: Sequence[Mount], root: Path) -> list[Mount]:
         own = [mount for mount in usual if mount.path.is_relative_to(self.private)]
         twins = [
-            replace(mount, path=self.original / mount.path.relative_to(root))
+            mount._replace(path=self.original / mount.path.relative_to(root))
             for mount in own
             if self.original and mount.path.is_relative_to(root)
         ]

@@ -9,9 +9,9 @@ import stat
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.i18n import tr
 from my_agent.models.config import Sandboxing
@@ -29,8 +29,7 @@ _SSH_INCLUDES = Path("/etc/ssh/ssh_config.d")
 _CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv")
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(NamedTuple):
     """How one sandbox differs from that of a model's ordinary command."""
 
     credentials: frozenset[str] = frozenset()

@@ -5,10 +5,10 @@ import contextlib
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from my_agent.i18n import tr
 from my_agent.models.config import ShellOptions
@@ -39,8 +39,7 @@ Author = Literal["user", "model"]
 """Who wrote a command."""
 
 
-@dataclass(frozen=True)
-class Completed:
+class Completed(NamedTuple):
     output: str
     """Standard output and error as they came. If it is long, its two ends and the name of the `spill` file."""
     exit_code: int | None
@@ -52,8 +51,7 @@ class Completed:
     """The job that holds what the command left running."""
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     id: str
     command: str
     process: Process
@@ -170,7 +168,7 @@ class Shell:
             raise ToolError(f"{MAX_JOBS} background jobs are running, which is the limit. Stop one first.")
         try:
             ready = await self._prepare(command, "model", {}, unsandboxed, None, is_check=False)
-            ready.access = ready.access and replace(ready.access, git_config=None)
+            ready.access = ready.access and ready.access._replace(git_config=None)
             supervisor = self._supervisor(ready)
             job = self._add_job(command, self._spawn(supervisor, ready, Capture(), False), ready)
         except OSError as error:
@@ -299,7 +297,7 @@ class Shell:
         cleanup.callback(disarm)
         config = ready.access.git_config
         if config and not cleanup.enter_context(tracking_allowed(config, root, set_aside)):
-            ready.access = replace(ready.access, git_config=None)
+            ready.access = ready.access._replace(git_config=None)
 
     def _supervisor(self, ready: _Launch) -> Supervisor:
         access = ready.access

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from my_agent.models.config import ModelChoice, Wire
@@ -79,8 +78,7 @@ def _generic_thinking(level: Thinking, model: str) -> dict[str, Any]:
     return {} if level == "off" else _effort(level, model)
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(NamedTuple):
     name: str
     title: str
     base_url: str

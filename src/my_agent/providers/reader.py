@@ -1,8 +1,7 @@
 """The base class of the stream readers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import Finish, Message, Opaque, ToolCall, clean
@@ -11,8 +10,7 @@ from my_agent.ports import DeltaKind, OnDelta
 MAX_REPLY_CHARACTERS = 4_000_000
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(NamedTuple):
     """Tokens as the server reported them."""
 
     prompt: int

@@ -35,17 +35,14 @@ _DRAIN_SECONDS = 0.5
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, key = endpoint, endpoint.key or "none"
-        self._http = httpx2.AsyncClient(
-            transport=_connection_pool(endpoint.base_url),
-            trust_env=False,
-            headers={
-                "Authorization": f"Bearer {key}",
-                "Accept": "application/json",
-                "User-Agent": f"my-agent/{VERSION}",
-            },
-            timeout=httpx2.Timeout(endpoint.idle_timeout, connect=min(CONNECT_SECONDS, endpoint.idle_timeout)),
-            event_hooks={"response": [self._raise_for_status]},
-        )
+        # No client around the pool: its redirects, cookies and logins are not wanted, and cost time on every turn.
+        self._pool = _connection_pool(endpoint.base_url)
+        self._headers = {
+            "Authorization": f"Bearer {key}",
+            "Accept": "application/json",
+            "User-Agent": f"my-agent/{VERSION}",
+        }
+        self._timeout = httpx2.Timeout(endpoint.idle_timeout, connect=min(CONNECT_SECONDS, endpoint.idle_timeout))
 
     async def stream(
         self, path: str, body: bytes, headers: Mapping[str, str], reader: Reader, on_response: Callable[[], None]
@@ -55,7 +52,7 @@ class Transport:
         done = False
         try:
             async with self._guard(url) as watchdog:
-                response = await self._post(url, body, dict(headers))
+                response = await self._send("POST", url, {**headers, "Content-Type": "application/json"}, body)
                 on_response()
                 async with aclosing(response), aclosing(self._event_data(response)) as events:
                     async for data in events:
@@ -77,26 +74,31 @@ class Transport:
     async def get(self, path: str, params: Mapping[str, int], headers: Mapping[str, str]) -> dict[str, Any]:
         url = str(httpx2.URL(url_for(self._endpoint.base_url, path)).copy_merge_params(params))
         try:
-            async with self._guard(url), self._http.stream("GET", url, headers=headers) as response:
+            async with self._guard(url), aclosing(await self._send("GET", url, headers)) as response:
                 return self._parse(url, await _read_text(response))
         except _DroppedError as error:
             raise ModelError("unavailable", str(error)) from None
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        await self._pool.aclose()
 
-    async def _post(self, url: str, body: bytes, headers: dict[str, str]) -> httpx2.Response:
-        headers = headers | {"Content-Type": "application/json"}
-        return await self._http.send(
-            self._http.build_request("POST", _parsed(url), content=body, headers=headers), stream=True
+    async def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> httpx2.Response:
+        limits = {"timeout": self._timeout.as_dict()}
+        request = httpx2.Request(
+            method, _parsed(url), headers={**self._headers, **headers}, content=body, extensions=limits
         )
-
-    async def _raise_for_status(self, response: httpx2.Response) -> None:
+        response = await self._pool.handle_async_request(request)
+        response.request = request
         if not response.is_success:
-            body = await _read_error(response, min(CONNECT_SECONDS, self._endpoint.idle_timeout))
-            with suppress(ValueError, RecursionError):
-                body = json.loads(body)
-            raise failure(self._endpoint, shown(str(response.url)), response.status_code, body, response.headers)
+            async with aclosing(response):
+                raise await self._refusal(response)
+        return response
+
+    async def _refusal(self, response: httpx2.Response) -> ModelError:
+        body = await _read_error(response, min(CONNECT_SECONDS, self._endpoint.idle_timeout))
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+        return failure(self._endpoint, shown(str(response.url)), response.status_code, body, response.headers)
 
     def _deadline(self, seconds: float | None = None) -> float:
         return asyncio.get_running_loop().time() + (seconds or self._endpoint.idle_timeout * KEEP_ALIVE_FACTOR)

@@ -5,10 +5,10 @@ import re
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from my_agent.i18n import tr
@@ -44,16 +44,14 @@ THINKING_WORDS = r"thinking|effort|\breasoning\b"
 _HEADER_SAFE = string.punctuation.replace("%", "") + " "
 
 
-@dataclass(frozen=True)
-class OptionalFields:
+class OptionalFields(NamedTuple):
     """Request fields that a call can do without, and a pattern for the error of a server that refuses them."""
 
     fields: dict[str, Any]
     refusal: str
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """What is known of the way that a server wants its requests."""
 
     workarounds: Workaround

@@ -12,10 +12,10 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -60,8 +60,7 @@ class UnreadableError(Exception):
     """The command cannot be examined at all. The message says why, and what to do."""
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     text: str
     """Without its quotes, and with the home folder filled in."""
     known: bool = True
@@ -70,8 +69,7 @@ class Word:
     """Set if the shell expands it to file names."""
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     """A program with its arguments; or, with no words, assignments or redirections alone."""
 
     words: tuple[Word, ...] = ()
@@ -194,7 +192,7 @@ class _Reader:
             known = len(commands)
             self.collect(node, depth)
             if captured or subshells:
-                commands[known:] = [replace(new, captured=captured, subshells=subshells) for new in commands[known:]]
+                commands[known:] = [new._replace(captured=captured, subshells=subshells) for new in commands[known:]]
             checking = checking and node.type not in _TOKENS
             if node.type == "subshell" or node.type.endswith("_substitution"):
                 subshells += (node.start_byte,)

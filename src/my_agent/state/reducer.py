@@ -1,7 +1,6 @@
 """The reducer, which folds events into a `RunState`. It refuses none: what is in a log has happened."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from my_agent.models import events as e
@@ -304,7 +303,7 @@ def _tool_started(run: RunState, event: e.Event, data: e.ToolStarted) -> None:
         check = run.checks.get(data.subject)
         if check and not check.result.passed and check.mutations == run.mutations:
             # Trying a failed check by hand mends nothing, so if it passes next time it is flaky.
-            run.checks[data.subject] = replace(check, mutations=run.mutations + 1)
+            run.checks[data.subject] = check._replace(mutations=run.mutations + 1)
         _mutated(run)
 
 
@@ -349,7 +348,7 @@ def _check_finished(run: RunState, event: e.Event, data: e.CheckFinished) -> Non
 @_on(e.CheckCompared)
 def _check_compared(run: RunState, event: e.Event, data: e.CheckCompared) -> None:
     if check := run.checks.get(data.command):
-        run.checks[data.command] = replace(check, comparison=data.comparison)
+        run.checks[data.command] = check._replace(comparison=data.comparison)
 
 
 @_on(e.CheckSkipped)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from my_agent.models.events import Analyzed, CheckFinished, RunStarted
 from my_agent.models.evidence import Assurance, Comparison, Finding, Proof, Review, Segment
@@ -25,8 +26,7 @@ class StepState:
     """Why the last attempt was not enough."""
 
 
-@dataclass(frozen=True)
-class UserMessage:
+class UserMessage(NamedTuple):
     """A message from the user after the request."""
 
     text: str
@@ -54,8 +54,7 @@ class Spent:
     since_seconds: float = 0.0
 
 
-@dataclass(frozen=True)
-class CheckState:
+class CheckState(NamedTuple):
     result: CheckFinished
     mutations: int
     """The run's count of mutations when it ended."""

@@ -4,8 +4,8 @@ The conversation itself is in the run logs. These entries say how the runs hang 
 and what happened between runs.
 """
 
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -104,8 +104,7 @@ Entry = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     run: str
     parent: Position | None
     label: str
@@ -163,7 +162,7 @@ class SessionTree:
             case Noted():
                 self.notes += (entry.text,)
             case Shortened(before=str(run)) if run in self.nodes:
-                self.nodes[run] = replace(self.nodes[run], compaction=entry.compaction)
+                self.nodes[run] = self.nodes[run]._replace(compaction=entry.compaction)
             case Shortened():
                 self.compaction = entry.compaction
             case Undone():

@@ -5,10 +5,9 @@ import json
 import os
 import time
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
@@ -28,8 +27,7 @@ INDEX = "index"
 FREE_TEXT = ("memory", "title", "label", "text", "compaction")
 
 
-@dataclass(frozen=True)
-class SessionSummary:
+class SessionSummary(NamedTuple):
     id: str
     title: str
     runs: int
@@ -267,7 +265,7 @@ def _decode(line: bytes, path: Path) -> Entry | None:
 
 
 def _index_line(name: str, summary: SessionSummary) -> bytes:
-    return json.dumps({"v": VERSION, "file": name, "summary": asdict(summary)}).encode() + b"\n"
+    return json.dumps({"v": VERSION, "file": name, "summary": summary._asdict()}).encode() + b"\n"
 
 
 def _private(path: str, flags: int) -> int:

@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -33,8 +32,7 @@ def refuse_unknown(given: Mapping[str, Any], known: Collection[str]) -> None:
         raise ValueError(f"it takes no {', '.join(unknown)}, so it did not run. It takes: {taken}")
 
 
-@dataclass(frozen=True)
-class CallContext:
+class CallContext(NamedTuple):
     """What one call is given beside its arguments."""
 
     progress: Callable[[str], None]

@@ -11,7 +11,7 @@ from my_agent.models.results import RuledFinding, RunResult
 from my_agent.models.tools import Approval, PlanDecision, ToolResult, Traits
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Item:
     id: str = ""
     """The run and number of the event that made it."""
@@ -23,20 +23,20 @@ class Item:
     """Rises with every change, so that a drawing can be kept until then."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class UserMessage(Item):
     text: str
     kind: Literal["request", "steer", "answer", "command"] = "request"
     attachments: tuple[Part, ...] = ()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Thought(Item):
     text: str = ""
     streaming: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Reply(Item):
     text: str = ""
     streaming: bool = False
@@ -44,7 +44,7 @@ class Reply(Item):
     with_calls: bool = False
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Work(Item):
     status: Literal["waiting", "running", "over"] = "running"
     """`waiting` is for approval. Work that is `over` with no result was cut short."""
@@ -53,7 +53,7 @@ class Work(Item):
     """The end of the output so far."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Call(Work):
     name: str
     arguments: str = ""
@@ -67,7 +67,7 @@ class Call(Work):
     """What its subagent said and did."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class CallDraft(Item):
     """A call that the model is still writing. `text` is its JSON so far."""
 
@@ -75,7 +75,7 @@ class CallDraft(Item):
     text: str = ""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Check(Work):
     command: str
     result: CheckResult | None = None
@@ -85,7 +85,7 @@ class Check(Work):
     """A finding stands, or the work was sent back or failed, so a pass is not shown as a success."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Comparing(Work):
     """A check's extra runs, and what they showed."""
 
@@ -95,7 +95,7 @@ class Comparing(Work):
     doubted: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Found(Item):
     finding: RuledFinding
     gone: bool = False
@@ -103,13 +103,13 @@ class Found(Item):
     """The judge's words, which may name it by its id."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class PlanMade(Item):
     plan: Plan
     decision: PlanDecision | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Revision(Item):
     revised: PlanRevised
     before: Plan | None
@@ -120,18 +120,18 @@ class Revision(Item):
         return self.revised.plan
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class StepAttempt(Item):
     goal: str
     number: int
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Ruling(Item):
     ruled: StepRuled
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Judgement(Item):
     review: Review
     unaccepted: int = 0
@@ -139,22 +139,22 @@ class Judgement(Item):
     doubted: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Compaction(Item):
     compacted: Compacted
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Question(Item):
     text: str
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Note(Item):
     text: str
     kind: Literal["plain", "markdown", "info", "warning", "error", "sent_back"] = "info"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class RunSummary(Item):
     result: RunResult

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from my_agent.i18n import tr, tr_stored
 from my_agent.models.evidence import Comparison, Proof, Requirement, Review
@@ -18,8 +18,7 @@ _STATES_A_FAILURE = re.compile(r"^E  |^\s*[\w.]*(Error|Exception)\b|^\s*assert(i
 _TOLD_BY_OUTCOME = (Reason.TESTS_BROKEN, Reason.CHECK_FAILED, Reason.FINDING_NOT_ACCEPTED)
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """All its text is raw."""
 
     mark: str = ""
@@ -58,7 +57,7 @@ def is_ruled(result: RunResult) -> bool:
 
 def without_green(lines: Iterable[Line]) -> list[Line]:
     """For work that did not succeed, where what went well must not catch the eye."""
-    return [replace(line, tone="muted") if line.tone == "good" else line for line in lines]
+    return [line._replace(tone="muted") if line.tone == "good" else line for line in lines]
 
 
 def stop_reason(result: RunResult) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -106,16 +106,16 @@ def _evidence(transcript: Transcript, result: RunResult) -> Iterator[RenderableT
     run, doubt = transcript.run, _in_doubt(transcript, result)
     counts = (wording.before_and_after(check.comparison) if check.comparison else "" for check in run.standing_checks)
     checks = [
-        replace(summary.check_line(check), remark="", detail=count)
+        summary.check_line(check)._replace(remark="", detail=count)
         for check, count in zip(result.checks, counts, strict=True)
     ]
     ruled = (run.finished or run.review_stands) and summary.is_ruled(result)
     findings = (summary.finding_line(one, ruled=ruled) for one in result.findings)
-    tests = (replace(line, name=_short(line.name)) for line in summary.test_lines(result.proof, LISTED))
+    tests = (line._replace(name=_short(line.name)) for line in summary.test_lines(result.proof, LISTED))
     parts = {
         tr("Tests"): [*checks, *tests],
-        tr("Requirements"): [replace(summary.requirement_line(one), detail="") for one in result.requirements],
-        tr("Findings"): [replace(line, detail="", old=(), new=()) for line in findings],
+        tr("Requirements"): [summary.requirement_line(one)._replace(detail="") for one in result.requirements],
+        tr("Findings"): [line._replace(detail="", old=(), new=()) for line in findings],
     }
     for title, lines in parts.items():
         if lines:
