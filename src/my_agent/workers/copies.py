@@ -55,7 +55,8 @@ def make_copy(source: Source, holder: Path, left_out: Collection[Path], alone: b
         copy.mkdir(parents=True)
         if source.archive is not None:
             with tarfile.open(fileobj=io.BytesIO(source.archive)) as archive:
-                archive.extractall(copy, filter="tar")
+                archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4.
+                archive.extractall(copy)
         elif source.revision:
             _check_out(git, source.url or str(folder), source.revision, copy)
             if folder:
@@ -81,7 +82,8 @@ def pack(source: Source, settings: Settings, secret: Collection[Path]) -> bytes:
                 f"{source.folder} is larger than the {MAX_ARCHIVE_BYTES // 10**6} MB that can be sent to a worker. "
                 "Name a git URL instead."
             )
-        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+        member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+        return member
 
     with (
         new_workdir(settings.data_dir) as workdir,
