@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import random
 import shutil
 from collections import Counter
@@ -130,7 +131,8 @@ def careful_executor(request):
     return "Done."
 
 
-async def test_a_log_cut_after_any_event_resumes_to_completion_with_no_effect_twice(project):
+async def test_a_log_cut_after_any_event_resumes_to_completion_with_no_effect_twice(project, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)  # Or each of the resumed runs looks through this environment's packages.
     checked = {"depends_on": ["a"], "checks": ["grep -q patched effects"]}
     script = {
         "analyzer": forever(PLANNED),
@@ -139,7 +141,7 @@ async def test_a_log_cut_after_any_event_resumes_to_completion_with_no_effect_tw
         "replanner": forever({"mode": "PATCH_STEP", "steps": [step("b", goal="Second way", **checked)]}),
         "judge": forever(lambda request: {"verdict": "PASS" if "+revised" in request.text else "REVISE"}),
     }
-    project.script(script)
+    project.script(script, sandbox={"enabled": False})
     effects, moments = project.workspace / "effects", []
     async with project.session() as session:
         emit = project.runtime.bus.emit
