@@ -99,7 +99,7 @@ async def test_a_file_saved_after_the_snapshot_is_not_taken_for_what_was_recorde
 
 @pytest.mark.parametrize(
     "place",
-    ["file", "app", "app/file", "extra", ".", "..", "../..", "../.my-agent-borrowed.json", "../../stamps-v1.json"],
+    ["file", "app", "app/file", "extra", ".", "..", "../..", "../.my-agent-borrowed.json", "../../stamps-v2.json"],
 )
 @pytest.mark.parametrize("target", ["elsewhere", "elsewhere/file"])
 async def test_a_link_that_a_check_leaves_in_the_copy_is_never_followed(bench, place, target):

@@ -12,7 +12,8 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+import zlib
+from collections.abc import AsyncIterator, Iterable, Mapping, Set
 from pathlib import Path
 
 from my_agent.snapshots.archive import DAY_SECONDS, Archive
@@ -39,13 +40,14 @@ KEEP_FROM_FILES = 1000
 _BLOCK = 16_384
 _PIECE = 65_536
 _HOLDER = "stand-in-"
-_STAMPS = "stamps-v1.json"
+_STAMPS = "stamps-v2.json"
 _RECORDED = (FILE, LINK, FOLDER)
-_WHOLE = "."
 _NEVER = skipped_folders.REPOSITORIES | skipped_folders.CACHES
 
 Stamps = dict[str, int]
-"""By name, a hash of a file's two sides when they were last the same, and under `_WHOLE` of the folder's."""
+"""By name, a hash of a file's two sides when they were last the same."""
+Kept = tuple[int | None, int, dict[str, str], str]
+"""Such a hash of a whole folder, its number of names, its folders' entries, and its `Stamps` as JSON."""
 
 
 class Holder:
@@ -96,8 +98,8 @@ class Copier:
         self._limit = limit
         self._withheld = set(map(str, (*layout.hidden, *layout.own, layout.spill, store)))
         self._borrowed = Borrowed([], [])
-        self._known: dict[str, Stamps] = {}
-        self._stamps: dict[str, Stamps] = {}
+        self._known: dict[str, Kept] = {}
+        self._stamps: dict[str, Kept] = {}
         self._unsettled: set[str] = set()
         self._started = self._files = 0
 
@@ -125,22 +127,24 @@ class Copier:
         return stand_in
 
     def _copy_folder(self, folder: str, copy: str, recorded: Entry | None) -> None:
-        entries, known = self._archive.tree(recorded and recorded.digest), self._known.get(folder, {})
-        plain = recorded if all(entry[0] in _RECORDED for entry in entries.values()) else None
-        self._files += len(entries)
-        if plain and _WHOLE in known and known[_WHOLE] == _folder_stamp(copy, plain, entries):
-            self._stamps[folder] = known
-            for name, entry in entries.items():
-                if entry[0] == FOLDER:
-                    self._copy_folder(f"{folder}/{name}", f"{copy}/{name}", Entry.parse(entry))
+        whole, count, inner, known = kept = self._known.get(folder, (None, 0, {}, "{}"))
+        if recorded and whole and whole == _folder_stamp(copy, recorded):
+            self._stamps[folder] = kept
+            self._files += count
+            for name, entry in inner.items():
+                self._copy_folder(f"{folder}/{name}", f"{copy}/{name}", Entry.parse(entry))
             return
-        self._mend_folder(folder, copy, entries, known)
-        if plain and folder not in self._unsettled and (stamp := _folder_stamp(copy, plain, entries)):
-            self._stamps[folder][_WHOLE] = stamp
+        entries = self._archive.tree(recorded and recorded.digest)
+        self._files += len(entries)
+        stamps = self._mend_folder(folder, copy, entries, json.loads(known))
+        is_plain = folder not in self._unsettled and all(entry[0] in _RECORDED for entry in entries.values())
+        whole = _folder_stamp(copy, recorded, entries.keys()) if recorded and is_plain else None
+        inner = {name: entry for name, entry in entries.items() if entry[0] == FOLDER}
+        self._stamps[folder] = whole, len(entries), inner, json.dumps(stamps)
 
-    def _mend_folder(self, folder: str, copy: str, entries: dict[str, str], known: Stamps) -> None:
+    def _mend_folder(self, folder: str, copy: str, entries: dict[str, str], known: Stamps) -> Stamps:
         os.chmod(copy, 0o700)
-        stamps = self._stamps[folder] = {}
+        stamps: Stamps = {}
         with os.scandir(folder) as sources, os.scandir(copy) as listing:
             found, extra = list(sources), {item.name: item for item in listing}
         for source in found:
@@ -166,6 +170,7 @@ class Copier:
         for item in extra.values():
             _delete(item.path)
         shutil.copymode(folder, copy)
+        return stamps
 
     def _unrecorded(self, source: os.DirEntry[str]) -> int | None:
         """None if it is not to be copied."""
@@ -229,15 +234,17 @@ def _copy_regular(source: str, copy: str) -> tuple[os.stat_result, os.stat_resul
         os.close(old)
 
 
-def _folder_stamp(copy: str, recorded: Entry, entries: dict[str, str]) -> int | None:
-    """Of a copy that holds just these names, and its folders as folders. It differs once any file in it does."""
+def _folder_stamp(copy: str, recorded: Entry, expected: Set[str] | None = None) -> int | None:
+    """It differs once any name or file in the copy does. None unless that holds just the `expected` names."""
     with contextlib.suppress(OSError):
         descriptor = os.open(copy, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
-            if len(os.listdir(descriptor)) == len(entries):
-                found = [os.lstat(name, dir_fd=descriptor) for name in entries]
-                each = (one.st_mode if one.st_mode & stat.S_IFDIR else identity_of(one) for one in found)
-                return hash((int(recorded.digest, 16), recorded.mode, os.fstat(descriptor).st_mode, *each))
+            names = sorted(os.listdir(descriptor))
+            if expected is None or expected == set(names):
+                found = [os.lstat(name, dir_fd=descriptor) for name in names]
+                each = [one.st_mode if one.st_mode & stat.S_IFDIR else identity_of(one) for one in found]
+                own = zlib.crc32(os.fsencode("/".join(names))), os.fstat(descriptor).st_mode
+                return hash((int(recorded.digest, 16), recorded.mode, *own, *each))
         finally:
             os.close(descriptor)
     return None
