@@ -68,7 +68,7 @@ def test_calls_at_the_end_of_the_text_become_calls(form, prose, count):
         f'{{"id": "call_1", "type": "function", "function": {AS_JSON}}}',
         f'{{"tool_calls": [{{"type": "function", "function": {AS_JSON}}}]}}',
         f"<|python_tag|>{AS_JSON}",
-        f"好的，我来写文件：{AS_JSON}",
+        f'The config has: {{"name": "demo"}} and\n{{"id": 1}}\n{AS_JSON}',
     ],
     ids=range(4),
 )
@@ -102,8 +102,12 @@ def test_a_reply_that_is_one_fenced_call_is_a_call():
         '{"name": "write", "arguments": {}, "cost": 3}',
         f"{AS_JSON}\nThat is how a call looks.",
         json.dumps({"verdict": "REVISE", "summary": "It wrote <tool_call>write</tool_call> and stopped."}),
+        f"I did not run it. The call would be: {AS_JSON}",
+        f'The log ends:\n{{"id": "call_7", {AS_JSON[1:]}',
+        "Two tokens exist. [TOOL_CALLS] is the one that Mistral uses.",
+        "Tags:\n1. <tool_call> opens a call.",
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_quotation_stays_text(text):
     assert read(text) == Message.assistant(text)

@@ -23,9 +23,10 @@ _START = lazy_pattern(rf"<(?:{_WRAPPER}|{_PREFIX}invoke name=|function=[\w.-]+>|
 _BETWEEN_CALLS = lazy_pattern(rf"(?:\s|</?{_WRAPPER}|{_TOKEN})*")
 _NAME_KEYS = ("name", "tool", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
+# JSON inside a line is a quotation, and so is a record of the API's own shape that follows prose.
 _JSON_START = lazy_pattern(
-    r"(?:^|(?<=[^\"\s][:：]))[ \t]*(?:\[\s*)?"
-    rf'\{{\s*"(?:{"|".join((*_NAME_KEYS, *_ARGUMENT_KEYS))}|type|function|id|tool_calls)"\s*:',
+    rf'^[ \t]*(?:\[\s*)?\{{\s*"(?:{"|".join((*_NAME_KEYS, *_ARGUMENT_KEYS))}|type|function)"\s*:'
+    r'|\A(?:\[\s*)?\{\s*"(?:id|tool_calls)"\s*:',
     re.MULTILINE,
 )
 _FORMS = [
@@ -139,7 +140,8 @@ def _written_as_markup(text: str) -> tuple[str, list[ToolCall]]:
         calls = []
     name = _NAME.search(source)
     # In the middle of a sentence, a tag that starts no call is only being talked about.
-    if not calls and (name or "DSML" in start[0]) and not re.search(r"""(?:(?<![.!]) |["'])\Z""", prose):
+    follows_sentence = prose.endswith((". ", "! ")) and re.match(r'\s*[\w.-]*[<>{\["]', text[start.end() :])
+    if not calls and (name or "DSML" in start[0]) and (follows_sentence or not prose.endswith((" ", '"', "'"))):
         calls = [ToolCall(id="", name=name[1] if name else "unknown", arguments=source)]
     return prose.strip(), calls
 
