@@ -20,3 +20,15 @@ def test_a_bar_in_code_ends_no_cell_and_a_fence_is_left_alone():
     table = "| a | b |\n|---|---|\n| `str | None` | needed |"
     assert shown(table) == ["a", "b", "str | None", "needed"]
     assert parse(f"```\n{table}\n```")[0].content == f"{table}\n"
+
+
+def test_emphasis_may_touch_a_word():
+    assert shown("用Python**3.12**版本 API**v2**") == ["用Python3.12版本 APIv2"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [("``x`` | ``y``", ["x", "y"]), ("a ` mark | `y`", ["a ` mark", "y"]), ("``x | `z` `` | `y`", ["x | `z` ", "y"])],
+)
+def test_backticks_in_two_cells_do_not_join_them(row, cells):
+    assert shown(f"| ``a`` | ``b`` |\n|---|---|\n| {row} |") == ["a", "b", *cells]
