@@ -43,3 +43,6 @@ def test_namesakes_go_by_their_folders(project):
         "backend:test": "Test the backend.",
         "test": "Test the frontend.",
     }
+    project.file(".claude/commands/test.md", "Test it all.")
+    project.file(".claude/commands/web/test.md", "Test the web.")
+    assert find_templates(project.settings(trust=True))["test"].expand("") == "Test it all."

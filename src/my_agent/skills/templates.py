@@ -66,7 +66,7 @@ def _fill(text: str, args: str, first_digit: int | None) -> tuple[str, bool]:
 def find_templates(settings: Settings) -> dict[str, Template]:
     """By name; the project's win over the user's, and in each place ours win over Claude Code's.
 
-    Namesakes in one place go by their folders too, as `frontend:test`.
+    Namesakes in one place go by their folders too, as `frontend:test`. The topmost keeps the bare name.
     """
     home = Path(settings.variables.get("HOME") or Path.home())
     folders = [(home / ".claude/commands", True), (settings.user_dir / "prompts", False)]
@@ -75,7 +75,7 @@ def find_templates(settings: Settings) -> dict[str, Template]:
     found: dict[str, Template] = {}
     for folder, for_claude in folders:
         stems = Counter(path.stem for path in markdown_files(folder))
-        for path in markdown_files(folder):
+        for path in sorted(markdown_files(folder), key=lambda path: -len(path.parts)):
             above = path.relative_to(folder).parts[:-1] if stems[path.stem] > 1 else ()
             for name in (path.stem, ":".join((*above, path.stem))):
                 found["-".join(name.split())] = Template(path, for_claude)
