@@ -35,6 +35,7 @@ def desk(tmp_path):
         "# [keep existing code]",
         "# Keep existing implementation",
         "# 后面的代码不变",
+        "# other methods go here",
         "其余内容保持不变。",
     ],
 )
@@ -56,6 +57,8 @@ async def test_a_placeholder_is_not_written_over_the_code_that_it_stands_for(des
         'def merge(a, b):\n    """Return a new dict; the original is unchanged."""\n    return a | b\n',
         "# keep existing keys\nRATE = 1\n",
         "# The rest are computed.\nRATE = 1\n",
+        "# 路径后面的斜杠可以省略\n# 下面的常量在运行期间保持不变\nRATE = 1\n",
+        "def rate_0():\n    pass  # other errors are handled here by the caller\n",
         CODE.replace("return 7", "return 8") + "# Other rates stay the same.\n",
         "",
     ],
@@ -116,6 +119,16 @@ async def test_a_notebooks_unread_cells_are_not_dropped(desk):
     await desk.call("edit", path="a.ipynb", old_text="note 19", new_text="last")
     await desk.call("write", path="a.ipynb", content=notebook(2))
     assert path.read_text() == notebook(2)
+
+
+async def test_a_picture_that_read_shortened_counts_as_read(desk):
+    def notebook(source):
+        return json.dumps({"cells": [{"cell_type": "markdown", "metadata": {}, "source": source}], "nbformat": 4})
+
+    path = desk.file("a.ipynb", notebook(f"![](data:image/png;base64,{'A' * 200})"))
+    await desk.call("read", path="a.ipynb")
+    await desk.call("write", path="a.ipynb", content=notebook("# New"))
+    assert path.read_text() == notebook("# New")
 
 
 async def test_a_new_name_does_not_replace_an_unread_file_that_is_spelled_nearly_so(desk):

@@ -19,12 +19,12 @@ _ELLIPSIS = lazy_pattern(r"\.\.\.|…")
 _OPENS_WITH_ELLIPSIS = lazy_pattern(r"\W*(?:\.\.\.|…) ")
 _OTHER_TEXT = lazy_pattern(
     r"\b(?:rest|remain(?:ing|der)|existing|previous|original|other|everything else|all else)\b"
-    r"|其[余他它]|剩[余下]|原有|现有|以[下上]|[前后上下]面",
+    r"|其[余他它]|剩[余下]|原有|现有|以[下上]|[前后上下]面的?(?:代码|内容|部分|函数|方法|逻辑)?(?:都|均|保持)*(?:不变|省略|同|原样)",
     re.IGNORECASE,
 )
 _KEPT = lazy_pattern(
-    r"\b(?:unchanged|unmodified|untouched|omitted|elided|truncated|snip|brevity|the same|as before|as[- ]is|here"
-    r"|no changes?|keep (?:all|the rest|everything))\b|不变|省略|同上|同前|原样|未修改",
+    r"\b(?:unchanged|unmodified|untouched|omitted|elided|truncated|snip|brevity|the same|as before|as[- ]is"
+    r"|here(?=\W*$)|no changes?|keep (?:all|the rest|everything))\b|不变|省略|同上|同前|原样|未修改",
     re.IGNORECASE,
 )
 _ONLY_A_PLACEHOLDER = lazy_pattern(

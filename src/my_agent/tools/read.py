@@ -67,7 +67,9 @@ class ReadTool(ReadingTool[ReadArguments]):
         self._files.mark_seen(target, data)
         if notebook := Notebook.parse(target.name, document.text):
             cells = _ENCODED_PICTURE.sub(r"\1…", notebook.text(outputs=True))
-            self._files.mark_known(target, (shown := _excerpt(cells, args)).split("\n"))
+            lines = set((shown := _excerpt(cells, args)).split("\n"))
+            sources = notebook.sources.split("\n")
+            self._files.mark_known(target, (line for line in sources if _ENCODED_PICTURE.sub(r"\1…", line) in lines))
             return ToolResult(text=f"{LEGEND}\n{shown}")
         text = _excerpt(document.text, args)
         self._files.mark_known(target, (line for line in text.split("\n") if "\x1b" not in line))
