@@ -27,6 +27,7 @@ def package(bench):
         "git checkout far --",
         "git switch theirs",
         "git checkout -b new far",
+        "git checkout -bnew far",
         "cd .. && git merge --no-edit far",
         "git -C .. rebase far",
         "git cherry-pick far",
@@ -46,6 +47,9 @@ def test_a_command_that_changes_another_package_is_found(package, command):
         "git checkout a",
         "git merge near",
         "git rebase --continue",
+        "git fetch; git rebase --abort",
+        "git pull --dry-run",
+        "git switch near && git switch -",
         "git reset far",
         "git stash && git fetch && git log far",
         "git stash -- a",
@@ -61,9 +65,15 @@ def test_what_is_yet_to_be_fetched_or_is_uncommitted_counts(bench, package):
     assert changes_beside("git pull", package) == changes_beside("git fetch; git rebase", package) == ["…"]
     bench.write({"lib/b": "mine", "lib/new": ""})
     assert changes_beside("git stash", package) == changes_beside("git reset --hard", package) == ["lib/b"]
-    assert changes_beside("git stash -um wip", package) == ["lib/b"]
+    assert changes_beside("git stash -um wip", package) == ["lib/b", "lib/new"]
+    assert changes_beside("git stash --staged", package) == []
     assert changes_beside("git stash push -m wip .", package) == []
-    bench.sh("git stash -q; echo 3 > web/a; git stash -q")
+    bench.sh("git add lib/b")
+    assert changes_beside("git stash --staged", package) == ["lib/b"]
+    bench.sh("git stash -q; echo 3 > web/a")
+    assert changes_beside("git stash && true && git stash pop", package) == []
+    assert changes_beside("git stash list && git stash pop", package) == ["lib/b"]
+    bench.sh("git stash -q")
     assert changes_beside("git stash pop", package) == []
     assert (
         changes_beside("git stash pop 1", package) == changes_beside("git stash apply stash@{1}", package) == ["lib/b"]

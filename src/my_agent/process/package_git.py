@@ -15,11 +15,13 @@ from my_agent.workspace.git import Git, GitError
 
 _NAMED = 3
 _UNCOMMITTED = ("status",)
+_UNTRACKED_TOO = ("status", "untracked")
+_CHANGES_NO_FILE = ("abort", "continue", "skip", "quit", "dry-run", "help")
 
 
 def changes_beside(text: str, root: Path) -> list[str]:
     """Some of the repository's files outside `root` that the command would change. `…` if only running it tells."""
-    git, fetched = Git(root, root), False
+    git, earlier = Git(root, root), set[str]()
     with suppress(UnreadableError, GitError):
         prefix = git.text("rev-parse", "--show-prefix")
         for command in parse(text).commands:
@@ -28,19 +30,36 @@ def changes_beside(text: str, root: Path) -> list[str]:
             own, name, arguments = git_subcommand(command.arguments)
             if command.program != "git" or ("-C" in own and not _is_in(root, own[own.index("-C") + 1 :][:1])):
                 continue
-            if name == "pull" or (fetched and name in ("merge", "rebase")):
+            if any(word.removeprefix("--") in _CHANGES_NO_FILE for word in arguments if word.startswith("--")):
+                continue
+            if name == "pull" or ("fetch" in earlier and name in ("merge", "rebase")):
                 return ["…"]
-            fetched |= name == "fetch"
-            for sides in _compared(git, name, arguments):
+            for sides in () if _goes_back(name, arguments, earlier) else _compared(git, name, arguments):
                 with suppress(GitError):  # It names no commit.
-                    paths = _uncommitted(git) if sides is _UNCOMMITTED else git.fields(*sides, "--")
-                    if beside := [path for path in paths if not path.startswith(prefix)]:
+                    if beside := [path for path in _listed(git, sides) if not path.startswith(prefix)]:
                         return beside[:_NAMED]
+            earlier.add(_action(name, arguments))
     return []
 
 
-def _uncommitted(git: Git) -> list[str]:
-    return [line[3:] for line in git.status(git.filters()) if not line.startswith("?")]
+def _action(name: str, arguments: Sequence[str]) -> str:
+    if name == "stash":
+        return "stash " + "".join(operands(_without_message(arguments))[:1] or ["push"])
+    return "switch" if name == "checkout" and "--" not in arguments else name
+
+
+def _goes_back(name: str, arguments: Sequence[str], earlier: set[str]) -> bool:
+    """Whether it takes back a step of the same script, which has been examined already."""
+    action, named = _action(name, arguments), operands(arguments)
+    if action in ("stash pop", "stash apply"):
+        return len(named) == 1 and not earlier.isdisjoint(("stash push", "stash save"))
+    return action == "switch" and named == ["-"] and action in earlier
+
+
+def _listed(git: Git, sides: Sequence[str]) -> list[str]:
+    if sides not in (_UNCOMMITTED, _UNTRACKED_TOO):
+        return git.fields(*sides, "--")
+    return [line[3:] for line in git.status(git.filters()) if sides is _UNTRACKED_TOO or not line.startswith("?")]
 
 
 def _is_in(root: Path, arguments: Sequence[str]) -> bool:
@@ -72,9 +91,10 @@ def _compared(git: Git, name: str, arguments: Sequence[str]) -> Iterator[Sequenc
     trees = ("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "--end-of-options")
     if name in ("switch", "checkout") and "--" not in arguments[:-1]:
         is_new = has_option(arguments, "bBcC", "create", "force-create")
-        if len(named) == 1 + is_new:
+        is_attached = any(re.match(r"-[bBcC].|--[\w-]*create=", word) for word in arguments)
+        if len(named) == 1 + (is_new and not is_attached):
             yield (*trees, "HEAD", named[-1] if is_new or _is_commit(git, named[-1]) else f"origin/{named[-1]}")
-    elif name in ("merge", "rebase") and not has_option(arguments, "", "abort", "continue", "skip", "quit"):
+    elif name in ("merge", "rebase"):
         yield from ((*trees[:-1], "--merge-base", trees[-1], "HEAD", target) for target in named or ["@{upstream}"])
     elif name in ("cherry-pick", "revert"):
         yield from ((*trees, target) for target in named)
@@ -85,4 +105,8 @@ def _compared(git: Git, name: str, arguments: Sequence[str]) -> Iterator[Sequenc
         entry = f"stash@{{{entry}}}" if entry.isdigit() else entry
         yield (*trees, f"{entry}^", entry)
     elif name == "stash" and (named in ([], ["push"]) or named[0] == "save"):
-        yield _UNCOMMITTED
+        options = _without_message(arguments)
+        if has_option(options, "S", "staged"):
+            yield ("diff-index", "--cached", "-z", "--name-only", "HEAD")
+        else:
+            yield _UNTRACKED_TOO if has_option(options, "ua", "include-untracked", "all") else _UNCOMMITTED
