@@ -184,7 +184,10 @@ def test_during_a_merge_what_the_base_broke_is_not_blamed_on_the_branch(repo):
     [
         ("cp $0/../broken $0/sums.py", "tests_broken"),
         ("echo '#' >> $0/sums.py", "files_changing"),
+        ("echo 1,2 >> $0/cases.csv", "files_changing"),
         ("echo x >> $0/output.txt", None),
+        ("date +%N > $0/.notes.swp", None),
+        ("yes | head -c 3000000 >> $0/nohup.out", None),
     ],
 )
 def test_what_is_edited_while_the_tests_run_is_not_taken_as_tested(repo, edit, reason):
@@ -194,6 +197,22 @@ def test_what_is_edited_while_the_tests_run_is_not_taken_as_tested(repo, edit, r
     (repo.root / "editor").write_text(edit.replace("$0", str(repo.workspace)))
     result = my_agent.verify(suites=[f"sh {repo.root}/editor; python -m unittest"])
     assert (result.exit_code, result.reason) == (int(reason is not None), reason)
+
+
+def test_output_that_goes_into_the_repository_leaves_the_result_standing(repo):
+    def redirected():
+        with open(repo.workspace / "result", "w") as output:
+            code = repo.start("verify", "--require-checks", stdout=output, stderr=output).wait(120)
+        return code, (repo.workspace / "result").read_text()
+
+    repo.file("sums.py", FIXED)
+    repo.file("test_sums.py", TESTS + ODD)
+    code, text = redirected()
+    assert code == 0 and "✓ Proven" in text
+    repo.file("test_sums.py", TESTS)
+    repo.file("sums.py", f"{BROKEN}\nimport unittest\nunittest.TestLoader.testMethodPrefix = 'test_e'\n")
+    code, text = redirected()
+    assert code == 3 and "Test no longer run" in text
 
 
 @needs_bubblewrap

@@ -156,7 +156,8 @@ class Driver(Run):
         try:
             await drop_early_reply(self)
             with contextlib.suppress(SnapshotError):
-                await changes.drifted(self)
+                if self.state.mid_check or not self.state.started.base:  # `verify` has looked, and passed over logs.
+                    await changes.drifted(self)
                 await changes.gather(self)
         except asyncio.CancelledError:
             _uncancel()

@@ -1,5 +1,9 @@
 """A run that only reviews: the checks, findings and verdict for a change that someone else made."""
 
+import os
+from contextlib import suppress
+from pathlib import Path
+
 from my_agent.agent import changes, prompt_sections
 from my_agent.agent.checks import compare_checks, run_again, run_checks
 from my_agent.agent.halt import Halt
@@ -12,10 +16,13 @@ from my_agent.evidence.kinds import some
 from my_agent.evidence.versions import ChangedFile
 from my_agent.i18n import tr
 from my_agent.models.events import NoteAdded, SnapshotTaken
+from my_agent.models.evidence import Segment
+from my_agent.models.lazy import lazy_pattern
 from my_agent.models.states import Reason, State
 from my_agent.snapshots.git_change import GitChange
 
 NOTED_TOKENS = 6000
+_LOG_OR_SWAP_FILE = lazy_pattern(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")
 
 
 async def verify(run: Run, change: GitChange, judged: bool) -> None:
@@ -28,11 +35,11 @@ async def verify(run: Run, change: GitChange, judged: bool) -> None:
         run.commit(SnapshotTaken(snapshot=now))
     earlier = len(run.state.all_changes)
     results = await run_checks(run, run.state.user_checks)
-    if untested := await _compare(run, earlier):
+    if untested := await _compare(run, change, earlier):
         run.warn(tr("These changed while the tests ran, so they run again: {files}", files=some(untested)))
         earlier = len(run.state.all_changes)
         await run_again(run, results)
-        untested = await _compare(run, earlier)
+        untested = await _compare(run, change, earlier)
     await changes.gather(run)
     try:
         await _rule(run, judged, untested)
@@ -41,18 +48,29 @@ async def verify(run: Run, change: GitChange, judged: bool) -> None:
     run.move(State.COMPLETED)
 
 
-async def _compare(run: Run, earlier: int) -> list[str]:
+async def _compare(run: Run, change: GitChange, earlier: int) -> list[str]:
     """Returns the files that someone has changed since the run had `earlier` segments."""
     await compare_checks(run)
-    await changes.drifted(run)
-    changed = await changes.between(run, run.state.all_changes[earlier:], raw=True)
-    return [file.path for file in await changes.contents(run, changed) if not _is_a_log(file)]
+    if run.state.snapshot is None:
+        return []
+    since = Segment(before=run.state.snapshot, after=await changes.snapshot(run))
+    changed = await changes.between(run, [*run.state.all_changes[earlier:], since], raw=True)
+    root = run.services.layout.root
+    untested = [file.path for file in await changes.contents(run, changed) if not _is_a_log(file, root, change)]
+    if untested and since.after != since.before:  # Recording a log's growth would make the checks stale.
+        run.commit(SnapshotTaken(snapshot=since.after))
+    return untested
 
 
-def _is_a_log(file: ChangedFile) -> bool:
-    """Such as the one that this command's own output goes to."""
-    has_grown = file.new is not None and file.new.startswith(file.old or b"")
-    return file.path.endswith(".log") or (has_grown and not test_paths.is_code(file.path))
+def _is_a_log(file: ChangedFile, root: Path, change: GitChange) -> bool:
+    """Also an editor's swap file, and whatever this command's own output goes to, directly or through `tee`."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(descriptor), (root / file.path).stat()):
+                return True
+    is_new = file.old is None or (file.path in change.old and change.old[file.path] is None)
+    is_growing_text = is_new and file.path.endswith(".txt") and (file.new or b"").startswith(file.old or b"")
+    return bool(is_growing_text or _LOG_OR_SWAP_FILE.search(file.path)) and not test_paths.is_test_data(file.path)
 
 
 async def _rule(run: Run, judged: bool, untested: list[str]) -> None:
