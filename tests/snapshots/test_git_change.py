@@ -49,28 +49,45 @@ async def test_a_checkout_with_windows_line_endings_differs_only_where_it_was_ed
     assert await snapshots.read(change.old) == b"1\r\n"
 
 
-@pytest.mark.parametrize(
-    ("setting", "content", "executable"),
-    [
-        ("true", b"1\n", False),
-        ("git config core.autocrlf input", b"1\n", False),
-        ("echo '* text=auto' > .git/info/attributes", b"1\n", False),
-        ("echo 'a eol=crlf' > .git/info/attributes", b"1\r\n", False),
-        ("git config core.eol crlf; echo '* text' > .git/info/attributes", b"1\r\n", False),
-        ("git config core.autocrlf true; echo 'a text eol=lf' > .git/info/attributes", b"1\n", False),
-        ("git config core.autocrlf true; echo 'a -text' > .git/info/attributes", b"1\n", False),
-        ("git config core.filemode false", b"1\n", True),
-    ],
-)
-async def test_line_endings_and_the_executable_bit_are_those_that_git_would_check_out(
-    repo, setting, content, executable
-):
-    repo.sh(f"{setting}; printf '1\\r\\nx\\r\\n' > a; chmod +x a")
+async def old_file(repo):
     snapshots = repo.snapshots()
     now = await snapshots.take()
     old = await snapshots.without(now, find_change(repo.root, None))
     async with snapshots.as_it_was(await snapshots.changes([Segment(before=old, after=now)])) as copy:
-        assert ((copy / "a").read_bytes(), bool((copy / "a").stat().st_mode & 0o100)) == (content, executable)
+        return (copy / "a").read_bytes(), bool((copy / "a").stat().st_mode & 0o100)
+
+
+TO_CRLF, TO_LF = r"printf '1\r\nx\r\n' > a", r"printf '1\nx\n' > a"
+AUTO, EOL = (f"echo '{line}' > .git/info/attributes" for line in ("* text=auto", "a eol=crlf"))
+WAS_CRLF = r"printf '1\r\n' > a; touch -t 202001010000 a; git add a"
+
+
+@pytest.mark.parametrize(
+    ("script", "content"),
+    [
+        (TO_CRLF, b"1\n"),
+        (f"{TO_CRLF}; git add a", b"1\n"),
+        (f"git config core.autocrlf input; {TO_CRLF}", b"1\n"),
+        (f"{AUTO}; {TO_CRLF}", b"1\n"),
+        (f"{AUTO}; {WAS_CRLF}; {TO_CRLF}", b"1\r\n"),
+        (f"{AUTO}; {WAS_CRLF}; {TO_CRLF}; git add a", b"1\r\n"),
+        (f"{EOL}; {WAS_CRLF}; {TO_LF}", b"1\r\n"),
+        (f"{EOL}; {TO_LF}", b"1\n"),
+        (f"{EOL}; git rm -qf a", b"1\r\n"),
+        (f"git config core.eol crlf; {AUTO}; git rm -qf a", b"1\r\n"),
+        ("git config core.autocrlf true; echo 'a text eol=lf' > .git/info/attributes; git rm -qf a", b"1\n"),
+        (f"git config core.autocrlf true; echo 'a -text' > .git/info/attributes; {TO_CRLF}; git add a", b"1\n"),
+    ],
+)
+async def test_the_old_file_has_the_line_endings_that_it_had_on_disk(repo, script, content):
+    repo.sh(script)
+    assert await old_file(repo) == (content, False)
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+async def test_the_executable_bit_is_a_change_unless_git_ignores_it(repo, trusted):
+    repo.sh(f"git config core.filemode {trusted}; echo x >> a; chmod +x a")
+    assert await old_file(repo) == (b"1\n", not trusted)
 
 
 def test_no_filter_runs_and_what_it_stores_is_left_out(repo):

@@ -1,9 +1,11 @@
 """The change in a workspace since a commit, as git sees it, and a snapshot of the workspace without that change."""
 
 import os
+import re
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,8 +25,8 @@ _OFF = ("false", "no", "off", "0")
 class Committed(NamedTuple):
     blob: Blob
     data: bytes
-    converts: bool
-    """Whether git checks this file out with CRLF."""
+    crlf: bool | None
+    """Whether the file had CRLF on disk where the blob has LF. None if it is taken to be as the file is now."""
 
 
 class GitChange(NamedTuple):
@@ -101,18 +103,32 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
     autocrlf = _setting(git, "core.autocrlf", "false")
     usual = _setting(git, "core.eol", "lf") if autocrlf in _OFF else "lf" if autocrlf == "input" else "crlf"
 
-    def converts(path: str) -> bool:
+    sizes = cache(partial(_sizes_on_disk, git))
+
+    def committed(path: str, blob: Blob, data: bytes) -> Committed:
         _, text, eol = attributes[path]
         is_text = text != "unset" and (autocrlf not in _OFF or {text, eol} != {"unspecified"})
-        return is_text and (usual if eol == "unspecified" else eol) == "crlf"
+        if not is_text or b"\r" in data or b"\0" in data:
+            return Committed(blob, data, False)
+        if (size := sizes().get((blob.id, path))) in (len(data), len(data) + data.count(b"\n")):
+            return Committed(blob, data, size != len(data))
+        checked_out = usual if eol == "unspecified" else eol
+        return Committed(blob, data, None if os.path.lexists(git.folder / path) else checked_out == "crlf")
 
     with git.blob_reader() as read:
         old = {
-            path: Committed(blob, read(blob.id), converts(path)) if (blob := blobs.get(path)) else None
+            path: committed(path, blob, read(blob.id)) if (blob := blobs.get(path)) else None
             for path in sorted(paths - apart)
         }
     notes = (words.format(names=_some(names)) for words, names in left_out.items() if names)
     return GitChange(base or "HEAD", commit, old, tuple(notes), _setting(git, "core.filemode", "true") not in _OFF)
+
+
+def _sizes_on_disk(git: Git) -> dict[tuple[str, str], int]:
+    """By blob and path, each file's size when git last found it unchanged. Git does not promise this format."""
+    listing = git.text("ls-files", "--stage", "--debug", "-z")
+    entries = re.findall(r"^\d+ (\w+) 0\t([^\0]+)\0(?:  .*\n)*?  size: (\d+)", listing, re.MULTILINE)
+    return {(id, path): int(size) for id, path, size in entries}
 
 
 def _setting(git: Git, key: str, usually: str) -> str:
@@ -166,7 +182,8 @@ def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | N
 
 
 def _entry(archive: Archive, old: Committed, now: Entry | None, trusts_modes: bool) -> Entry:
-    entry = as_entry(archive, old.blob, old.data, (None, now), old.converts)
+    data = old.data.replace(b"\n", b"\r\n") if old.crlf else old.data
+    entry = as_entry(archive, old.blob, data, (None, now), converts=old.crlf is None)
     if trusts_modes and entry.kind == FILE and (entry.mode ^ old.blob.mode) & stat.S_IXUSR:
         return entry._replace(mode=stat.S_IMODE(old.blob.mode))
     return entry
