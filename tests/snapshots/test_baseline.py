@@ -11,7 +11,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from my_agent.snapshots import baseline
+from my_agent.snapshots import baseline, scanner
 from tests.support.workbench import Workbench, picture
 
 FILES = ["a", "b", "x.db", "app/a", "app/x.db", "app/deep/a", "out/a", "out/deep/a"]
@@ -82,6 +82,17 @@ async def test_only_what_differs_is_copied_again_and_a_revert_does_not_linger(be
         first = (copy / "same").stat().st_ctime_ns
     async with bench.snapshots().as_it_was([]) as again:
         assert picture(again) == picture(bench.root) and (again / "same").stat().st_ctime_ns == first
+
+
+@pytest.mark.parametrize("settled", [True, False])
+async def test_a_kept_copy_follows_the_time_of_a_file_whose_content_is_the_same(bench, monkeypatch, settled):
+    monkeypatch.setattr(scanner, "is_settled", lambda *_: settled)
+    bench.write({"app/a": "1"})
+    for seconds in (1000, 1000, 2000):
+        if (bench.root / "app/a").stat().st_mtime != seconds:
+            os.utime(bench.root / "app/a", (seconds, seconds))
+        async with bench.snapshots().as_it_was([]) as copy:
+            assert (copy / "app/a").stat().st_mtime == seconds
 
 
 async def test_a_file_saved_after_the_snapshot_is_not_taken_for_what_was_recorded(bench, monkeypatch):

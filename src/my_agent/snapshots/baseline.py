@@ -100,11 +100,16 @@ class Copier:
         self._borrowed = Borrowed([], [])
         self._known: dict[str, Kept] = {}
         self._stamps: dict[str, Kept] = {}
+        self._sources: Mapping[str, int] = {}
         self._unsettled: set[str] = set()
         self._started = self._files = 0
 
-    def copy(self, snapshot: str, holder: Holder) -> Path:
-        """`snapshot` is of the workspace as it stands, and tells what is ignored."""
+    def copy(self, snapshot: str, holder: Holder, sources: Mapping[str, int]) -> Path:
+        """`snapshot` is of the workspace as it stands, and tells what is ignored.
+
+        `sources` is from `Scanner.file_stamps`. Equal content is not enough, since `make` goes by files' times.
+        """
+        self._sources = sources
         stand_in, stamps = place_for(self._layout.root, holder.folder), holder.folder / _STAMPS
         self._started = time.time_ns()
         if holder.folder.is_symlink():
@@ -128,7 +133,8 @@ class Copier:
 
     def _copy_folder(self, folder: str, copy: str, recorded: Entry | None) -> None:
         whole, count, inner, known = kept = self._known.get(folder, (None, 0, {}, "{}"))
-        if recorded and whole and whole == _folder_stamp(copy, recorded):
+        source = self._sources.get(folder)
+        if recorded and whole and whole == _folder_stamp(copy, recorded, source):
             self._stamps[folder] = kept
             self._files += count
             for name, entry in inner.items():
@@ -138,7 +144,7 @@ class Copier:
         self._files += len(entries)
         stamps = self._mend_folder(folder, copy, entries, json.loads(known))
         is_plain = folder not in self._unsettled and all(entry[0] in _RECORDED for entry in entries.values())
-        whole = _folder_stamp(copy, recorded, entries.keys()) if recorded and is_plain else None
+        whole = _folder_stamp(copy, recorded, source, entries.keys()) if recorded and is_plain else None
         inner = {name: entry for name, entry in entries.items() if entry[0] == FOLDER}
         self._stamps[folder] = whole, len(entries), inner, json.dumps(stamps)
 
@@ -153,8 +159,9 @@ class Copier:
                 continue
             try:
                 entry, there = entries.get(name, ""), extra.get(name)
-                # The snapshot has just looked at a recorded file, so its digest stands for it.
-                recorded = int(entry[1:].replace(":", ""), 16) if entry.startswith(FILE) else None
+                # The snapshot has just looked at a recorded file, so its digest stands for its content.
+                digest = int(entry[1:].replace(":", ""), 16) if entry.startswith(FILE) else None
+                recorded = digest and hash((digest, source.stat(follow_symlinks=False).st_mtime_ns))
                 if source.is_dir(follow_symlinks=False):
                     self._take_folder(source, f"{copy}/{name}", entry, extra.pop(name, None))
                 elif (original := recorded or self._unrecorded(source)) is not None:
@@ -234,8 +241,10 @@ def _copy_regular(source: str, copy: str) -> tuple[os.stat_result, os.stat_resul
         os.close(old)
 
 
-def _folder_stamp(copy: str, recorded: Entry, expected: Set[str] | None = None) -> int | None:
+def _folder_stamp(copy: str, recorded: Entry, source: int | None, expected: Set[str] | None = None) -> int | None:
     """It differs once any name or file in the copy does. None unless that holds just the `expected` names."""
+    if source is None:
+        return None
     with contextlib.suppress(OSError):
         descriptor = os.open(copy, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
@@ -244,7 +253,7 @@ def _folder_stamp(copy: str, recorded: Entry, expected: Set[str] | None = None) 
                 found = [os.lstat(name, dir_fd=descriptor) for name in names]
                 each = [one.st_mode if one.st_mode & stat.S_IFDIR else identity_of(one) for one in found]
                 own = zlib.crc32(os.fsencode("/".join(names))), os.fstat(descriptor).st_mode
-                return hash((int(recorded.digest, 16), recorded.mode, *own, *each))
+                return hash((int(recorded.digest, 16), recorded.mode, source, *own, *each))
         finally:
             os.close(descriptor)
     return None

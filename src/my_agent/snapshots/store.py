@@ -175,7 +175,7 @@ class Snapshots:
 
         def build(archive: Archive, snapshot: str) -> Path:
             copier = Copier(self._layout, archive, (change.path for change in changes), self._limit, self._directory)
-            stand_in = copier.copy(snapshot, holder)
+            stand_in = copier.copy(snapshot, holder, self._scanner.file_stamps() if self._scanner else {})
             Restorer(archive, Layout(stand_in, self._layout.spill), self._limit, is_copy=True).restore(changes)
             return stand_in
 
