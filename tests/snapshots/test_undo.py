@@ -98,6 +98,7 @@ MOVES = {
     "and still ignored": ["mv build/a/b b.db"],
     "a folder that is then changed": ["mv build public", "echo new | tee public/a/b public/c"],
     "a folder that is then emptied": ["mv build public", "mv public/a/b b.txt"],
+    "in place of a deleted folder": ["rm -r lib", "mv build lib"],
     "too large": ["mv model.bin app/weights.bin"],
 }
 
@@ -106,7 +107,7 @@ MOVES = {
 async def test_a_moved_file_that_snapshots_do_not_hold_is_moved_back_and_forth(bench, scripts):
     names = [".env", "data.db", "app/main.py", "app/local.txt", "app/app.db", "app/node_modules/x/a", "app/.git/HEAD"]
     bench.write({".gitignore": ".env\n*.db\n/app/local.txt\n/build\n", "model.bin": "x" * 2000, "build/a/b": "built"})
-    bench.write({name: name for name in names})
+    bench.write({name: name for name in [*names, "lib/inner/old.py"]})
     (bench.root / "app").chmod(0o750)
     before, first = picture(bench.root), bench.snapshots(SMALL)
     segments = [await bench.segment(first, script) for script in scripts]
@@ -142,6 +143,7 @@ async def test_a_moved_file_comes_back_as_it_was_though_a_tool_then_wrote_either
     [
         (["mv data.db old.db", "echo second > data.db"], "old.db"),
         (["mv data.db old.txt", "echo second > data.db"], "old.txt"),
+        (["mv data.db old.txt", "mv old.txt older.txt", "echo second > data.db"], "older.txt"),
         (["mv raw.db old; mkdir raw.db; echo second > raw.db/a"], "old"),
     ],
 )
@@ -151,6 +153,24 @@ async def test_a_moved_file_whose_place_is_taken_stays_and_is_named(bench, scrip
     segments = [await bench.segment(snapshots, script) for script in scripts]
     after = picture(bench.root)
     assert (await snapshots.undo(segments)).reasons == {kept: "taken"} and picture(bench.root) == after
+
+
+async def test_an_ignored_file_that_was_edited_and_then_moved_goes_back(bench):
+    bench.write({".gitignore": "/out\n", "out/a": "1"})
+    snapshots = bench.snapshots()
+    await snapshots.undo([await bench.segment(snapshots, script) for script in ("printf 2 >> out/a", "mv out/a a")])
+    assert (bench.root / "out/a").read_text() == "12" and not (bench.root / "a").exists()
+
+
+@pytest.mark.parametrize("scripts", [["mv out/a a", "mv a out/a"], ["mv out pub", "echo 2 >> pub/a", "mv pub out"]])
+async def test_a_move_there_and_back_is_not_redone(bench, scripts):
+    bench.write({".gitignore": "/out\n", "out/a": "1", "out/b": "1"})
+    snapshots = bench.snapshots()
+    segments = [await bench.segment(snapshots, script) for script in scripts]
+    after = picture(bench.root)
+    for redo in (False, True):
+        await snapshots.undo(segments, redo=redo)
+        assert picture(bench.root) == after
 
 
 async def test_a_new_file_with_the_inode_of_a_deleted_one_is_not_taken_for_it(bench):

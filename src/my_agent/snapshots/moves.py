@@ -27,6 +27,7 @@ class Rename(NamedTuple):
     before: tuple[FileChange, ...] = ()
     """Changes at its two ends that are to be reverted before it."""
     after: tuple[FileChange, ...] = ()
+    """The same, for after it."""
 
 
 def identity(found: os.stat_result) -> Identity:
@@ -55,10 +56,10 @@ def detect(
         if after and not (before and after.is_folder):
             with contextlib.suppress(OSError):
                 arrived[path.rstrip("/")] = identity(os.lstat(root / path)), str(after)
-    moves, left = list[Moved](), {was: path for path, was in inner.items()}
+    moves, left = list[Moved](), {was[0]: path for path, was in inner.items()}
     for target, (now, entry) in sorted(arrived.items()):
         source = gone.get(now[0], target)
-        if source != target and (old[source] == now or Path(source).name == Path(target).name):
+        if source != target and _is_same(source, old[source], target, now):
             del gone[now[0]]
             if source not in new:
                 moves.append(Moved(source, target, entry, None))
@@ -66,9 +67,18 @@ def detect(
                 moves.append(Moved(source, target, entry, replacement))
             elif old[source] == now:
                 moves.append(Moved(source, target, entry, None))
-        elif now in left and not any(target.startswith(f"{move.target}/") for move in moves):
-            moves.append(Moved(left.pop(now), target, entry, None))
+        elif (
+            now[0] in left
+            and _is_same(left[now[0]], inner[left[now[0]]], target, now)
+            and not any(target.startswith(f"{move.target}/") for move in moves)
+        ):
+            moves.append(Moved(left.pop(now[0]), target, entry, None))
     return moves
+
+
+def _is_same(source: str, was: Identity, target: str, now: Identity) -> bool:
+    """Of two files with one inode. It may have been edited since it was last looked at."""
+    return was == now or Path(source).name == Path(target).name
 
 
 def _store(archive: Archive, path: Path, limit: int) -> str | None:
@@ -102,14 +112,37 @@ def with_moves(
             new = by_path[source].new if source in by_path else new
             old = str(Version(Entry.parse(move.entry)))
             by_path[source] = FileChange(path=source, status="modified" if new else "deleted", old=old, new=new)
-            stored.append(Rename(source, move.target))
+            stored.append(Rename(source, _last_place(changes, move)))
+    until = cache(lambda number: net_changes(archive, root, segments[: number + 1]))
     since = cache(lambda number: net_changes(archive, root, segments[number + 1 :]))
     renames = [
-        Rename(source, target, after=tuple(_at_its_ends(since(arrivals[target]), source, target)))
+        Rename(
+            source,
+            target,
+            before=tuple(_displaced(until(arrivals[target]), target)),
+            after=tuple(_at_its_ends(since(arrivals[target]), source, target)),
+        )
         for target, source in origins.items()
         if source != target
     ]
     return list(by_path.values()), renames + _large_files_moved(changes), stored
+
+
+def _last_place(changes: Sequence[FileChange], move: Moved) -> str:
+    """Once a file is in view, its further moves show only as the same content under another name."""
+    if any(change.path == move.target and change.new for change in changes):
+        return move.target
+    entry = Entry.parse(move.entry)
+    return next((change.path for change in changes if (new := sides(change)[1]) and new.entry == entry), move.target)
+
+
+def _displaced(earlier: Sequence[FileChange], target: str) -> Iterator[FileChange]:
+    """The deletions that made room for a move."""
+    for change in earlier:
+        if change.old and is_within(change.path, {target}):
+            deletion = change.model_copy(update={"status": "deleted", "new": None})
+            if is_stored(deletion):
+                yield deletion
 
 
 def _at_its_ends(later: Sequence[FileChange], source: str, target: str) -> Iterator[FileChange]:

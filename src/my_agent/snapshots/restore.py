@@ -95,7 +95,7 @@ class Restorer:
                 result.reasons[rename.source] = "taken" if is_taken else "unwritable"
         for move in stored:
             sources = [change for change in changes if change.path == move.source]
-            if Restorer(self._archive, self._layout, self._limit, dry_run=True).restore(sources).reasons:
+            if self._tried(sources).reasons:
                 changes = [change for change in changes if change.path != move.source]
                 if _status(self._layout.root / move.target):
                     result.reasons[move.target] = "taken"
@@ -108,6 +108,9 @@ class Restorer:
         result.restored.sort()
         result.folder = self._aside.folder if self._aside else None
         return result
+
+    def _tried(self, changes: Sequence[FileChange]) -> Restored:
+        return Restorer(self._archive, self._layout, self._limit, dry_run=True).restore(changes)
 
     def _revert_in_order(self, changes: Sequence[FileChange]) -> None:
         added = sorted((c for c in changes if c.old is None), key=lambda change: change.path, reverse=True)
@@ -138,9 +141,13 @@ class Restorer:
     def _rename(self, rename: Rename) -> bool:
         source, target = self._inside(rename.source), self._inside(rename.target)
         is_there, is_occupied = _status(source) is not None, _status(target) is not None
-        if (rename.after and is_occupied) or not (is_there or (rename.before and not is_occupied)):  # It is done.
+        if not (is_there or (rename.before and not is_occupied)):  # It is done.
             return False
+        if rename.after and is_occupied and not ((left := self._tried(rename.after)).restored or left.reasons):
+            return False  # It is done, and what followed has filled the old place again.
         if rename.before:
+            removed = (self._inside(change.path) for change in rename.before if change.old is None)
+            self._emptied.update(folder for path in removed for folder in path.parents if folder.is_relative_to(target))
             self._revert_in_order(rename.before)
         is_freed = self._dry_run and any(is_within(path, {rename.target}) for path in self._result.removed)
         if _status(target) and not is_freed:

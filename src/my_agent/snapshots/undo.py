@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from my_agent.i18n import tr
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, SnapshotError
-from my_agent.snapshots.entries import Entry
+from my_agent.snapshots.entries import UNSEEN, Entry
 from my_agent.snapshots.moves import Rename, is_within, with_moves
 from my_agent.workspace.layout import Layout
 
@@ -29,10 +29,15 @@ def plan(
     following = {change.path for rename in renames for change in rename.after}
     changes = [change for change in changes if change.path not in following]
     if redo:
-        changes, stored = list(map(_reversed, changes)), []
-        renames = [rename._replace(after=tuple(map(_reversed, rename.after))) for rename in renames]
+        back = {move.source for move in (*renames, *stored) if _may_be_back(archive, segments[-1].after, move)}
+        changes, stored = [_reversed(change) for change in changes if change.new or change.path not in back], []
+        renames = [
+            rename._replace(before=tuple(map(_reversed, rename.before)), after=tuple(map(_reversed, rename.after)))
+            for rename in renames
+            if rename.source not in back
+        ]
     else:
-        renames = [Rename(rename.target, rename.source, before=rename.after) for rename in reversed(renames)]
+        renames = [Rename(move.target, move.source, before=move.after, after=move.before) for move in reversed(renames)]
     goal = segments[-1].after if redo else segments[0].before
     renames = [rename._replace(emptied=_missing_folders(archive, goal, rename.source)) for rename in renames]
     return changes, renames, stored
@@ -40,6 +45,20 @@ def plan(
 
 def _reversed(change: FileChange) -> FileChange:
     return change.model_copy(update={"old": change.new, "new": change.old})
+
+
+def _may_be_back(archive: Archive, tree: str, move: Rename) -> bool:
+    """A move into an ignored place is not recorded, so this is all that shows of a move there and back."""
+    return _entry_at(archive, tree, move.target) is None and _entry_at(archive, tree, move.source) == UNSEEN
+
+
+def _entry_at(archive: Archive, tree: str, path: str) -> str | None:
+    """Everything inside an ignored folder counts as there."""
+    name, _, rest = path.partition("/")
+    text = archive.tree(tree).get(name)
+    if not rest or text is None or text == UNSEEN:
+        return text
+    return _entry_at(archive, entry.digest, rest) if (entry := Entry.parse(text)).is_folder else None
 
 
 def _missing_folders(archive: Archive, tree: str, path: str) -> int:
