@@ -13,21 +13,12 @@ import stat
 import tempfile
 import time
 import zlib
-from collections.abc import AsyncIterator, Iterable, Mapping, Set
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Set
 from pathlib import Path
+from typing import NamedTuple
 
 from my_agent.snapshots.archive import DAY_SECONDS, Archive
-from my_agent.snapshots.entries import (
-    DIGITS,
-    FILE,
-    FOLDER,
-    LINK,
-    Entry,
-    content_hash,
-    digest_of,
-    identity_of,
-    is_settled,
-)
+from my_agent.snapshots.entries import FILE, FOLDER, LINK, Entry, identity_of, is_settled
 from my_agent.workspace import skipped_folders
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.layout import Layout
@@ -43,11 +34,20 @@ _HOLDER = "stand-in-"
 _STAMPS = "stamps-v2.json"
 _RECORDED = (FILE, LINK, FOLDER)
 _NEVER = skipped_folders.REPOSITORIES | skipped_folders.CACHES
+_UNREADABLE = (PermissionError, FileNotFoundError, NotADirectoryError)
+"""What cannot be read or has just gone is no use to a check either."""
 
 Stamps = dict[str, int]
-"""By name, a hash of a file's two sides when they were last the same."""
+"""By name, the hash of a `_File` whose two sides are the same."""
 Kept = tuple[int | None, int, dict[str, str], str]
 """Such a hash of a whole folder, its number of names, its folders' entries, and its `Stamps` as JSON."""
+
+
+class _File(NamedTuple):
+    original: int | None
+    """A hash of its identity. None if it was written only just now, and so could change unnoticed."""
+    copy: object
+    """The copy's identity."""
 
 
 class Holder:
@@ -101,7 +101,6 @@ class Copier:
         self._known: dict[str, Kept] = {}
         self._stamps: dict[str, Kept] = {}
         self._sources: Mapping[str, int] = {}
-        self._unsettled: set[str] = set()
         self._started = self._files = 0
 
     def copy(self, snapshot: str, holder: Holder, sources: Mapping[str, int]) -> Path:
@@ -134,129 +133,144 @@ class Copier:
     def _copy_folder(self, folder: str, copy: str, recorded: Entry | None) -> None:
         whole, count, inner, known = kept = self._known.get(folder, (None, 0, {}, "{}"))
         source = self._sources.get(folder)
-        if recorded and whole and whole == _folder_stamp(copy, recorded, source):
+        if recorded and whole and whole == _folder_stamp(copy, recorded, source, {}):
             self._stamps[folder] = kept
             self._files += count
             for name, entry in inner.items():
-                self._copy_folder(f"{folder}/{name}", f"{copy}/{name}", Entry.parse(entry))
+                self._copy_folder(os.path.join(folder, name), f"{copy}/{name}", Entry.parse(entry))
             return
         entries = self._archive.tree(recorded and recorded.digest)
         self._files += len(entries)
-        stamps = self._mend_folder(folder, copy, entries, json.loads(known))
-        is_plain = folder not in self._unsettled and all(entry[0] in _RECORDED for entry in entries.values())
-        whole = _folder_stamp(copy, recorded, source, entries.keys()) if recorded and is_plain else None
+        files = self._mend_folder(folder, copy, entries, json.loads(known))
+        is_plain = all(entry[0] in _RECORDED for entry in entries.values())
+        is_as_scanned = source == hash(tuple(files[name].original for name in sorted(files)))
+        whole = None
+        if recorded and is_plain and is_as_scanned:
+            whole = _folder_stamp(copy, recorded, source, files, entries.keys())
         inner = {name: entry for name, entry in entries.items() if entry[0] == FOLDER}
+        stamps = {name: hash(file) for name, file in files.items() if file.original is not None}
         self._stamps[folder] = whole, len(entries), inner, json.dumps(stamps)
 
-    def _mend_folder(self, folder: str, copy: str, entries: dict[str, str], known: Stamps) -> Stamps:
+    def _mend_folder(self, folder: str, copy: str, entries: dict[str, str], known: Stamps) -> dict[str, _File]:
         os.chmod(copy, 0o700)
-        stamps: Stamps = {}
-        with os.scandir(folder) as sources, os.scandir(copy) as listing:
-            found, extra = list(sources), {item.name: item for item in listing}
-        for source in found:
-            name = source.name
-            if name in _NEVER or source.path in self._withheld:
-                continue
-            try:
-                entry, there = entries.get(name, ""), extra.get(name)
-                # The snapshot has just looked at a recorded file, so its digest stands for its content.
-                digest = int(entry[1:].replace(":", ""), 16) if entry.startswith(FILE) else None
-                recorded = digest and hash((digest, source.stat(follow_symlinks=False).st_mtime_ns))
-                if source.is_dir(follow_symlinks=False):
-                    self._take_folder(source, f"{copy}/{name}", entry, extra.pop(name, None))
-                elif (original := recorded or self._unrecorded(source)) is not None:
-                    stamp = there and hash((original, identity_of(there.stat(follow_symlinks=False))))
-                    if stamp is None or stamp != known.get(name):
-                        if (copied := self._copy_file(source, f"{copy}/{name}", entry, bool(there))) is None:
-                            self._unsettled.add(folder)
-                        stamp = hash((original, copied))
-                    stamps[name] = stamp
-                    extra.pop(name, None)
-            except (PermissionError, FileNotFoundError):
-                continue  # What cannot be read or has just gone is no use to a check either.
-        for item in extra.values():
-            _delete(item.path)
+        files, folders, prefix = {}, [], os.path.join(folder, "")
+        with _opened(folder) as old, _opened(copy) as new:
+            with os.scandir(old) as sources, os.scandir(new) as listing:
+                found, extra = list(sources), {item.name: item for item in listing}
+            for source in found:
+                name = source.name
+                if name in _NEVER or prefix + name in self._withheld:
+                    continue
+                try:
+                    if source.is_dir(follow_symlinks=False):
+                        folders.append(name)
+                    elif self._is_copied(folder, name, status := source.stat(follow_symlinks=False), entries):
+                        original = hash(identity_of(status)) if is_settled(status, self._started) else None
+                        there = extra.get(name)
+                        file = there and _File(original, identity_of(there.stat(follow_symlinks=False)))
+                        if not (file and original is not None and hash(file) == known.get(name)):
+                            if there:
+                                _delete(f"{copy}/{name}")
+                                del extra[name]
+                            file = _File(original, identity_of(_copy_file(name, status, old, new)))
+                        files[name] = file
+                        extra.pop(name, None)
+                except _UNREADABLE:
+                    continue
+        for name in extra.keys() - folders:
+            _delete(f"{copy}/{name}")
+        for name in folders:
+            with contextlib.suppress(*_UNREADABLE):
+                self._take_folder(prefix + name, f"{copy}/{name}", entries.get(name, ""), name in extra)
         shutil.copymode(folder, copy)
-        return stamps
+        return files
 
-    def _unrecorded(self, source: os.DirEntry[str]) -> int | None:
-        """None if it is not to be copied."""
-        found = source.stat(follow_symlinks=False)
-        if stat.S_ISREG(found.st_mode) and found.st_size > self._limit:
-            self._borrowed.left.append(self._layout.show(Path(source.path)))
-        elif stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
-            return hash(identity_of(found))
-        return None
+    def _is_copied(self, folder: str, name: str, found: os.stat_result, entries: dict[str, str]) -> bool:
+        if not stat.S_ISREG(found.st_mode):
+            return stat.S_ISLNK(found.st_mode)
+        if found.st_size <= self._limit or entries.get(name, "").startswith(FILE):
+            return True
+        self._borrowed.left.append(self._layout.show(Path(folder, name)))
+        return False
 
-    def _copy_file(self, source: os.DirEntry[str], copy: str, entry: str, exists: bool) -> object:
-        """The copy's identity. None if what was copied may differ from what was seen of the source."""
-        if exists:
-            _delete(copy)
-        if source.is_symlink():
-            found, target = os.lstat(source), os.fsencode(os.readlink(source))
-            os.symlink(target, copy)
-            made, copied = os.lstat(copy), Entry(LINK, 0, digest_of(target))
-        else:
-            found, made, copied = _copy_regular(source.path, copy)
-        is_same = str(copied) == entry if entry.startswith((FILE, LINK)) else is_settled(found, self._started)
-        return identity_of(made) if is_same else None
-
-    def _take_folder(self, source: os.DirEntry[str], copy: str, entry: str, there: os.DirEntry[str] | None) -> None:
+    def _take_folder(self, source: str, copy: str, entry: str, exists: bool) -> None:
         recorded = entry.startswith(FOLDER)
-        names = () if recorded else os.listdir(source.path)
-        shared = not recorded and (source.name in skipped_folders.DEPENDENCIES or skipped_folders.is_environment(names))
+        names = () if recorded else os.listdir(source)
+        is_named_so = os.path.basename(source) in skipped_folders.DEPENDENCIES
+        shared = not recorded and (is_named_so or skipped_folders.is_environment(names))
         cache = skipped_folders.is_tagged_cache(names)
-        copied = recorded or (not (shared or cache) and (source.path in self._changed or _is_small(source.path)))
-        reused = copied and there and there.is_dir(follow_symlinks=False)
-        if there and not reused:
+        copied = recorded or (not (shared or cache) and (source in self._changed or _is_small(source)))
+        reused = copied and exists and stat.S_ISDIR(os.lstat(copy).st_mode)
+        if exists and not reused:
             _delete(copy)
         if copied:
             if not reused:
                 os.mkdir(copy)
-            self._copy_folder(source.path, copy, Entry.parse(entry) if recorded else None)
+            self._copy_folder(source, copy, Entry.parse(entry) if recorded else None)
         elif shared:
-            os.symlink(source.path, copy)
-            self._borrowed.linked.append(self._layout.show(Path(source.path)))
+            os.symlink(source, copy)
+            self._borrowed.linked.append(self._layout.show(Path(source)))
         elif not cache:
-            self._borrowed.left.append(self._layout.show(Path(source.path)))
+            self._borrowed.left.append(self._layout.show(Path(source)))
 
 
-def _copy_regular(source: str, copy: str) -> tuple[os.stat_result, os.stat_result, Entry]:
-    """Both files' status afterwards, and what was copied. On small files `shutil.copy2` is far slower."""
-    old = os.open(source, os.O_RDONLY | os.O_NONBLOCK)  # By now it may have become a pipe.
+@contextlib.contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        found, new = os.fstat(old), os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _copy_file(name: str, found: os.stat_result, source: int, target: int) -> os.stat_result:
+    """From one open folder to another. Returns the copy's status. On small files `shutil.copy2` is far slower."""
+    if stat.S_ISLNK(found.st_mode):
+        os.symlink(os.readlink(name, dir_fd=source), name, dir_fd=target)
+        return os.lstat(name, dir_fd=target)
+    old = os.open(name, os.O_RDONLY | os.O_NONBLOCK, dir_fd=source)  # By now it may have become a pipe.
+    try:
+        mode, size = stat.S_IMODE(found.st_mode), 0
+        new = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=target)
         try:
-            hashed = content_hash()
             while piece := os.read(old, _PIECE):
-                hashed.update(piece)
+                size += len(piece)
+                is_last = len(piece) < _PIECE and size == found.st_size
                 while piece:
                     piece = piece[os.write(new, piece) :]
-            os.chmod(new, stat.S_IMODE(found.st_mode))
+                if is_last:
+                    break
             os.utime(new, ns=(found.st_atime_ns, found.st_mtime_ns))
-            return os.fstat(old), os.fstat(new), Entry(FILE, stat.S_IMODE(found.st_mode), hashed.hexdigest()[:DIGITS])
+            if (made := os.fstat(new)).st_mode != found.st_mode:  # The umask took part of it.
+                os.chmod(new, mode)
+                made = os.fstat(new)
+            return made
         finally:
             os.close(new)
     finally:
         os.close(old)
 
 
-def _folder_stamp(copy: str, recorded: Entry, source: int | None, expected: Set[str] | None = None) -> int | None:
-    """It differs once any name or file in the copy does. None unless that holds just the `expected` names."""
+def _folder_stamp(
+    copy: str, recorded: Entry, source: int | None, files: Mapping[str, _File], expected: Set[str] | None = None
+) -> int | None:
+    """It differs once any name or file in the copy does. None unless that holds just the `expected` names.
+
+    `files` have just been looked at."""
     if source is None:
         return None
-    with contextlib.suppress(OSError):
-        descriptor = os.open(copy, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            names = sorted(os.listdir(descriptor))
-            if expected is None or expected == set(names):
-                found = [os.lstat(name, dir_fd=descriptor) for name in names]
-                each = [one.st_mode if one.st_mode & stat.S_IFDIR else identity_of(one) for one in found]
-                own = zlib.crc32(os.fsencode("/".join(names))), os.fstat(descriptor).st_mode
-                return hash((int(recorded.digest, 16), recorded.mode, source, *own, *each))
-        finally:
-            os.close(descriptor)
+    with contextlib.suppress(OSError), _opened(copy) as descriptor:
+        names = sorted(os.listdir(descriptor))
+        if expected is None or expected == set(names):
+            each = [files[name].copy if name in files else _mark(name, descriptor) for name in names]
+            own = zlib.crc32(os.fsencode("/".join(names))), os.fstat(descriptor).st_mode
+            return hash((int(recorded.digest, 16), recorded.mode, source, *own, *each))
     return None
+
+
+def _mark(name: str, folder: int) -> object:
+    found = os.lstat(name, dir_fd=folder)
+    return found.st_mode if found.st_mode & stat.S_IFDIR else identity_of(found)
 
 
 def _delete(path: str) -> None:

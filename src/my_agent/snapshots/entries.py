@@ -49,11 +49,8 @@ def is_settled(found: os.stat_result, now_ns: int) -> bool:
     return found.st_ctime_ns + (50_000_000 if found.st_ctime_ns % 1_000_000_000 else 2_000_000_000) < now_ns
 
 
-content_hash, DIGITS = hashlib.sha256, 40
-
-
 def digest_of(data: bytes) -> str:
-    return content_hash(data).hexdigest()[:DIGITS]
+    return hashlib.sha256(data).hexdigest()[:40]
 
 
 def read_entry(path: str, found: os.stat_result, limit: int) -> tuple[Entry, bytes | None]:
