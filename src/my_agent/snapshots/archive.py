@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from isal import isal_zlib
+
 from my_agent.i18n import tr
 from my_agent.snapshots.entries import FILE, LINK, Entry, decode_tree, digest_of, encode_tree
 
@@ -31,6 +33,8 @@ _TRANSITIONS = "CREATE TABLE IF NOT EXISTS transitions (old TEXT, new TEXT, fact
 _PATIENCE_SECONDS = 300
 DAY_SECONDS = 86_400
 _SIZE_PRAGMAS = ("page_count", "freelist_count", "page_size")
+_SMALL = 1 << 10
+"""Compressing this much again costs less than asking whether it is stored."""
 _PIECE = 1 << 20
 _SAMPLE = 1 << 17
 
@@ -100,14 +104,17 @@ class Archive:
             yield
 
     def put(self, digest: str, data: bytes) -> None:
-        if self._db.execute("SELECT 1 FROM objects WHERE digest = ?", (digest,)).fetchone():
+        """ISA-L writes zlib's format several times as fast."""
+        if len(data) > _SMALL and self._db.execute("SELECT 1 FROM objects WHERE digest = ?", (digest,)).fetchone():
             return
         if len(data) <= _PIECE:
-            self._db.execute("INSERT INTO objects VALUES (?, ?)", (digest, _compress(data)))
+            self._db.execute("INSERT OR IGNORE INTO objects VALUES (?, ?)", (digest, isal_zlib.compress(data, 1)))
             return
         # In pieces, since zlib and SQLite would each make two more copies of the whole.
         sample = memoryview(data)[len(data) // 2 :][:_SAMPLE]  # Compressing what is compressed already only takes time.
-        packer = zlib.compressobj(1 if len(zlib.compress(sample, 1)) < 0.95 * _SAMPLE else 0)
+        packer = (
+            isal_zlib.compressobj(1) if len(isal_zlib.compress(sample, 1)) < 0.95 * _SAMPLE else zlib.compressobj(0)
+        )
         pieces = [*(packer.compress(data[at : at + _PIECE]) for at in range(0, len(data), _PIECE)), packer.flush()]
         row = self._db.execute("INSERT INTO objects VALUES (?, zeroblob(?))", (digest, sum(map(len, pieces)))).lastrowid
         with self._db.blobopen("objects", "data", row or 0) as blob:
@@ -224,13 +231,6 @@ class Archive:
             texts = (*(move.replacement for move in moves), *(text for step in steps for text in (step.old, step.new)))
             contents.update(Entry.parse(text).digest for text in texts if text)
         return trees, contents
-
-
-def _compress(data: bytes) -> bytes:
-    """With a window and tables no larger than the data: clearing the usual ones is most of the work on a small file."""
-    bits = min(max(len(data).bit_length() + 1, 9), zlib.MAX_WBITS)
-    packer = zlib.compressobj(1, wbits=bits, memLevel=bits - 7)
-    return packer.compress(data) + packer.flush()
 
 
 def _today() -> int:

@@ -156,10 +156,10 @@ class Scanner:
             found = os.fstat(descriptor)
             files, stamps = folder.files, folder.stamps
             listed = self._list(path, folder, descriptor, self._stamp(found), inherited, scope)
-            try:
-                current = [hash(identity_of(os.lstat(name, dir_fd=descriptor))) for name in folder.files]
-            except OSError:
-                current = None
+            current = None
+            if stamps or not folder.files:  # Otherwise each is about to be read anyway.
+                with contextlib.suppress(OSError):
+                    current = [hash(identity_of(os.lstat(name, dir_fd=descriptor))) for name in folder.files]
             for name in () if self._only else (*folder.unseen, *folder.repositories):
                 with contextlib.suppress(OSError):
                     self._unrecorded[path + name] = identity(unseen := os.lstat(name, dir_fd=descriptor))
@@ -267,12 +267,13 @@ class Scanner:
 
     def _read(self, path: str) -> tuple[str, int]:
         self._stop_if_asked()
+        absolute = self._base + path
         try:
-            found = os.lstat(self._base + path)
+            found = os.lstat(absolute)
         except OSError:
             return UNSEEN, _UNSETTLED
         room = MAX_BYTES_READ - self._bytes
-        entry, data = read_entry(self._base + path, found, min(self._limit, room))
+        entry, data = read_entry(absolute, found, min(self._limit, room))
         if data is not None:
             self._bytes += len(data)
             self._archive.put(entry.digest, data)
