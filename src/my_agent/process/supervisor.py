@@ -5,25 +5,29 @@ Its standard input is a socket to the agent. When that closes, however the agent
 
 Each message in is four bytes of length and then, marshalled, `["run", id, argv, folder, environment]` with the
 command's output attached as a descriptor, `["end", id]` or `["retire"]`. Each line out is `ID started PID`,
-`ID exited [CODE]` or `ID ended`. It runs with `python -I -S`, so it imports only the standard library, and not `json`,
-which would be a quarter of its start.
+`ID exited [CODE]` or `ID ended`. It runs with `python -I -S`, so it imports only the standard library. Every
+sandbox pays for its start, which `json`, `contextlib` and the enums of `signal` and `socket` would more than double.
 """
 
-import contextlib
+import _socket
 import marshal
 import os
 import select
-import signal
-import socket
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
 
 GRACE_SECONDS = 2.0
 _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 4, 15, 36
 
 
 class Server:
-    def __init__(self, agent: socket.socket) -> None:
+    def __init__(self, agent: _socket.socket) -> None:
         self._agent = agent
         self._unread = b""
         self._outputs: list[int] = []
@@ -50,14 +54,13 @@ class Server:
         except ConnectionError:
             pass
         finally:
-            _end(set(self._groups.values()), everything=True)
-            # Waiting adds the commands' CPU time to the agent's own account.
-            with contextlib.suppress(ChildProcessError):
-                while os.waitpid(-1, os.WNOHANG)[0]:
-                    pass
+            if _wait_for(-1) or sys.platform != "linux":  # Only there is every orphan its child.
+                _end(set(self._groups.values()), everything=True)
+                _wait_for(-1)  # Waiting adds the commands' CPU time to the agent's own account.
 
     def _receive(self) -> bool:
-        data, outputs, _, _ = socket.recv_fds(self._agent, 1 << 16, 16)
+        data, attached, _, _ = self._agent.recvmsg(1 << 16, _socket.CMSG_LEN(64))
+        outputs = [number for _, _, numbers in attached for number in memoryview(numbers).cast("i")]
         for output in outputs:
             os.set_inheritable(output, False)
         self._outputs += outputs
@@ -95,8 +98,7 @@ class Server:
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
             )
         except (OSError, ValueError) as error:
-            with contextlib.suppress(OSError):
-                os.write(output, f"The command could not start: {error}\n".encode(errors="replace"))
+            _write(output, f"The command could not start: {error}\n")
             self._tell(id, "exited")
         else:
             self._running[pid] = id
@@ -112,7 +114,7 @@ class Server:
                 pid, status = os.waitpid(-1, os.WNOHANG)
             except ChildProcessError:
                 # An old group's number may be given to a stranger.
-                self._groups = {id: group for id, group in self._groups.items() if _signal(-group, 0)}
+                self._groups = {id: group for id, group in self._groups.items() if _send(-group, 0)}
                 return False
             if not pid:
                 return True
@@ -124,7 +126,24 @@ class Server:
         self._agent.sendall(f"{id} {what} {number}\n".encode())
 
 
-def _signal(target: int, number: int) -> bool:
+def _write(output: int, text: str) -> None:
+    try:
+        os.write(output, text.encode(errors="replace"))
+    except OSError:  # Nobody reads it any more.
+        return
+
+
+def _wait_for(target: int) -> bool:
+    """Collect those of these children that have exited. True if any is left."""
+    try:
+        while os.waitpid(target, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _send(target: int, number: int) -> bool:
     try:
         os.kill(target, number)
     except OSError:
@@ -144,8 +163,8 @@ def _end(groups: set[int], everything: bool = False) -> None:
                 return
             # Parents first, or a shell that outlives its child by a moment adds "Terminated" to the output.
             for target in sorted(targets - told):
-                _signal(target, number)
-                _signal(target, signal.SIGCONT)
+                _send(target, number)
+                _send(target, signal.SIGCONT)
             told |= targets
             time.sleep(0.01)
 
@@ -153,16 +172,18 @@ def _end(groups: set[int], everything: bool = False) -> None:
 def _alive(groups: set[int], known: set[int], everything: bool) -> set[int]:
     """What to signal. On Linux that includes processes which left their group, as `timeout` and daemons do."""
     if sys.platform != "linux":
-        with contextlib.suppress(ChildProcessError):
-            for group in groups:
-                os.waitpid(-group, os.WNOHANG)
-        return {-group for group in groups if _signal(-group, 0)}
+        for group in groups:
+            _wait_for(-group)
+        return {-group for group in groups if _send(-group, 0)}
     children: dict[int, list[tuple[int, int]]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:
-            state, parent, _, session = file.read().rpartition(b")")[2].split()[:4]
-            if state != b"Z":
-                children.setdefault(int(parent), []).append((int(name), int(session)))
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:
+                state, parent, _, session = file.read().rpartition(b")")[2].split()[:4]
+        except (OSError, ValueError):
+            continue
+        if state != b"Z":
+            children.setdefault(int(parent), []).append((int(name), int(session)))
     found: set[int] = set()
     pending = [(os.getpid(), everything)]
     while pending:
@@ -190,4 +211,4 @@ if __name__ == "__main__":
     os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
     if sys.platform == "linux":
         _adopt_orphans()
-    Server(socket.socket(fileno=0)).serve()
+    Server(_socket.socket(fileno=0)).serve()
