@@ -1,13 +1,10 @@
 """Changes to the parts of configuration files that decide what a runner runs and what it counts as passing."""
 
-import configparser
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Callable, Iterator
-from typing import Any
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING, Any
 
 from my_agent.evidence import test_paths
 from my_agent.evidence.commands import Invocation
@@ -16,6 +13,9 @@ from my_agent.evidence.selection import is_discovered
 from my_agent.evidence.versions import Diff, Version, join, within
 from my_agent.models.evidence import Finding
 from my_agent.models.lazy import lazy_pattern
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 Settings = dict[str, str]
 
@@ -253,10 +253,13 @@ def _lines(version: Version, path: str, keys: str) -> list[str]:
 
 
 def _settings(version: Version, path: str) -> Settings:
-    text = version.text(path)
+    if not (text := version.text(path)).strip():
+        return {}
+    import configparser
+    import tomllib
+    from xml.etree import ElementTree
+
     try:
-        if not text.strip():
-            return {}
         if path.endswith(".toml"):
             return dict(_flatten(tomllib.loads(text), ""))
         if path.endswith(".json"):
@@ -284,7 +287,7 @@ def _flatten(data: Any, key: str) -> Iterator[tuple[str, str]]:
         yield key, " ".join(" ".join(map(str, data if isinstance(data, list) else [data])).split())
 
 
-def _from_xml(element: ElementTree.Element) -> Any:
+def _from_xml(element: "Element") -> Any:
     if not len(element):
         return element.text or ""
     found: dict[str, Any] = {}

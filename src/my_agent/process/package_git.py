@@ -11,7 +11,7 @@ from pathlib import Path
 
 from my_agent.shell.options import git_subcommand, has_option, operands
 from my_agent.shell.syntax import UnreadableError, parse
-from my_agent.workspace.git import Git, GitError
+from my_agent.workspace.git import Git, GitError, filters_in
 
 _NAMED = 3
 _UNCOMMITTED = ("status",)
@@ -59,7 +59,8 @@ def _goes_back(name: str, arguments: Sequence[str], earlier: set[str]) -> bool:
 def _listed(git: Git, sides: Sequence[str]) -> list[str]:
     if sides not in (_UNCOMMITTED, _UNTRACKED_TOO):
         return git.fields(*sides, "--")
-    return [line[3:] for line in git.status(git.filters()) if sides is _UNTRACKED_TOO or not line.startswith("?")]
+    status = git.status(filters_in(git.settings()))
+    return [line[3:] for line in status if sides is _UNTRACKED_TOO or not line.startswith("?")]
 
 
 def _is_in(root: Path, arguments: Sequence[str]) -> bool:

@@ -14,12 +14,13 @@ from my_agent.models.errors import UsageError
 from my_agent.snapshots.archive import Archive
 from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, Entry
 from my_agent.snapshots.git_history import as_entry
-from my_agent.workspace.git import Blob, Git, GitError
+from my_agent.workspace.git import Blob, Git, GitError, filters_in
 from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import repository_top
 
 _NAMED = 5
 _OFF = ("false", "no", "off", "0")
+_DEFAULTS = {"autocrlf": "false", "eol": "lf", "filemode": "true"}
 
 
 class Committed(NamedTuple):
@@ -50,19 +51,19 @@ def find_change(root: Path, base: str | None) -> GitChange:
         )
     git = Git(root, root)
     try:
-        return _change(git, base, _merge_base(git, base))
+        shallow, _, prefix = git.text("rev-parse", "--is-shallow-repository", "--show-prefix").partition("\n")
+        return _change(git, prefix, base, _merge_base(git, base, shallow == "true"))
     except GitError as error:
         raise UsageError(tr("git could not read the repository: {why}", why=error)) from None
 
 
-def _merge_base(git: Git, base: str | None) -> str:
+def _merge_base(git: Git, base: str | None, shallow: bool) -> str:
     def commit(name: str, otherwise: str) -> str:
         try:
             return git.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         except GitError:
             raise UsageError(otherwise) from None
 
-    shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
     deepen = tr("This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`.")
     head = commit("HEAD", tr("This git repository has no commit yet. Commit the old code first."))
     if base is None:
@@ -78,15 +79,15 @@ def _merge_base(git: Git, base: str | None) -> str:
         raise UsageError(f"{tr('HEAD and {base} have no commit in common.', base=base)} {advice}") from None
 
 
-def _change(git: Git, base: str | None, commit: str) -> GitChange:
-    status = git.status(filters := git.filters())
+def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
+    settings = git.settings()
+    status = git.status(filters := filters_in(settings))
     every = {line[3:] for line in status if not _is_incidental(line[3:], untracked=line.startswith("?"))}
     if base:
         names = git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, "HEAD", "--")
         every.update(name for name in names if not _is_incidental(name, untracked=False))
     if not every:
         return GitChange(base or "HEAD", commit, {})
-    prefix = git.text("rev-parse", "--show-prefix")
     paths = {name.removeprefix(prefix) for name in every if name.startswith(prefix)}
     blobs = git.blobs(commit, paths)
     asked = os.fsencode("".join(f"{path}\0" for path in blobs))
@@ -100,8 +101,8 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
         ],
         tr("These are submodules or pass through a git filter, and were not compared: {names}"): list(apart),
     }
-    autocrlf = _setting(git, "core.autocrlf", "false")
-    usual = _setting(git, "core.eol", "lf") if autocrlf in _OFF else "lf" if autocrlf == "input" else "crlf"
+    autocrlf, own_eol, filemode = (settings.get(f"core.{key}", value).lower() for key, value in _DEFAULTS.items())
+    usual = own_eol if autocrlf in _OFF else "lf" if autocrlf == "input" else "crlf"
 
     sizes = cache(partial(_sizes_on_disk, git))
 
@@ -121,7 +122,7 @@ def _change(git: Git, base: str | None, commit: str) -> GitChange:
             for path in sorted(paths - apart)
         }
     notes = (words.format(names=_some(names)) for words, names in left_out.items() if names)
-    return GitChange(base or "HEAD", commit, old, tuple(notes), _setting(git, "core.filemode", "true") not in _OFF)
+    return GitChange(base or "HEAD", commit, old, tuple(notes), filemode not in _OFF)
 
 
 def _sizes_on_disk(git: Git) -> dict[tuple[str, str], int]:
@@ -129,10 +130,6 @@ def _sizes_on_disk(git: Git) -> dict[tuple[str, str], int]:
     listing = git.text("ls-files", "--stage", "--debug", "-z")
     entries = re.findall(r"^\d+ (\w+) 0\t([^\0]+)\0(?:  .*\n)*?  size: (\d+)", listing, re.MULTILINE)
     return {(id, path): int(size) for id, path, size in entries}
-
-
-def _setting(git: Git, key: str, usually: str) -> str:
-    return git.text("config", f"--default={usually}", "--get", key).lower()
 
 
 def _is_incidental(path: str, untracked: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,8 @@ from my_agent.workspace.programs import installed
 from my_agent.workspace.walk import repository_top
 
 _SECONDS = 60
+_MAX_NAMED = 50
+"""With more paths it lists the whole commit, since a command line has a limit."""
 _USERS_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 
 
@@ -26,6 +28,11 @@ class Blob(NamedTuple):
 def as_blob(mode: str, id: str) -> Blob | None:
     """None if there is nothing, or a submodule."""
     return Blob(int(mode, 8), id) if mode.startswith(("10", "12")) else None
+
+
+def filters_in(settings: Iterable[str]) -> set[str]:
+    """Such as LFS. They are programs, and what they store is not the file."""
+    return {key.removeprefix("filter.").rpartition(".")[0] for key in settings if key.startswith("filter.")}
 
 
 class Git(NamedTuple):
@@ -48,12 +55,12 @@ class Git(NamedTuple):
         """For output under `-z`."""
         return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
-    def filters(self) -> set[str]:
-        """Such as LFS. They are programs, and what they store is not the file."""
+    def settings(self) -> dict[str, str]:
+        """Those that decide how a file on disk differs from its blob. One written without a value is empty."""
         with suppress(GitError):
-            keys = self.fields("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-            return {key.removeprefix("filter.").rpartition(".")[0] for key in keys}
-        return set()
+            found = self.fields("config", "-z", "--get-regexp", r"^(filter\.|core\.(autocrlf|eol|filemode)$)")
+            return {key: value for key, _, value in (setting.partition("\n") for setting in found)}
+        return {}
 
     def status(self, filters: Iterable[str]) -> list[str]:
         """Lines of `--porcelain`, with paths from the top, and with these filters off."""
@@ -61,9 +68,11 @@ class Git(NamedTuple):
         off = [word for setting in settings for word in ("-c", setting)]
         return self.fields(*off, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
 
-    def blobs(self, commit: str, paths: Container[str]) -> dict[str, Blob | None]:
+    def blobs(self, commit: str, paths: Collection[str]) -> dict[str, Blob | None]:
         """Those of `paths` that the commit has. They are relative to `folder`."""
-        listed = (line.partition("\t") for line in self.fields("ls-tree", "-r", "-z", commit))
+        named = filter(None, paths) if len(paths) <= _MAX_NAMED else ()
+        lines = self.fields("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *named)
+        listed = (line.partition("\t") for line in lines)
         return {path: as_blob(*facts.split()[::2]) for facts, _, path in listed if path in paths}
 
     @contextmanager

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -88,6 +87,8 @@ def read(run: CheckRun, output: str) -> Iterator[Results]:
 
 
 def _packages(run: CheckRun) -> Iterator[_Package]:
+    import tomllib
+
     for folder in run.folders_with("Cargo.toml"):
         try:
             manifest = tomllib.loads(run.text(join(folder, "Cargo.toml")))
