@@ -3,10 +3,12 @@
 The parts are write, memory, progress, size, verify and copies. Linux only. Exits 1 if one misses its target.
 """
 
+import argparse
 import asyncio
 import os
 import resource
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,22 +20,29 @@ from tests.support.model import call
 from tests.support.project import Project
 from tests.support.repository import commit, git
 
-FILES, WRITES, ROUNDS = 20_000, 100, 5
+FILES, WRITES, ROUNDS, SOURCE_BYTES = 20_000, 100, 5, 8000
 PEAK_MB, SILENT_SECONDS, TOTAL_MB = 150, 3.0, 100
 ROOMY = {"max_iterations": 999, "context_window": 200_000, "planning": {"max_model_calls": 999}}
 
 
-def fill(project: Project, files: int) -> None:
+def fill(project: Project, files: int, size: int = 0) -> None:
+    """Each file is one line, and then `size` bytes of real source."""
+    source = Path(argparse.__file__).read_bytes()
     for number in range(files):
-        project.file(f"part{number // 400}/unit{number // 20}/file{number}.py", f"VALUE = {number}\n")
+        content = f"VALUE = {number}\n".encode() + source[number * 10 :][:size]
+        project.file(f"part{number // 400}/unit{number // 20}/file{number}.py", content)
     time.sleep(0.1)
 
 
+def cpu_of_children() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def cpu(project: Project, *args: str, input: str | None = None) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    before = cpu_of_children()
     done = project.run(*args, input=input)
     assert done.returncode == 0, done.stdout + done.stderr
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return cpu_of_children() - before
 
 
 def cpu_of_writes(project: Project, count: int, label: str) -> float:
@@ -104,18 +113,31 @@ def size(project: Project) -> bool:
 
 def verify(project: Project) -> bool:
     """The check is one `grep`, which fails on the old code, so nearly all that is measured is `verify` itself."""
-    fill(project, 5000)
+
+    def once(label: str) -> float:
+        project.file("part0/unit0/file0.py", f"VALUE = 'new {label}'\n")
+        return cpu(project, "verify", "--require-proof", "--check", "grep -q new part0/unit0/file0.py")
+
     git(project.workspace, "init -q")
-    commit(project.workspace)
-    idle = statistics.median(cpu(project, "verify", "--hook", input="{}") for _ in range(ROUNDS))
-    times = []
-    for number in range(ROUNDS + 1):
-        project.file("part0/unit0/file0.py", f"VALUE = 'new {number}'\n")
-        times.append(cpu(project, "verify", "--require-proof", "--check", "grep -q new part0/unit0/file0.py"))
-    later = statistics.median(times[1:])
-    print(f"CPU of verify among 5,000 files: {times[0]:.2f} s the first time, then {later:.2f} s (target 1)")
-    print(f"CPU of verify --hook when nothing changed: {idle:.2f} s")
-    return max(times[0], later) < 1
+    medians = []
+    for size in (0, SOURCE_BYTES):
+        fill(project, 5000, size)
+        project.file("part0/unit0/file0.py", "VALUE = 0\n")
+        time.sleep(1)  # Git reads again each file that is as new as its index.
+        commit(project.workspace)
+        idle = statistics.median(cpu(project, "verify", "--hook", input="{}") for _ in range(ROUNDS))
+        rounds = []
+        for number in range(ROUNDS):
+            (home := project.root / f"home-{size}-{number}").mkdir()
+            project.env["HOME"] = str(home)
+            first, later, before = once("first"), once("later"), cpu_of_children()
+            subprocess.run(["cp", "-a", *project.workspace.glob("part*"), home], check=True)
+            rounds.append((first, later, cpu_of_children() - before))
+        first, later, plain_copy = map(statistics.median, zip(*rounds, strict=True))
+        print(f"CPU of verify among 5,000 files of {f'{size:,} bytes' if size else 'one line'} (target 1 s):")
+        print(f"  {first:.2f} s the first time, then {later:.2f} s; `cp -a` {plain_copy:.2f} s; idle hook {idle:.2f} s")
+        medians += [first, later]
+    return max(medians) < 1
 
 
 def copies(project: Project) -> bool:

@@ -178,3 +178,27 @@ async def test_a_folder_swapped_between_the_scan_and_the_copy_leaves_no_trace_in
         bench.sh("mv lib ../other; mv ../held lib")
     async with snapshots.as_it_was([]) as copy:
         assert (copy / "lib/v").read_text() == "recorded"
+
+
+@pytest.mark.parametrize("mode", [0o400, 0o666, 0o777, 0o2755])
+async def test_a_copy_has_every_byte_and_the_mode_whatever_the_umask(bench, mode):
+    for size in (0, 1, baseline._PIECE - 1, baseline._PIECE, baseline._PIECE + 1, 2 * baseline._PIECE):
+        (bench.root / str(size)).write_bytes(os.urandom(size))
+        (bench.root / str(size)).chmod(mode)
+    usual = os.umask(0o077)
+    try:
+        async with bench.snapshots().as_it_was([]) as copy:
+            assert picture(copy) == picture(bench.root)
+    finally:
+        os.umask(usual)
+
+
+async def test_a_file_too_fresh_to_trust_is_copied_again(bench, monkeypatch):
+    """On a disk with a coarse clock, a second write can leave a file's identity as it was."""
+    for module in (baseline, scanner):
+        monkeypatch.setattr(module, "is_settled", lambda *_: False)
+        monkeypatch.setattr(module, "identity_of", lambda found: found.st_size)
+    for content in ("1", "2"):
+        bench.write({"app/a": content})
+        async with bench.snapshots().as_it_was([]) as copy:
+            assert (copy / "app/a").read_text() == content

@@ -130,3 +130,21 @@ def test_a_shallow_clone_without_the_base_is_told_to_deepen(repo, branches):
     subprocess.run(["git", "clone", "-q", "--depth=1", branches, f"file://{repo.root}", clone], check=True)
     with pytest.raises(UsageError, match="fetch-depth: 0"):
         find_change(clone, "origin/main")
+
+
+@pytest.mark.parametrize("others", [0, 60])
+def test_names_that_git_could_read_as_patterns_or_options_keep_their_old_content(repo, others):
+    names = [":(top)a", ":!a", "*", "[a]", "--long", "a\\b", "x\ny", *(f"many/{number}" for number in range(others))]
+    repo.write({name: f"old {name}" for name in names})
+    commit(repo.root)
+    repo.write(dict.fromkeys(names, "new"))
+    old = find_change(repo.root, None).old
+    assert {name: file.data.decode() for name, file in old.items()} == {name: f"old {name}" for name in names}
+
+
+@pytest.mark.parametrize(("lines", "trusted"), [("fileMode = true\nFILEMODE = No", False), ("filemode", True)])
+def test_the_last_value_of_a_setting_holds_and_one_without_a_value_is_on(repo, lines, trusted):
+    with (repo.root / ".git/config").open("a") as config:
+        config.write(f"[core]\nfilemode = false\n{lines}\n")
+    repo.write({"a": "new"})
+    assert find_change(repo.root, None).trusts_modes is trusted
