@@ -202,3 +202,17 @@ async def test_a_file_too_fresh_to_trust_is_copied_again(bench, monkeypatch):
         bench.write({"app/a": content})
         async with bench.snapshots().as_it_was([]) as copy:
             assert (copy / "app/a").read_text() == content
+
+
+async def test_a_folder_that_can_no_longer_be_listed_leaves_no_old_files_in_the_copy(bench, monkeypatch):
+    def listdir(folder, real=os.listdir):  # No mode keeps root out.
+        if folder == str(bench.root / "out"):
+            raise PermissionError(folder)
+        return real(folder)
+
+    bench.write({".gitignore": "out\n", "out/flag": "old"})
+    async with bench.snapshots().as_it_was([]) as copy:
+        assert (copy / "out/flag").exists()
+    monkeypatch.setattr(os, "listdir", listdir)
+    async with bench.snapshots().as_it_was([]) as copy:
+        assert not (copy / "out").exists()

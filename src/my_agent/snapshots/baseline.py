@@ -180,8 +180,11 @@ class Copier:
         for name in extra.keys() - folders:
             _delete(f"{copy}/{name}")
         for name in folders:
-            with contextlib.suppress(*_UNREADABLE):
+            try:
                 self._take_folder(prefix + name, f"{copy}/{name}", entries.get(name, ""), name in extra)
+            except _UNREADABLE:
+                if os.path.lexists(f"{copy}/{name}"):
+                    _delete(f"{copy}/{name}")
         shutil.copymode(folder, copy)
         return files
 
