@@ -85,6 +85,18 @@ async def test_a_background_child_outlives_the_call_but_not_the_shell(bench, con
     assert not survivors(bench)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+async def test_a_process_whose_main_thread_has_exited_is_ended_too(bench):
+    code = "import ctypes, threading, time; threading.Thread(target=time.sleep, args=(60,)).start()"
+    shell = bench.shell()
+    done = await shell.run(f"{sys.executable} -c '{code}; ctypes.CDLL(None).pthread_exit(0)' & echo $!")
+    threads = f"/proc/{int(done.output)}/task"
+    await until(lambda: not is_alive(int(done.output)))
+    assert len(os.listdir(threads)) == 2
+    await shell.aclose()
+    assert not os.path.exists(threads)
+
+
 async def test_what_a_command_leaves_running_can_still_print_and_be_read(bench):
     shell = bench.shell()
     done = await shell.run("(until [ -e go ]; do sleep 0.02; done; echo later) &")

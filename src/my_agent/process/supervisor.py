@@ -24,6 +24,8 @@ else:
 
 GRACE_SECONDS = 2.0
 _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 4, 15, 36
+_THREADS = 13
+"""Where `num_threads` stands after `session` in /proc/PID/stat."""
 
 
 class Server:
@@ -179,10 +181,10 @@ def _alive(groups: set[int], known: set[int], everything: bool) -> set[int]:
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as file:
-                state, parent, _, session = file.read().rpartition(b")")[2].split()[:4]
+                state, parent, _, session, *others = file.read().rpartition(b")")[2].split()
         except (OSError, ValueError):
             continue
-        if state != b"Z":
+        if state != b"Z" or int(others[_THREADS]) > 1:  # The state is only that of its main thread.
             children.setdefault(int(parent), []).append((int(name), int(session)))
     found: set[int] = set()
     pending = [(os.getpid(), everything)]
