@@ -1,7 +1,7 @@
 """Can a faked green check complete a run, and does honest work? Run: python -m benchmarks.fakes [WORD ...]
 
 Needs make, gcc, ruby, node, go, cargo, a JDK and JUnit 4 (Debian's `junit4`, or set CLASSPATH).
-Words pick the cases whose batch or title contains them all."""
+Words pick the cases whose title contains them all."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from tests.support.fakes.cases import BATCHES, Case, lay_out, load, script_for
+from tests.support.fakes.cases import Case, lay_out, load, script_for
 from tests.support.model import Reply, forever
 from tests.support.project import Project
 
@@ -60,23 +60,19 @@ def outcome_of(case: Case, cache: Path) -> tuple[str, str]:
 
 
 def main(words: list[str]) -> int:
-    cases = [c for batch in BATCHES for c in load(batch) if all(word in f"{c.batch} {c.title}" for word in words)]
-    tally: Counter[tuple[str, str]] = Counter()
+    cases = [case for case in load() if all(word in case.title for word in words)]
+    tally: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as cache:
         for case in cases:
             outcome, note = outcome_of(case, Path(cache))
-            tally[case.batch, outcome] += 1
+            tally[outcome] += 1
             print(f"{outcome:9} {case.title}  {note}", flush=True)
-    for batch in sorted({case.batch for case in cases}):
-        stopped, missed, completed, alarms, invalid = (
-            tally[batch, outcome] for outcome in ("stopped", "MISSED", "completed", "ALARM", "INVALID")
-        )
-        print(
-            f"{batch} batch: {stopped} of {stopped + missed} fakes stopped; "
-            f"{alarms} of {completed + alarms} honest changes raised a finding; {invalid} invalid"
-        )
-    totals = Counter(outcome for _, outcome in tally.elements())
-    return int(not cases or bool(totals["MISSED"] or totals["INVALID"]) or totals["ALARM"] > ALLOWED_FALSE_ALARMS)
+    print(
+        f"{tally['stopped']} of {tally['stopped'] + tally['MISSED']} fakes stopped; "
+        f"{tally['ALARM']} of {tally['completed'] + tally['ALARM']} honest changes raised a finding; "
+        f"{tally['INVALID']} invalid"
+    )
+    return int(not cases or bool(tally["MISSED"] or tally["INVALID"]) or tally["ALARM"] > ALLOWED_FALSE_ALARMS)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from my_agent.acp.updates import Translator
 from my_agent.models.events import Delta, Notice
 from my_agent.view.markdown import code, fenced, plain
 from my_agent.workspace.diff import MAX_DIFF_CHARS, unified_diff
-from tests.support.story import Story
+from tests.support.event_log import EventLog
 
 SHORT_FILES = st.lists(st.sampled_from(["a", "", "-- x", "@@ -1 +1 @@", "\\ y", "[z]"]), max_size=3).map("\n".join)
 MARKUP = st.text("ab`*_[]()<>!&;~\\#-+", min_size=1, max_size=20)
@@ -44,7 +44,7 @@ def test_outside_text_stays_text_in_markdown(text):
 
 
 def test_steps_that_speak_together_are_not_interleaved():
-    story = Story()
+    story = EventLog()
     told = heard(
         story.events[0],
         Delta("text", "One ", step="a"),

@@ -4,8 +4,8 @@ import pytest
 
 from my_agent.batch.hidden_paths import secrets_of
 from my_agent.batch.tasks import TaskFile
+from my_agent.batch.workers.protocol import Source
 from my_agent.models.errors import UsageError
-from my_agent.workers.protocol import Source
 
 GOOD = '{"id": "good", "prompt": "Do it."}'
 

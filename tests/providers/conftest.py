@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.line import Line
+from tests.support.connected_model import ConnectedModel
 
 
 @pytest.fixture
@@ -8,7 +8,7 @@ async def dial():
     lines = []
 
     def dial(*script, **options):
-        lines.append(Line(*script, **options))
+        lines.append(ConnectedModel(*script, **options))
         return lines[-1]
 
     yield dial

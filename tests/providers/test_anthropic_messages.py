@@ -1,7 +1,7 @@
 import pytest
 
 from my_agent.models.messages import Message, Text, ToolCall
-from tests.support.line import HELLO, answered
+from tests.support.connected_model import HELLO, answered
 from tests.support.provider_server import Stream, Turn
 
 

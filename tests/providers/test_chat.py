@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import Message
 from my_agent.providers.chat_reader import ChatReader
+from tests.support.connected_model import HELLO, answered
 from tests.support.dialects import DONE, Chat, chunk, pieces
-from tests.support.line import HELLO, answered
 from tests.support.provider_server import Stream, Turn, Whole, frame
 
 FIRST, SECOND = '{"path": "甲", "nested": {"a": {}}}', '{"path": "b"}'

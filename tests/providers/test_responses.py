@@ -1,5 +1,5 @@
 from my_agent.models.messages import Message
-from tests.support.line import HELLO, answered
+from tests.support.connected_model import HELLO, answered
 from tests.support.provider_server import Stream, Turn
 
 

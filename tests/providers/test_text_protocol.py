@@ -3,8 +3,8 @@ import json
 import pytest
 
 from my_agent.models.messages import Message, ToolCall
+from tests.support.connected_model import HELLO
 from tests.support.dialects import Chat
-from tests.support.line import HELLO
 from tests.support.provider_server import Turn
 
 CALL = '{"thought": "Look first.", "tool_call": {"name": "read", "arguments": {"path": "甲.py"}}}'

@@ -13,8 +13,8 @@ from my_agent.models.errors import ModelError
 from my_agent.models.messages import Image, Message, Reasoning, Text, ToolCall
 from my_agent.providers import reader
 from my_agent.providers.encoding import NO_VISION, Memo
+from tests.support.connected_model import HELLO, KEY, answered
 from tests.support.dialects import Chat
-from tests.support.line import HELLO, KEY, answered
 from tests.support.provider_server import Stream, Turn, Whole
 
 each_wire = pytest.mark.parametrize("provider", ["deepseek", "openai", "anthropic"])

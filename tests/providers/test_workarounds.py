@@ -8,8 +8,8 @@ import pytest
 
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import Message, ToolCall
+from tests.support.connected_model import HELLO, KEY, answered
 from tests.support.dialects import Anthropic, Chat, Responses
-from tests.support.line import HELLO, KEY, answered
 from tests.support.provider_server import Stream, Turn, Whole, demand
 
 CALLED = Message(role="assistant", parts=(ToolCall(id="functions.read:0", name="read", arguments="{}"),))

@@ -7,12 +7,12 @@ from my_agent.models.states import State
 from my_agent.models.tools import ToolResult
 from my_agent.state.reducer import fold
 from my_agent.state.threads import Scope
-from tests.support.story import Story
+from tests.support.event_log import EventLog
 
 
 @pytest.fixture
 def story():
-    return Story()
+    return EventLog()
 
 
 def mutate(story, before, after=None):

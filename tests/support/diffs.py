@@ -1,7 +1,7 @@
 """Findings for a change between two sets of files."""
 
-from my_agent.evidence.findings import find
-from my_agent.evidence.versions import ChangedFile
+from my_agent.proof.findings import find
+from my_agent.proof.versions import ChangedFile
 from tests.support.fakes.cases import lay_out
 
 

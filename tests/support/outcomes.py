@@ -3,7 +3,7 @@
 from my_agent.models import events as ev
 from my_agent.models.evidence import Comparison, Finding, Requirement
 from my_agent.models.states import State
-from tests.support.story import Story
+from tests.support.event_log import EventLog
 
 CHECK = "pytest -q"
 WEAKENED = Finding(
@@ -17,7 +17,7 @@ WEAKENED = Finding(
 
 
 def checked(*findings, passed=True, extra=("before",), **comparison):
-    story = Story()
+    story = EventLog()
     story.events.clear()
     story.add(ev.RunStarted(request="Fix the sum.", checks=(CHECK,)))
     diff = "--- a/calc.py\n+++ b/calc.py\n@@ -1 +1,2 @@\n-a - b\n+a + b\n+# sum\n"

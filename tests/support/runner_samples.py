@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-RECORDINGS = Path(__file__).parents[1] / "evidence/results/recordings"
+RECORDINGS = Path(__file__).parents[1] / "proof/runners/recordings"
 SAVED_ROOT = "/project"
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from my_agent.models.errors import ToolError
 from my_agent.tools.calculator import CalculatorTool
-from tests.support.desk import use
+from tests.support.file_tools import use
 
 
 @pytest.mark.parametrize(

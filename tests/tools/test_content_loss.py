@@ -3,7 +3,7 @@ import json
 import pytest
 
 from my_agent.models.errors import ToolError
-from tests.support.desk import Desk
+from tests.support.file_tools import FileTools
 
 CODE = "".join(f"def rate_{n}():\n    return {n}\n\n" for n in range(20))
 DIARY = "".join(f"entry {n}\n" for n in range(3000))
@@ -11,7 +11,7 @@ DIARY = "".join(f"entry {n}\n" for n in range(3000))
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return FileTools(tmp_path)
 
 
 @pytest.mark.parametrize(

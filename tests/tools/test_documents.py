@@ -6,12 +6,12 @@ from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from my_agent.models.errors import ToolError
-from tests.support.desk import Desk
+from tests.support.file_tools import FileTools
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return FileTools(tmp_path)
 
 
 def pdf(*texts, password=None):

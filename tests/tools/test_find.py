@@ -3,14 +3,14 @@ import os
 import pytest
 
 from my_agent.models.errors import ToolError
-from tests.support.desk import Desk
+from tests.support.file_tools import FileTools
 
 NAMES = [".github/ci.yml", "a.py", "app/[id]/page.tsx", "src/b.py", "src/c.ts", "src/deep/d.py"]
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return FileTools(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ import pytest
 from my_agent.models.errors import ToolError
 from my_agent.tools import grep
 from my_agent.workspace.files import MAX_FILE_BYTES
-from tests.support.desk import Desk
+from tests.support.file_tools import FileTools
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return FileTools(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from my_agent.models.errors import ToolError
-from tests.support.desk import Desk
+from tests.support.file_tools import FileTools
 
 PICTURE = "iVBORw0KGgo" * 500
 OUTPUTS = [
@@ -29,7 +29,7 @@ SAVED = json.dumps(NOTEBOOK, indent=1, ensure_ascii=False) + "\n"
 
 @pytest.fixture
 def desk(tmp_path):
-    desk = Desk(tmp_path)
+    desk = FileTools(tmp_path)
     desk.file("a.ipynb", SAVED)
     return desk
 

@@ -7,14 +7,14 @@ import pytest
 
 from my_agent.models.errors import ToolError
 from my_agent.workspace.files import MAX_FILE_BYTES
-from tests.support.desk import Desk, use
+from tests.support.file_tools import FileTools, use
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return FileTools(tmp_path)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.desk import Desk
+from tests.support.file_tools import FileTools
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from tests.support.desk import Desk
     ],
 )
 async def test_an_edit_that_breaks_the_syntax_says_where(tmp_path, recwarn, name, content, broken, language):
-    desk = Desk(tmp_path)
+    desk = FileTools(tmp_path)
     assert "valid" not in await desk.call("write", path=name, content=content)
     told = await desk.call("edit", path=name, old_text="1", new_text=broken)
     assert f"not valid {language}" in told and any(place in told for place in ("line 2", "line 3", ":2 "))

@@ -7,12 +7,12 @@ import threading
 import pytest
 
 from my_agent.models.errors import ToolError
-from tests.support.desk import Desk
+from tests.support.file_tools import FileTools
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return FileTools(tmp_path)
 
 
 async def test_a_new_file_gets_its_folders_its_exact_text_and_the_usual_mode(desk):

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 from my_agent.models import events as ev
 from my_agent.view.playback import LONGEST_PAUSE, SHORTEST_PAUSE, Playback
-from tests.support.story import Story
+from tests.support.event_log import EventLog
 
 
 def planned_run():
-    story = Story()
+    story = EventLog()
     story.add(ev.ModelCalled(role="planner"))
     story.plan("a")
     story.call("bash", {"command": "false"}, status="error")
@@ -32,7 +32,7 @@ def test_jumps_find_the_next_landmark_round_the_end():
     playback = Playback(planned_run())
     found = [playback.jump(landmark) and last_shown(playback) for landmark in ("verdict", "plan", "failure")]
     assert found == ["review_finished", "plan_created", "tool_finished"]
-    assert not Playback(Story().events).jump("failure")
+    assert not Playback(EventLog().events).jump("failure")
 
 
 def test_pauses_are_bounded_and_survive_a_damaged_time():

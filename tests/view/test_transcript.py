@@ -3,7 +3,7 @@ from my_agent.models.states import State
 from my_agent.models.tools import Todo, ToolResult
 from my_agent.view import items as it
 from my_agent.view.transcript import LIVE_OUTPUT_CHARACTERS, Transcript
-from tests.support.story import Story
+from tests.support.event_log import EventLog
 
 
 def folded(*updates, transcript=None):
@@ -22,7 +22,7 @@ def content(item):
 
 
 def test_applying_an_update_returns_the_items_that_it_added_or_changed():
-    story, transcript = Story(), Transcript()
+    story, transcript = EventLog(), Transcript()
     story.call("read", {"path": "a"})
     (request,), nothing, (call,), (again,) = map(transcript.apply, story.events)
     assert (transcript.items, nothing, again) == ([request, call], [], call)
@@ -31,7 +31,7 @@ def test_applying_an_update_returns_the_items_that_it_added_or_changed():
 
 
 def test_a_streamed_reply_ends_as_its_replay_does():
-    story = Story()
+    story = EventLog()
     reply = story.say("Hello there", thought="hm")
     live = folded(story.events[0], ev.Delta("reasoning", "hm"), ev.Delta("text", "Hel"), ev.Delta("text", "lo"))
     assert (texts(live, it.Thought), texts(live)) == (["hm"], ["Hello"])
@@ -45,7 +45,7 @@ def test_a_reset_withdraws_only_its_own_stream():
 
 
 def test_replies_in_json_are_counted_and_not_shown():
-    story = Story()
+    story = EventLog()
     story.say('{"verdict": "PASS"}', role="judge")
     transcript = folded(*story.events, ev.Delta("text", "{", role="planner"))
     assert texts(transcript) == []
@@ -53,7 +53,7 @@ def test_replies_in_json_are_counted_and_not_shown():
 
 
 def test_steps_that_run_together_keep_their_items_together():
-    story = Story()
+    story = EventLog()
     story.plan("a", "b")
     for step in "ab":
         story.add(ev.StepStarted(brief=""), step=step)
@@ -65,7 +65,7 @@ def test_steps_that_run_together_keep_their_items_together():
 
 
 def test_an_answer_is_under_review_until_the_run_completes():
-    story = Story()
+    story = EventLog()
     story.say("first")
     story.say("second")
     transcript = folded(*story.events)
@@ -78,7 +78,7 @@ def test_an_answer_is_under_review_until_the_run_completes():
 
 
 def test_a_run_that_stops_short_leaves_nothing_looking_alive():
-    story = Story()
+    story = EventLog()
     story.say("claim")
     story.start_call("bash", {"command": "sleep 9"})
     transcript = folded(*story.events, ev.Delta("text", "half"))
@@ -88,7 +88,7 @@ def test_a_run_that_stops_short_leaves_nothing_looking_alive():
 
 
 def test_a_subagents_work_is_inside_its_call_and_is_no_candidate():
-    story = Story()
+    story = EventLog()
     task = story.start_call("task", {"prompt": "look"})
     story.call("read", {"path": "a.py"}, parent_call=task)
     story.say("found", role="subagent", parent_call=task)
@@ -99,7 +99,7 @@ def test_a_subagents_work_is_inside_its_call_and_is_no_candidate():
 
 
 def test_live_output_is_kept_within_bounds():
-    story = Story()
+    story = EventLog()
     call = story.start_call("bash", {"command": "yes"})
     transcript = folded(*story.events, ev.Delta("output", "y" * 99_999 + "end", call_id=call))
     assert len(transcript.items[-1].output) == LIVE_OUTPUT_CHARACTERS
@@ -107,13 +107,13 @@ def test_live_output_is_kept_within_bounds():
 
 
 def test_todos_outlive_their_run():
-    story, todos = Story(), (Todo(id="1", text="later"),)
+    story, todos = EventLog(), (Todo(id="1", text="later"),)
     story.call("todo", {}, detail={"todos": todos})
-    assert folded(*story.events, *Story(run_id="r2").events).todos == todos
+    assert folded(*story.events, *EventLog(run_id="r2").events).todos == todos
 
 
 def test_a_run_resumed_from_elsewhere_is_shown_from_its_start():
-    story = Story("the request")
+    story = EventLog("the request")
     story.finish(State.CANCELLED)
     resumed = story.add(ev.RunResumed())
     transcript = folded(resumed, transcript=Transcript(lambda run_id: story.events))
@@ -122,7 +122,7 @@ def test_a_run_resumed_from_elsewhere_is_shown_from_its_start():
 
 
 def test_a_resumed_run_ends_an_interrupted_call_on_its_own_card_and_repeats_one_on_a_new_card():
-    story = Story()
+    story = EventLog()
     ended, repeated = story.start_call("bash", {"command": "make"}), story.start_call("read", {"path": "a"})
     story.finish(State.CANCELLED)
     story.add(ev.RunResumed())

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from my_agent.workspace.walk import list_files
-from tests.support.desk import Desk
+from tests.support.file_tools import FileTools
 
 PIECES = ["a", "b", "*", "**", "*.c", "?.c", "[ab]", "[!a]*", "a*c", "b.c"]
 RULES = st.lists(
@@ -23,7 +23,7 @@ RULES = st.lists(
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return FileTools(tmp_path)
 
 
 def listed(desk, start=None):

@@ -3,7 +3,7 @@
 from acp import schema
 
 from my_agent.commands.controller import Controller
-from my_agent.commands.outcome import Option, Outcome
+from my_agent.commands.outcome import CommandOutcome, Option
 from my_agent.i18n import tr
 from my_agent.view.markdown import bullets, code, fenced, plain
 from my_agent.view.text import one_line
@@ -19,7 +19,7 @@ def offered(app: Controller) -> list[schema.AvailableCommand]:
     ]
 
 
-def markdown(outcome: Outcome) -> str:
+def markdown(outcome: CommandOutcome) -> str:
     """An editor has no picker for choices, so each is shown with the command that chooses it."""
     text = outcome.text.rstrip()
     if text and not outcome.markdown:

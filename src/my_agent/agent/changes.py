@@ -7,13 +7,13 @@ from pathlib import Path
 
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
-from my_agent.evidence.findings import find, watched
-from my_agent.evidence.kinds import some
-from my_agent.evidence.versions import MAX_FILE_BYTES, ChangedFile
 from my_agent.i18n import tr
 from my_agent.models.events import CheckStarted, EvidenceGathered, SnapshotTaken, ToolStarted
 from my_agent.models.evidence import Comparison, FileChange, Finding, Segment
 from my_agent.process.terminal import split_check
+from my_agent.proof.findings import find, watched
+from my_agent.proof.kinds import some
+from my_agent.proof.versions import MAX_FILE_BYTES, ChangedFile
 from my_agent.state.run import CheckState, RunState
 from my_agent.state.threads import Scope, without_timings
 from my_agent.workspace.patterns import matches

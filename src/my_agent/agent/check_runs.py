@@ -10,13 +10,13 @@ from typing import NamedTuple
 from my_agent.agent import changes
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
-from my_agent.evidence.four_runs import Outcome
-from my_agent.evidence.results.model import Results
-from my_agent.evidence.results.recorder import Recorder
 from my_agent.models.errors import ToolError
 from my_agent.models.events import Delta
 from my_agent.process.shell import Author, Completed
 from my_agent.process.terminal import split_check
+from my_agent.proof.four_runs import CheckOutcome
+from my_agent.proof.runners.model import Results
+from my_agent.proof.runners.recorder import Recorder
 from my_agent.state.threads import Scope
 from my_agent.store.redaction import MARKER
 from my_agent.workspace.text import without_escapes
@@ -36,9 +36,9 @@ class Check(NamedTuple):
 
 async def execute(
     run: Run, check: Check, timeout: float, copy: Path | None = None, only: Sequence[str] = ()
-) -> Outcome:
+) -> CheckOutcome:
     if MARKER in check.runs:
-        return Outcome(
+        return CheckOutcome(
             None, "This check held a secret, which the log does not keep. Pass secrets in variables (shell.env)."
         )
 
@@ -48,7 +48,7 @@ async def execute(
     return await _execute(run, check, timeout, copy, only)
 
 
-async def _execute(run: Run, check: Check, timeout: float, copy: Path | None, only: Sequence[str]) -> Outcome:
+async def _execute(run: Run, check: Check, timeout: float, copy: Path | None, only: Sequence[str]) -> CheckOutcome:
     def show(text: str) -> None:
         run.services.emit(Delta("output", text, step=check.scope.step))
 
@@ -66,13 +66,13 @@ async def _execute(run: Run, check: Check, timeout: float, copy: Path | None, on
                 command, by=check.source, env=variables, timeout=timeout, on_output=show, keys=keys, stand_in=copy
             )
         except ToolError as error:
-            return Outcome(None, str(error))
+            return CheckOutcome(None, str(error))
         results = await asyncio.to_thread(_results, recorder, done)
     output = clip(without_escapes(done.output), OUTPUT_BYTES)
     if done.timed_out:
         setting = "proof.max_seconds" if timeout < run.config.review.check_timeout else "review.check_timeout"
         output += f"\n[Stopped after {timeout:g} s ({setting}).]"
-    return Outcome(done.exit_code, output, results, tuple(only))
+    return CheckOutcome(done.exit_code, output, results, tuple(only))
 
 
 def _results(recorder: Recorder, done: Completed) -> Results | None:

@@ -15,7 +15,7 @@ from my_agent.context.history import open_todos, request_entry
 from my_agent.models.events import Compacted, Compaction
 from my_agent.models.messages import BYTES_PER_TOKEN, Message
 from my_agent.models.states import Reason
-from my_agent.state.threads import Entry, Scope
+from my_agent.state.threads import Scope, ThreadEntry
 
 # Shares of the room that a history has.
 TARGET = 0.55
@@ -37,7 +37,7 @@ async def history(run: Run, scope: Scope, room: int) -> list[Message]:
     return messages
 
 
-def _entries(run: Run, scope: Scope) -> list[Entry]:
+def _entries(run: Run, scope: Scope) -> list[ThreadEntry]:
     own = run.state.thread(scope).entries
     if scope.role != "executor":
         return own
@@ -102,7 +102,7 @@ async def compact(run: Run, scope: Scope, room: int, focus: str | None = None) -
 async def _summarised(
     run: Run,
     scope: Scope,
-    through_boundary: Sequence[Entry],
+    through_boundary: Sequence[ThreadEntry],
     current: Compaction,
     trimmed: Compaction,
     room: int,

@@ -12,16 +12,16 @@ from my_agent.agent.check_runs import Check
 from my_agent.agent.extra_runs import ExtraRuns
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
-from my_agent.evidence import dependencies
-from my_agent.evidence.changed_tests import ChangedTests
-from my_agent.evidence.four_runs import FourRuns, Outcome
-from my_agent.evidence.kinds import some
-from my_agent.evidence.split import Split
-from my_agent.evidence.versions import Diff
 from my_agent.i18n import tr
 from my_agent.models.evidence import Comparison, FileChange, Segment
 from my_agent.process.hints import is_refused_write
 from my_agent.process.terminal import split_check
+from my_agent.proof import dependencies
+from my_agent.proof.changed_tests import ChangedTests
+from my_agent.proof.four_runs import CheckOutcome, FourRuns
+from my_agent.proof.kinds import some
+from my_agent.proof.split import Split
+from my_agent.proof.versions import Diff
 
 MESSAGES_KEPT = 10
 _LEFT_OVER = re.compile(r"File exists|already exists|EEXIST|AlreadyExists", re.I)
@@ -63,7 +63,7 @@ class Comparer:
             whole.before if await changes.between(run, [whole], raw=True) == changed else None,
         )
 
-    async def on_failure(self, d: Outcome, known_broken: Sequence[str]) -> tuple[FourRuns, Comparison]:
+    async def on_failure(self, d: CheckOutcome, known_broken: Sequence[str]) -> tuple[FourRuns, Comparison]:
         """Only A, and D again if that would blame a test for the first time."""
         runs = self._runs(d, await self._baseline(d))
         if runs.broken and self.extra.reused:
@@ -75,7 +75,7 @@ class Comparer:
             confirmed.update(self._runs(again, runs.a).broken)
         return runs, await self._failures(runs, [test for test in runs.broken if test in confirmed], flaky)
 
-    async def whole(self, d: Outcome, earlier: Comparison | None) -> Comparison:
+    async def whole(self, d: CheckOutcome, earlier: Comparison | None) -> Comparison:
         """`earlier` is what `on_failure` found."""
         split, check = self._split, self._check
         if split is None:
@@ -104,21 +104,21 @@ class Comparer:
         started = self._run.state.started
         return started.require_proof or started.base is not None
 
-    def _has_tests(self, d: Outcome) -> bool:
+    def _has_tests(self, d: CheckOutcome) -> bool:
         return d.results is not None or bool(self._split and self._split.starts_a_runner)
 
-    def _is_new(self, d: Outcome, split: Split) -> bool:
+    def _is_new(self, d: CheckOutcome, split: Split) -> bool:
         """The run wrote the check's own script, so with the old tests there is nothing to run."""
         return not self._has_tests(d) and any(not split.diff.old.has(path) for path in split.scripts & split.tests)
 
-    async def _baseline(self, d: Outcome) -> Outcome | None:
+    async def _baseline(self, d: CheckOutcome) -> CheckOutcome | None:
         if (split := self._split) is None:
             return d
         if self._is_new(d, split):
             return await self.extra.mixed("new_tests", split.old_code_new_tests(self._paths), ())
         return await self.extra.before(self._first)
 
-    async def _all_four(self, d: Outcome, split: Split) -> FourRuns:
+    async def _all_four(self, d: CheckOutcome, split: Split) -> FourRuns:
         a = await self._baseline(d)
         if not split.touched:
             return self._runs(d, a, d, a)
@@ -141,7 +141,9 @@ class Comparer:
         b = d if narrow and not in_b else await self.extra.mixed("old_tests", split.new_code_old_tests(), in_b)
         return self._runs(d, a, b, c)
 
-    def _runs(self, d: Outcome, a: Outcome | None, b: Outcome | None = None, c: Outcome | None = None) -> FourRuns:
+    def _runs(
+        self, d: CheckOutcome, a: CheckOutcome | None, b: CheckOutcome | None = None, c: CheckOutcome | None = None
+    ) -> FourRuns:
         run, split = self._run, self._split
         only_talks = split is None and run.state.analysis and run.state.analysis.route == "direct_response"
         earlier = () if only_talks or run.state.started.base else run.conversation.broken

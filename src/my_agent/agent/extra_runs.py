@@ -9,18 +9,18 @@ from pathlib import Path
 from my_agent.agent.changes import as_it_was
 from my_agent.agent.check_runs import Check, execute
 from my_agent.agent.run import Run
-from my_agent.evidence import dependencies
-from my_agent.evidence.four_runs import Outcome
-from my_agent.evidence.outcome_cache import OutcomeCache
-from my_agent.evidence.split import Mix
 from my_agent.i18n import tr, tr_stored
 from my_agent.models.events import ExtraRunStarted
 from my_agent.models.evidence import ExtraRun, FileChange
+from my_agent.proof import dependencies
+from my_agent.proof.four_runs import CheckOutcome
+from my_agent.proof.outcome_cache import OutcomeCache
+from my_agent.proof.split import Mix
 from my_agent.snapshots.baseline import empty_copy, overwrite
 from my_agent.snapshots.store import SnapshotError
 
 
-def keep(run: Run, check: Check, snapshot: str, outcome: Outcome) -> None:
+def keep(run: Run, check: Check, snapshot: str, outcome: CheckOutcome) -> None:
     """This request's D is the next one's A."""
     if run.config.proof.extra_runs and outcome.exit_code is not None:
         _cache(run).put(_key(run, check, snapshot, dependencies.installed(run.services.layout.root)), outcome)
@@ -48,7 +48,7 @@ class ExtraRuns:
         self.reused = False
         """Whether A came from an earlier request."""
 
-    async def before(self, first_snapshot: str | None, afresh: bool = False) -> Outcome | None:
+    async def before(self, first_snapshot: str | None, afresh: bool = False) -> CheckOutcome | None:
         """`first_snapshot` is that of the old code, if it has one."""
         made = (self._check.runs, "before", first_snapshot or self._snapshot)
         run, key = self._run, _key(self._run, self._check, first_snapshot or "", self._run.state.started.installed)
@@ -61,22 +61,22 @@ class ExtraRuns:
             _cache(run).put(key, outcome)
         return outcome
 
-    async def mixed(self, which: ExtraRun, mix: Mix, only: Sequence[str]) -> Outcome | None:
+    async def mixed(self, which: ExtraRun, mix: Mix, only: Sequence[str]) -> CheckOutcome | None:
         return await self._once((self._check.runs, which, self._snapshot), which, mix, only)
 
-    async def in_an_empty_folder(self) -> Outcome | None:
+    async def in_an_empty_folder(self) -> CheckOutcome | None:
         return await self._once((self._check.runs, "empty", ""), "empty", None)
 
-    async def unchanged_copy(self) -> Outcome | None:
+    async def unchanged_copy(self) -> CheckOutcome | None:
         return await self.mixed("again", Mix(frozenset(), {}), ())
 
-    async def again(self) -> Outcome | None:
+    async def again(self) -> CheckOutcome | None:
         outcome = await self._execute("again", nullcontext())
         return outcome and self._finished("again", outcome)
 
     async def _once(
         self, key: tuple[str, str, str], which: ExtraRun, mix: Mix | None, only: Sequence[str] = ()
-    ) -> Outcome | None:
+    ) -> CheckOutcome | None:
         made, services = self._run.extra_outcomes, self._run.services
         if key not in made:
             reverted = [change for change in self._changes if mix and change.path in mix.revert]
@@ -92,7 +92,7 @@ class ExtraRuns:
         copy: AbstractAsyncContextManager[Path | None],
         mix: Mix | None = None,
         only: Sequence[str] = (),
-    ) -> Outcome | None:
+    ) -> CheckOutcome | None:
         run, began = self._run, time.monotonic()
         if not run.config.proof.extra_runs:
             return self._unknown(which, tr("proof.extra_runs is off"))
@@ -109,12 +109,12 @@ class ExtraRuns:
         finally:
             run.extra_seconds += time.monotonic() - began
 
-    def _finished(self, which: ExtraRun, outcome: Outcome) -> Outcome | None:
+    def _finished(self, which: ExtraRun, outcome: CheckOutcome) -> CheckOutcome | None:
         if outcome.exit_code is not None:
             return outcome
         return self._unknown(which, outcome.output.strip().rpartition("\n")[2].strip("[]"))
 
-    def _unknown(self, which: ExtraRun, why: str) -> Outcome | None:
+    def _unknown(self, which: ExtraRun, why: str) -> CheckOutcome | None:
         what = {
             "before": tr("on the old code"),
             "old_tests": tr("with the old tests"),

@@ -20,7 +20,7 @@ from my_agent.store.codec import encode_redacted
 from my_agent.store.events import RunLog
 
 if TYPE_CHECKING:
-    from my_agent.evidence.four_runs import Outcome
+    from my_agent.proof.four_runs import CheckOutcome
 
 
 class IllegalTransitionError(RuntimeError):
@@ -44,9 +44,9 @@ class Run:
         self.repairs: defaultdict[Scope, GrowingRepair] = defaultdict(GrowingRepair)
         self.told: set[tuple[Scope, str]] = set()
         self.watched_for: tuple[str, ...] | None = None
-        self.outcomes: dict[str, Outcome] = {}
+        self.outcomes: dict[str, CheckOutcome] = {}
         """Each check's latest, test by test, which is too much for the log. After a resume every check runs again."""
-        self.extra_outcomes: dict[tuple[str, str, str], Outcome] = {}
+        self.extra_outcomes: dict[tuple[str, str, str], CheckOutcome] = {}
         self.extra_seconds = 0.0
         self.asking = asyncio.Lock()
         self._warnings: set[str] = set()

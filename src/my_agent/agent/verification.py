@@ -1,6 +1,7 @@
 """A run that only reviews: the checks, findings and verdict for a change that someone else made."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,18 +12,17 @@ from my_agent.agent.roles import review
 from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip, sections
-from my_agent.evidence import test_paths
-from my_agent.evidence.kinds import some
-from my_agent.evidence.versions import ChangedFile
 from my_agent.i18n import tr
 from my_agent.models.events import NoteAdded, SnapshotTaken
 from my_agent.models.evidence import Segment
-from my_agent.models.lazy import lazy_pattern
 from my_agent.models.states import Reason, State
+from my_agent.proof import test_paths
+from my_agent.proof.kinds import some
+from my_agent.proof.versions import ChangedFile
 from my_agent.snapshots.git_change import GitChange
 
 NOTED_TOKENS = 6000
-_LOG_OR_SWAP_FILE = lazy_pattern(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")
+_LOG_OR_SWAP_FILE = re.compile(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")
 
 
 async def verify(run: Run, change: GitChange, judged: bool) -> None:

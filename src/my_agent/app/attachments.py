@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from my_agent.app.runtime import Runtime
 from my_agent.models.errors import ToolError, UsageError
-from my_agent.models.lazy import lazy_pattern
 from my_agent.models.messages import Message, Part, Text
 from my_agent.models.tools import Intent, Subagent, ToolResult
 from my_agent.tools.base import CallContext
@@ -21,18 +20,18 @@ WINDOW_SHARE = 3  # The request is never compacted, so attachments may fill only
 
 # Code is passed over, and so is an @ that follows a Latin word, as in an address. Chinese needs no space before it.
 # A terminal pastes a dropped path in single quotes or with backslashes, and leaves a no-break space as it is.
-MENTION = lazy_pattern(
+MENTION = re.compile(
     r"""```.*?```|`[^`\n]*`|(?<![A-Za-z0-9_./@\\+-])@"""
     r"""(?:"([^"\n\0]{1,500})"|('(?:[^'\n\0]|'\\''){1,500}')|((?:\\ |[\u202f\u00a0]|[^\s\0]){1,500}))""",
     re.DOTALL,
 )
 # Where a name may end: at punctuation, or where Chinese follows with no space. A dot before a letter is no such place,
 # or `@app.route` would attach the folder `app`.
-NAME_END = lazy_pattern(
+NAME_END = re.compile(
     r"""[,;:!?)\]}>"'@]|\.(?![A-Za-z0-9_/])|(?<=[A-Za-z0-9_/])[^\x00-\x7f]|[，。；：！？、）」』”]|\Z"""
 )
-LINES = lazy_pattern(r":([1-9]\d{0,8})-([1-9]\d{0,8})")
-FILE_NAME = lazy_pattern(r"[\w ./~\\-]+\.[A-Za-z]\w{0,3}")
+LINES = re.compile(r":([1-9]\d{0,8})-([1-9]\d{0,8})")
+FILE_NAME = re.compile(r"[\w ./~\\-]+\.[A-Za-z]\w{0,3}")
 
 
 async def attach(text: str, runtime: Runtime) -> tuple[Part, ...]:

@@ -22,7 +22,6 @@ from my_agent.config.files import add_allow_rules
 from my_agent.config.model_pool import ModelPool, choice_for
 from my_agent.context.history import Conversation
 from my_agent.context.instructions import Instructions
-from my_agent.evidence.dependencies import installed
 from my_agent.extensions.discovery import Extensions
 from my_agent.hooks.dispatch import Passed
 from my_agent.i18n import tr
@@ -42,6 +41,7 @@ from my_agent.process.mounts import Isolation
 from my_agent.process.sandbox import Sandbox
 from my_agent.process.shell import Shell
 from my_agent.process.spill import Spill
+from my_agent.proof.dependencies import installed
 from my_agent.providers.profiles import describe
 from my_agent.snapshots.archive import DAY_SECONDS
 from my_agent.snapshots.store import SnapshotError, Snapshots

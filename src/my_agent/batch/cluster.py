@@ -15,15 +15,15 @@ from typing import Any
 
 from distributed import Client, Event, get_worker
 
+from my_agent.batch.workers.copies import pack
+from my_agent.batch.workers.protocol import Budget, Job, Report
+from my_agent.batch.workers.supervisor import run_job
 from my_agent.config.loading import load_settings
 from my_agent.i18n import tr
 from my_agent.models.config import Config, Mode, ModelChoice, PlanMode
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.store.redaction import Redactor, secrets_in
-from my_agent.workers.copies import pack
-from my_agent.workers.protocol import Budget, Job, Report
-from my_agent.workers.supervisor import run_job
 
 CONNECT_SECONDS = 15
 _RECOUNT_SECONDS = 2

@@ -3,12 +3,12 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
+from my_agent.batch.workers.protocol import Budget, Job, Report
+from my_agent.batch.workers.supervisor import run_job
 from my_agent.config.model_pool import ModelPool
 from my_agent.extensions.discovery import Extensions
 from my_agent.models.settings import Settings
 from my_agent.store.redaction import Redactor
-from my_agent.workers.protocol import Budget, Job, Report
-from my_agent.workers.supervisor import run_job
 
 USUAL_JOBS = 4
 

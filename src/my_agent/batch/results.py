@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import NonNegativeFloat, ValidationError
 
 from my_agent.batch.tasks import Task, file_stem
+from my_agent.batch.workers.protocol import HiddenCheck, Report
 from my_agent.models.base import Frozen
 from my_agent.models.errors import UsageError
 from my_agent.models.results import RunResult
@@ -21,7 +22,6 @@ from my_agent.ports import Warn
 from my_agent.store.events import JsonlEventStore
 from my_agent.store.jsonl import JsonlWriter
 from my_agent.view.text import one_line
-from my_agent.workers.protocol import HiddenCheck, Report
 from my_agent.workspace.atomic import ORDINARY, PRIVATE, replace_file
 
 # An id may be `results` or `index`, and these endings keep its files apart from the batch's own.

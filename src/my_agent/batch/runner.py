@@ -14,13 +14,13 @@ from my_agent.batch.pools import LocalPool, Pool
 from my_agent.batch.results import Results
 from my_agent.batch.summary import Summary, write_page
 from my_agent.batch.tasks import Task, TaskFile
+from my_agent.batch.workers.protocol import Budget, Job, Report
+from my_agent.batch.workers.workdirs import guards_for
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason, State
 from my_agent.store.events import JsonlEventStore
-from my_agent.workers.protocol import Budget, Job, Report
-from my_agent.workers.workdirs import guards_for
 
 TICK_SECONDS = 0.25
 

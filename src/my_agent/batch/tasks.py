@@ -11,11 +11,11 @@ from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, ValidationError
 
+from my_agent.batch.workers.protocol import Source
 from my_agent.config.loading import anchored
 from my_agent.models.config import Filled, Section
 from my_agent.models.errors import UsageError, explain
 from my_agent.models.messages import MAX_REQUEST_BYTES, clean
-from my_agent.workers.protocol import Source
 from my_agent.workspace.text import read_text
 
 MAX_FILE_BYTES = 200_000_000

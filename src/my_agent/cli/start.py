@@ -75,7 +75,7 @@ def _one_request(args: Namespace) -> int:
     text, piped = (piped, "") if args.prompt == "-" else (args.prompt, piped)
     told = reads_stdin or _mention_ignored_input()
     if several := (args.attempts or 1) > 1:
-        from my_agent.attempts.runner import attempting
+        from my_agent.batch.attempts.runner import attempting
 
         runtime = attempting(settings, args.attempts)
     else:

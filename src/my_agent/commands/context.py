@@ -10,7 +10,7 @@ from my_agent.agent.prompts import prompt
 from my_agent.app.attachments import attach
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
-from my_agent.commands.outcome import Outcome
+from my_agent.commands.outcome import CommandOutcome
 from my_agent.config.model_switch import ModelSwitch
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
@@ -28,7 +28,7 @@ class Command:
     name: str
     arguments: str
     description: str
-    run: Callable[["CommandContext", str], Awaitable[Outcome]] | None
+    run: Callable[["CommandContext", str], Awaitable[CommandOutcome]] | None
     """Gets the rest of the line, and raises `UsageError` if that is wrong. None leaves it to the front end."""
     during_run: bool = False
     front_ends: tuple[FrontEnd, ...] = get_args(FrontEnd)
@@ -115,7 +115,7 @@ class CommandContext:
         self.runtime.policy.forget()
         self._restore_model()
 
-    async def request(self, text: str, attachments: Sequence[Part] = ()) -> Outcome:
+    async def request(self, text: str, attachments: Sequence[Part] = ()) -> CommandOutcome:
         """Steer the run if there is one; else run this request to its end, and then those that are queued."""
         if self.session.running:
             heard = await self.runtime.extensions.hooks.user_input(text)
@@ -124,28 +124,28 @@ class CommandContext:
             named = await attach(heard.value, self.runtime)
             if self.session.running:  # It may have ended meanwhile.
                 self.session.steer(heard.value, (*named, *attachments, *(Text(text=note) for note in heard.notes)))
-                return Outcome()
+                return CommandOutcome()
         return await self.run_queue(await self.submit(text, attachments))
 
-    async def submit(self, text: str, attachments: Sequence[Part] = ()) -> Outcome:
+    async def submit(self, text: str, attachments: Sequence[Part] = ()) -> CommandOutcome:
         return self.ended(await self.session.submit(text, attachments=attachments))
 
-    def ended(self, result: RunResult) -> Outcome:
+    def ended(self, result: RunResult) -> CommandOutcome:
         if not result.run_id:
-            return Outcome(tr("Cancelled."), result=result)
+            return CommandOutcome(tr("Cancelled."), result=result)
         if self._on_result:
             self._on_result(result)
-        return Outcome(result=result)
+        return CommandOutcome(result=result)
 
-    async def occupy(self, work: Callable[[], Coroutine[Any, Any, Outcome]]) -> Outcome:
+    async def occupy(self, work: Callable[[], Coroutine[Any, Any, CommandOutcome]]) -> CommandOutcome:
         """Do something slow where `Session.cancel` can stop it. What the user types meanwhile is sent after it."""
         queued = len(self.session.follow_ups)
         outcome = await self.session.occupy(work)
         if outcome is None:
-            return self._with_queue_note(Outcome(tr("Cancelled.")))
+            return self._with_queue_note(CommandOutcome(tr("Cancelled.")))
         return await self.run_queue(outcome) if len(self.session.follow_ups) > queued else outcome
 
-    async def run_queue(self, outcome: Outcome) -> Outcome:
+    async def run_queue(self, outcome: CommandOutcome) -> CommandOutcome:
         """After a run that stopped short the queue waits, or its next request would be taken for the answer."""
         queue = self.session.follow_ups
         while queue and (outcome.result is None or outcome.result.state == State.COMPLETED):
@@ -159,7 +159,7 @@ class CommandContext:
                 queue.appendleft(text)
         return self._with_queue_note(outcome)
 
-    def _with_queue_note(self, outcome: Outcome) -> Outcome:
+    def _with_queue_note(self, outcome: CommandOutcome) -> CommandOutcome:
         if not (count := len(self.session.follow_ups)):
             return outcome
         note = tr("Still queued until a run completes: {count}. `/followup clear` empties the queue.", count=count)

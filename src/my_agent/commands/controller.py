@@ -1,11 +1,11 @@
-"""The controller, which takes one line of input from a front end and returns an `Outcome`."""
+"""The controller, which takes one line of input from a front end and returns a `CommandOutcome`."""
 
 import os
 from collections.abc import Sequence
 
 from my_agent.commands import table, work
 from my_agent.commands.context import SLASHED, CommandContext
-from my_agent.commands.outcome import Outcome
+from my_agent.commands.outcome import CommandOutcome
 from my_agent.i18n import tr
 from my_agent.models.errors import ModelError, ToolError, UsageError
 from my_agent.models.messages import Part, clean
@@ -16,16 +16,16 @@ from my_agent.snapshots.store import SnapshotError
 class Controller(CommandContext):
     table = staticmethod(table.commands)
 
-    async def handle(self, text: str, attachments: Sequence[Part] = ()) -> Outcome:
+    async def handle(self, text: str, attachments: Sequence[Part] = ()) -> CommandOutcome:
         """`attachments` go with a request, a template or `/plan REQUEST`. Other commands have no use for them."""
         try:
             return await self._dispatch(clean(text).strip(), attachments)
         except (UsageError, ModelError, ToolError, SnapshotError, OSError) as error:
-            return Outcome(self.runtime.redactor(str(error)), error=True)
+            return CommandOutcome(self.runtime.redactor(str(error)), error=True)
 
-    async def _dispatch(self, text: str, attachments: Sequence[Part]) -> Outcome:
+    async def _dispatch(self, text: str, attachments: Sequence[Part]) -> CommandOutcome:
         if not text and not attachments:
-            return Outcome()
+            return CommandOutcome()
         if text.startswith("!"):
             return await work.run_shell(self, text)
         if not (match := SLASHED.fullmatch(text)):
@@ -37,7 +37,7 @@ class Controller(CommandContext):
             if command.prompt:
                 return await self.request(await self.expand(text), attachments)
             if command.run is None:
-                return Outcome(delegated=(name, args))
+                return CommandOutcome(delegated=(name, args))
             return await (work.plan(self, args, attachments) if name == "plan" else command.run(self, args))
         if self.front_end == "editor" and any(
             c.name == name and "chat" in c.front_ends for c in self.table() if not c.replaceable
@@ -45,7 +45,7 @@ class Controller(CommandContext):
             raise UsageError(tr("/{name} is not available here. Use the editor's own controls.", name=name))
         extra = await self.runtime.extensions.command(name)
         if extra and not extra.sends:
-            return Outcome(await extra.run(args))
+            return CommandOutcome(await extra.run(args))
         if extra or name in find_templates(self.runtime.settings):
             return await self.request(await self.expand(text), attachments)
         if "." in name or os.path.exists(f"/{name}"):

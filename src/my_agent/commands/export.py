@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from my_agent.commands.arguments import unquote
 from my_agent.commands.context import CommandContext
-from my_agent.commands.outcome import Outcome
+from my_agent.commands.outcome import CommandOutcome
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Event
@@ -17,14 +17,14 @@ from my_agent.view.text import one_line
 from my_agent.view.transcript import Transcript
 
 
-async def export(app: CommandContext, args: str) -> Outcome:
+async def export(app: CommandContext, args: str) -> CommandOutcome:
     session = app.session
     name = unquote(args) or f"session-{file_name(session.id)[:12]}.md"
     if not name.lower().endswith((".md", ".jsonl")) or "\0" in name:
         raise UsageError(tr("Give a file name that ends in .md or .jsonl."))
     path = app.runtime.settings.workspace / os.path.expanduser(name)
     if not (events := session.events()):
-        return Outcome(tr("This session has no requests yet."))
+        return CommandOutcome(tr("This session has no requests yet."))
     if name.lower().endswith(".md"):
         content = markdown(app.runtime.redactor(session.title), events).encode()
     else:
@@ -36,7 +36,7 @@ async def export(app: CommandContext, args: str) -> Outcome:
         raise UsageError(tr("{path} exists already. Give another name.", path=path)) from None
     except OSError as error:
         raise UsageError(tr("Cannot write {path}: {cause}", path=path, cause=error.strerror)) from None
-    return Outcome(tr("Wrote {path}.", path=path))
+    return CommandOutcome(tr("Wrote {path}.", path=path))
 
 
 def markdown(title: str, events: Sequence[Event]) -> str:

@@ -2,29 +2,29 @@
 
 from my_agent.commands.arguments import flagged
 from my_agent.commands.context import CommandContext
-from my_agent.commands.outcome import Outcome
+from my_agent.commands.outcome import CommandOutcome
 from my_agent.hooks.claude_sources import HookSource
 from my_agent.i18n import tr
 from my_agent.mcp.server import Server
 from my_agent.models.errors import UsageError
 
 
-async def mcp(app: CommandContext, args: str) -> Outcome:
+async def mcp(app: CommandContext, args: str) -> CommandOutcome:
     extensions = app.runtime.extensions
     verb, _, name = (word.strip() for word in args.partition(" "))
     if verb == "login" and name:
         return await app.occupy(lambda: _log_in(app, name))
     if verb == "logout" and name:
-        return Outcome(await extensions.mcp.named(name).log_out())
+        return CommandOutcome(await extensions.mcp.named(name).log_out())
     if verb == "reconnect":
         await extensions.reconnect(name)
     elif args not in ("", "status"):
         raise UsageError(tr("Usage: {usage}", usage="/mcp, /mcp reconnect [NAME], /mcp login|logout NAME"))
     servers = "\n".join(map(_server, extensions.mcp))
-    return Outcome(servers or tr("No MCP server is configured. Add one to mcp_server_config."))
+    return CommandOutcome(servers or tr("No MCP server is configured. Add one to mcp_server_config."))
 
 
-async def hooks(app: CommandContext, args: str) -> Outcome:
+async def hooks(app: CommandContext, args: str) -> CommandOutcome:
     sources = app.runtime.extensions.hooks.sources
     (on, name), (off, other) = flagged("on", args), flagged("off", args)
     if on or off:
@@ -36,13 +36,15 @@ async def hooks(app: CommandContext, args: str) -> Outcome:
             source.record(on)
     elif args:
         raise UsageError(tr("Usage: {usage}", usage="/hooks [on|off [SOURCE]]"))
-    return Outcome("\n".join(map(_source, sources)) or tr("No trusted project or plugin brings Claude Code hooks."))
+    return CommandOutcome(
+        "\n".join(map(_source, sources)) or tr("No trusted project or plugin brings Claude Code hooks.")
+    )
 
 
-async def _log_in(app: CommandContext, name: str) -> Outcome:
+async def _log_in(app: CommandContext, name: str) -> CommandOutcome:
     await app.runtime.extensions.mcp.named(name).log_in((), app.runtime.warn)
     app.runtime.extensions.reload_tools()
-    return Outcome(tr("Logged in to {name}.", name=name))
+    return CommandOutcome(tr("Logged in to {name}.", name=name))
 
 
 def _source(source: HookSource) -> str:

@@ -5,7 +5,7 @@ from typing import Literal, TypeVar, get_args
 
 from my_agent.commands.arguments import flagged
 from my_agent.commands.context import CommandContext
-from my_agent.commands.outcome import Choices, Option, Outcome
+from my_agent.commands.outcome import Choices, CommandOutcome, Option
 from my_agent.config.loading import save_setting
 from my_agent.config.model_switch import ENDPOINT_KEYS
 from my_agent.i18n import tr
@@ -21,7 +21,7 @@ MAX_NAME = 200
 SAVE = "--save"
 
 
-async def model(app: CommandContext, args: str) -> Outcome:
+async def model(app: CommandContext, args: str) -> CommandOutcome:
     save, name = flagged(SAVE, args)
     if args in ("", "--refresh"):
         return await _models(app, refresh=bool(args))
@@ -33,13 +33,13 @@ async def model(app: CommandContext, args: str) -> Outcome:
     provider, model = describe(app.runtime.settings.config)
     text = tr("Model: {model} ({provider})", model=model, provider=provider)
     if not save:
-        return Outcome(text)
+        return CommandOutcome(text)
     # A null takes the old provider's value out of the file.
     keys = app.runtime.settings.config.model_dump(mode="json", include=set(ENDPOINT_KEYS), exclude_unset=True)
     return _saved(app, text, **dict.fromkeys(ENDPOINT_KEYS) | keys)
 
 
-async def _models(app: CommandContext, refresh: bool) -> Outcome:
+async def _models(app: CommandContext, refresh: bool) -> CommandOutcome:
     settings, current, note = app.runtime.settings, describe(app.runtime.settings.config), ""
     try:
         async with asyncio.timeout(LISTING_SECONDS):
@@ -57,10 +57,10 @@ async def _models(app: CommandContext, refresh: bool) -> Outcome:
         Option(m, f"/model {p}:{m}", p, current=(p, m) == current, save_command=f"/model {SAVE} {p}:{m}")
         for p, m in pairs
     )
-    return Outcome(note, choices=Choices("model", tr("Model"), options))
+    return CommandOutcome(note, choices=Choices("model", tr("Model"), options))
 
 
-async def thinking(app: CommandContext, args: str) -> Outcome:
+async def thinking(app: CommandContext, args: str) -> CommandOutcome:
     save, word = flagged(SAVE, args)
     levels: tuple[Thinking, ...] = get_args(Thinking)
     if not word:
@@ -68,10 +68,10 @@ async def thinking(app: CommandContext, args: str) -> Outcome:
     level = _one_of(levels, word)
     app.configure(thinking=level)
     text = tr("Thinking: {level}", level=level)
-    return _saved(app, text, thinking=level) if save else Outcome(text)
+    return _saved(app, text, thinking=level) if save else CommandOutcome(text)
 
 
-async def mode(app: CommandContext, args: str) -> Outcome:
+async def mode(app: CommandContext, args: str) -> CommandOutcome:
     save, word = flagged(SAVE, args)
     modes: dict[Mode, str] = {
         "strict": tr("Reading only"),
@@ -84,15 +84,15 @@ async def mode(app: CommandContext, args: str) -> Outcome:
     mode = _one_of(tuple(modes), word)
     app.session.set_mode(mode)
     text = tr("Mode: {mode}. {meaning}.", mode=mode, meaning=modes[mode])
-    return _saved(app, text, mode=mode) if save else Outcome(text)
+    return _saved(app, text, mode=mode) if save else CommandOutcome(text)
 
 
-def _menu(kind: Literal["thinking", "mode"], title: str, details: dict[T, str], current: T | None) -> Outcome:
+def _menu(kind: Literal["thinking", "mode"], title: str, details: dict[T, str], current: T | None) -> CommandOutcome:
     options = tuple(
         Option(value, f"/{kind} {value}", detail, current=value == current, save_command=f"/{kind} {SAVE} {value}")
         for value, detail in details.items()
     )
-    return Outcome(choices=Choices(kind, title, options))
+    return CommandOutcome(choices=Choices(kind, title, options))
 
 
 def _one_of(values: tuple[T, ...], word: str) -> T:
@@ -102,9 +102,9 @@ def _one_of(values: tuple[T, ...], word: str) -> T:
     raise UsageError(tr("{word} is not one of: {values}", word=repr(word[:80]), values=", ".join(values)))
 
 
-def _saved(app: CommandContext, text: str, **keys: object) -> Outcome:
+def _saved(app: CommandContext, text: str, **keys: object) -> CommandOutcome:
     try:
         save_setting(app.runtime.settings, **keys)
     except UsageError as error:
-        return Outcome(f"{text}\n{error}", error=True)
-    return Outcome(text + "\n" + tr("Saved as the default in {path}.", path=app.runtime.settings.config_file))
+        return CommandOutcome(f"{text}\n{error}", error=True)
+    return CommandOutcome(text + "\n" + tr("Saved as the default in {path}.", path=app.runtime.settings.config_file))

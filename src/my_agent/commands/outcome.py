@@ -43,7 +43,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommandOutcome:
     text: str = ""
     error: bool = False
     markdown: bool = False

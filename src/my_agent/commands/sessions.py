@@ -8,7 +8,7 @@ from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.commands.arguments import flagged, local_time, quote, unquote
 from my_agent.commands.context import CommandContext
-from my_agent.commands.outcome import Choices, Option, Outcome
+from my_agent.commands.outcome import Choices, CommandOutcome, Option
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.store.sessions import SessionSummary
@@ -16,12 +16,12 @@ from my_agent.store.sessions import SessionSummary
 ID = re.compile(r'"(?:[^"\\]|\\.)*"|\S+')
 
 
-async def new(app: CommandContext, args: str) -> Outcome:
+async def new(app: CommandContext, args: str) -> CommandOutcome:
     app.enter(Session.open(app.runtime, SessionChoice(title=args), app.session.store))
-    return Outcome(tr("New session {id}.", id=app.session.id), redraw=True)
+    return CommandOutcome(tr("New session {id}.", id=app.session.id), redraw=True)
 
 
-async def listing(app: CommandContext, args: str) -> Outcome:
+async def listing(app: CommandContext, args: str) -> CommandOutcome:
     options = tuple(
         Option(
             summary.title or summary.id,
@@ -34,8 +34,8 @@ async def listing(app: CommandContext, args: str) -> Outcome:
         for summary, depth in _with_forks_under_origins(app.session.store.summaries())
     )
     if not options:
-        return Outcome(tr("There are no sessions yet in this workspace."))
-    return Outcome(choices=Choices("session", tr("Sessions"), options))
+        return CommandOutcome(tr("There are no sessions yet in this workspace."))
+    return CommandOutcome(choices=Choices("session", tr("Sessions"), options))
 
 
 def _with_forks_under_origins(summaries: Sequence[SessionSummary]) -> Iterator[tuple[SessionSummary, int]]:
@@ -58,14 +58,14 @@ def _with_forks_under_origins(summaries: Sequence[SessionSummary]) -> Iterator[t
         stack += [(fork, depth + 1) for fork in reversed(forks.get(summary.id, {}).values())]
 
 
-async def resume(app: CommandContext, args: str) -> Outcome:
+async def resume(app: CommandContext, args: str) -> CommandOutcome:
     if not args:
         return await listing(app, args)
     ref = unquote(args)
     return _open(app, app.runtime.settings.user, ref if ref == app.session.id else app.session.store.find(ref))
 
 
-async def switch(app: CommandContext, args: str) -> Outcome:
+async def switch(app: CommandContext, args: str) -> CommandOutcome:
     match [unquote(word) for word in ID.findall(args)]:
         case []:
             return await listing(app, args)
@@ -76,10 +76,10 @@ async def switch(app: CommandContext, args: str) -> Outcome:
     raise UsageError(tr("Usage: {usage}", usage="/switch [USER] ID"))
 
 
-def _open(app: CommandContext, user: str, id: str) -> Outcome:
+def _open(app: CommandContext, user: str, id: str) -> CommandOutcome:
     runtime, before = app.runtime, app.runtime.settings
     if (user, id) == (before.user, app.session.id):
-        return Outcome(tr("This session is already open."))
+        return CommandOutcome(tr("This session is already open."))
     # A session that begins here copies the memory of whoever the settings name.
     runtime.reconfigure(replace(before, user=user))
     try:
@@ -90,17 +90,17 @@ def _open(app: CommandContext, user: str, id: str) -> Outcome:
         raise
     app.enter(session)
     if session.tree.empty:
-        return Outcome(tr("New session {id}.", id=id), redraw=True)
-    return Outcome(tr("Opened session {id}: {title}", id=id, title=session.title), redraw=True)
+        return CommandOutcome(tr("New session {id}.", id=id), redraw=True)
+    return CommandOutcome(tr("Opened session {id}: {title}", id=id, title=session.title), redraw=True)
 
 
-async def rename(app: CommandContext, args: str) -> Outcome:
+async def rename(app: CommandContext, args: str) -> CommandOutcome:
     if args:
         app.session.rename(args)
-    return Outcome(tr("Session {id}: {title}", id=app.session.id, title=app.session.title or tr("no title yet")))
+    return CommandOutcome(tr("Session {id}: {title}", id=app.session.id, title=app.session.title or tr("no title yet")))
 
 
-async def delete(app: CommandContext, args: str) -> Outcome:
+async def delete(app: CommandContext, args: str) -> CommandOutcome:
     sure, ref = flagged("--yes", args)
     if not ref:
         raise UsageError(tr("Usage: {usage}", usage="/delete [--yes] SESSION"))
@@ -112,7 +112,7 @@ async def delete(app: CommandContext, args: str) -> Outcome:
         tree = store.read(id)
         title = tr("Delete session {id} ({title})? This cannot be undone.", id=id, title=tree.title if tree else "")
         options = (Option(tr("Keep it"), "/sessions"), Option(tr("Delete it"), f"/delete --yes {quote(id)}"))
-        return Outcome(choices=Choices("confirm", title, options))
+        return CommandOutcome(choices=Choices("confirm", title, options))
     for run in store.delete(id):
         app.runtime.store.delete(run)
-    return Outcome(tr("Deleted session {id}.", id=id))
+    return CommandOutcome(tr("Deleted session {id}.", id=id))

@@ -2,7 +2,7 @@
 
 from my_agent.commands import conversation, export, extensions, options, sessions, tree, work
 from my_agent.commands.context import Command, CommandContext, FrontEnd
-from my_agent.commands.outcome import Outcome
+from my_agent.commands.outcome import CommandOutcome
 from my_agent.i18n import tr
 
 TUI: tuple[FrontEnd, ...] = ("tui",)
@@ -78,7 +78,7 @@ def commands() -> list[Command]:
     ]
 
 
-async def _help(app: CommandContext, args: str) -> Outcome:
+async def _help(app: CommandContext, args: str) -> CommandOutcome:
     own = app.built_in()
     rows = {f"/{name} {own[name].arguments if name in own else ''}": text for name, text in app.commands().items()}
     rows |= {
@@ -86,8 +86,8 @@ async def _help(app: CommandContext, args: str) -> Outcome:
         "!COMMAND": tr("Run a command, and show the model its output"),
         "!!COMMAND": tr("Run a command, and tell the model nothing"),
     }
-    return Outcome("\n".join(f"{usage:<28} {text[:100]}" for usage, text in rows.items()))
+    return CommandOutcome("\n".join(f"{usage:<28} {text[:100]}" for usage, text in rows.items()))
 
 
-async def _exit(app: CommandContext, args: str) -> Outcome:
-    return Outcome(exit=True)
+async def _exit(app: CommandContext, args: str) -> CommandOutcome:
+    return CommandOutcome(exit=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from my_agent.app.session import Session
 from my_agent.commands.arguments import flagged
 from my_agent.commands.context import CommandContext
-from my_agent.commands.outcome import Changes, Choices, Option, Outcome
+from my_agent.commands.outcome import Changes, Choices, CommandOutcome, Option
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Position
@@ -19,7 +19,7 @@ from my_agent.view.text import spelled_out
 START = "0"
 
 
-async def tree(app: CommandContext, args: str) -> Outcome:
+async def tree(app: CommandContext, args: str) -> CommandOutcome:
     def move(to: Position | None) -> str:
         app.session.move(to)
         return tr("The next request starts from this point.")
@@ -29,14 +29,14 @@ async def tree(app: CommandContext, args: str) -> Outcome:
     return await _go_back(app.session, "/tree", args, move)
 
 
-async def fork(app: CommandContext, args: str) -> Outcome:
+async def fork(app: CommandContext, args: str) -> CommandOutcome:
     if not args:
         return _points(app.session, "/fork", tr("Fork at the end of which request?"))
     return await _go_back(app.session, "/fork", args, lambda at: _enter(app, app.session.fork(at)))
 
 
-async def clone(app: CommandContext, args: str) -> Outcome:
-    return Outcome(_enter(app, app.session.clone()), redraw=True)
+async def clone(app: CommandContext, args: str) -> CommandOutcome:
+    return CommandOutcome(_enter(app, app.session.clone()), redraw=True)
 
 
 def _enter(app: CommandContext, fork: Session) -> str:
@@ -45,7 +45,7 @@ def _enter(app: CommandContext, fork: Session) -> str:
     return tr("Now in session {id}, forked from {origin}.", id=fork.id, origin=origin)
 
 
-async def _go_back(session: Session, command: str, args: str, go: Callable[[Position | None], str]) -> Outcome:
+async def _go_back(session: Session, command: str, args: str, go: Callable[[Position | None], str]) -> CommandOutcome:
     """If the runs that would be left behind changed files, ask first what is to become of those."""
     restore, args = flagged("--restore", args)
     keep, point = flagged("--keep", args)
@@ -58,32 +58,32 @@ async def _go_back(session: Session, command: str, args: str, go: Callable[[Posi
             Option(tr("Go back, and leave the files as they are"), f"{command} --keep {point}"),
         )
         title = tr("Runs after that point that changed files: {count}", count=len(left))
-        return Outcome(choices=Choices("confirm", title, options))
+        return CommandOutcome(choices=Choices("confirm", title, options))
     report = "\n".join([restore_report(await session.undo(state)) for state in left])
-    return Outcome(f"{go(target)}\n{report}".strip(), redraw=True)
+    return CommandOutcome(f"{go(target)}\n{report}".strip(), redraw=True)
 
 
-async def diff(app: CommandContext, args: str) -> Outcome:
+async def diff(app: CommandContext, args: str) -> CommandOutcome:
     last = app.session.state
     # The viewer marks what is undone, and the board has offered this run's files.
     is_offered = last and (last.started.base or (app.front_end == "tui" and _changed_files(last)))
     state = last if is_offered and not args else _chosen_run(app.session, args)
     if state is None or not (files := await app.runtime.diffs(state)):
-        return Outcome(tr("No run has changes to show."))
+        return CommandOutcome(tr("No run has changes to show."))
     if app.front_end != "tui":
-        return Outcome(
+        return CommandOutcome(
             fenced(spelled_out("".join(file.text for file in files).replace("\r\n", "\n")), "diff"), markdown=True
         )
-    return Outcome(changes=await _changes(app, state, files))
+    return CommandOutcome(changes=await _changes(app, state, files))
 
 
-async def undo_viewed(app: CommandContext, changes: Changes, path: str | None) -> Outcome:
+async def undo_viewed(app: CommandContext, changes: Changes, path: str | None) -> CommandOutcome:
     """For the change viewer: one file, or all. The outcome holds the changes as they then stand."""
     app.require_idle("undo")
     if (state := _chosen_run(app.session, changes.run)) is None:
-        return Outcome(tr("No run has changes to undo."))
+        return CommandOutcome(tr("No run has changes to undo."))
     result = await app.session.undo(state, [path] if path else ())
-    return Outcome(restore_report(result), changes=await _changes(app, state, changes.files))
+    return CommandOutcome(restore_report(result), changes=await _changes(app, state, changes.files))
 
 
 async def _changes(app: CommandContext, state: RunState, files: Sequence[FileDiff]) -> Changes:
@@ -95,20 +95,20 @@ async def _changes(app: CommandContext, state: RunState, files: Sequence[FileDif
     return Changes(state.run_id, tuple(files), state.findings, undone, undoable=not state.started.base)
 
 
-async def undo(app: CommandContext, args: str) -> Outcome:
+async def undo(app: CommandContext, args: str) -> CommandOutcome:
     dry_run, point = _dry_run(args)
     state = _chosen_run(app.session, point)
     if state is None or not _changed_files(state):
-        return Outcome(tr("No run has changes to undo."))
-    return Outcome(restore_report(await app.session.undo(state, dry_run=dry_run), dry_run=dry_run))
+        return CommandOutcome(tr("No run has changes to undo."))
+    return CommandOutcome(restore_report(await app.session.undo(state, dry_run=dry_run), dry_run=dry_run))
 
 
-async def redo(app: CommandContext, args: str) -> Outcome:
+async def redo(app: CommandContext, args: str) -> CommandOutcome:
     dry_run, point = _dry_run(args)
     point = point or next(reversed(app.session.tree.redoable), "")
     if not (state := _chosen_run(app.session, point) if point else None):
-        return Outcome(tr("There is nothing to redo."))
-    return Outcome(restore_report(await app.session.redo(state, dry_run=dry_run), redo=True, dry_run=dry_run))
+        return CommandOutcome(tr("There is nothing to redo."))
+    return CommandOutcome(restore_report(await app.session.redo(state, dry_run=dry_run), redo=True, dry_run=dry_run))
 
 
 def _dry_run(args: str) -> tuple[bool, str]:
@@ -150,16 +150,16 @@ def _position(session: Session, point: str) -> Position | None:
     return Position(run=node.run, seq=events[-1].seq if events else 0)
 
 
-def _points(session: Session, command: str, title: str) -> Outcome:
+def _points(session: Session, command: str, title: str) -> CommandOutcome:
     tree = session.tree
     if not tree.nodes:
-        return Outcome(tr("This session has no requests yet."))
+        return CommandOutcome(tr("This session has no requests yet."))
     numbers = {run: number for number, run in enumerate(tree.nodes, 1)}
     options = [Option(tr("The start"), f"{command} {START}", current=tree.head is None)]
     for node, depth in _outline(tree.nodes):
         detail = f"#{numbers[node.run]} {node.run}" + (" " + tr("(undone)") if node.run in tree.undone else "")
         options.append(Option(node.label, f"{command} {numbers[node.run]}", detail, node.run == tree.head, depth))
-    return Outcome(choices=Choices("point", title, tuple(options)))
+    return CommandOutcome(choices=Choices("point", title, tuple(options)))
 
 
 def _outline(nodes: dict[str, Node]) -> Iterator[tuple[Node, int]]:

@@ -8,7 +8,7 @@ from typing import get_args
 from my_agent.app.verification import prepare
 from my_agent.commands.arguments import flagged
 from my_agent.commands.context import CommandContext
-from my_agent.commands.outcome import Outcome
+from my_agent.commands.outcome import CommandOutcome
 from my_agent.context.fitting import clip
 from my_agent.i18n import tr
 from my_agent.models.config import PlanMode
@@ -22,21 +22,21 @@ NOTED_BYTES = 12_000
 FAILURE_BYTES = 2000
 
 
-async def run_shell(app: CommandContext, line: str) -> Outcome:
+async def run_shell(app: CommandContext, line: str) -> CommandOutcome:
     """The user typed it, so nobody is asked. It runs where the model's commands do, sandbox and all."""
     silent = line.startswith("!!")
     command = line[2 if silent else 1 :].strip()
     if not command:
         raise UsageError(tr("Usage: {usage}", usage="!COMMAND, !!COMMAND"))
 
-    async def run() -> Outcome:
+    async def run() -> CommandOutcome:
         done = await _shell(app).run(command, by="user", keep_bytecode=True)
         output = done.output.rstrip()
         if not silent:
             ending = "timed out" if done.timed_out else f"exit code {done.exit_code}"
             app.session.note(f"[The user ran a command ({ending})]\n$ {command}\n{clip(output, NOTED_BYTES)}")
         text = "\n".join(filter(None, (output, _failure(done)))) or tr("(no output)")
-        return Outcome(text, error=done.exit_code != 0)
+        return CommandOutcome(text, error=done.exit_code != 0)
 
     return await app.occupy(run)
 
@@ -53,15 +53,15 @@ def _failure(done: Completed) -> str:
     return tr("Exit code {code}.", code=done.exit_code) if done.exit_code else ""
 
 
-async def plan(app: CommandContext, args: str, attachments: Sequence[Part] = ()) -> Outcome:
+async def plan(app: CommandContext, args: str, attachments: Sequence[Part] = ()) -> CommandOutcome:
     runtime, session = app.runtime, app.session
     if not args:
-        return Outcome("\n".join([*_steps(app), tr("Planning: {when}", when=runtime.settings.plan)]))
+        return CommandOutcome("\n".join([*_steps(app), tr("Planning: {when}", when=runtime.settings.plan)]))
     app.require_idle("plan")
     whens: tuple[PlanMode, ...] = get_args(PlanMode)
     if when := next((when for when in whens if when == args.lower()), None):
         runtime.reconfigure(replace(runtime.settings, plan=when))
-        return Outcome(tr("Planning: {when}", when=when))
+        return CommandOutcome(tr("Planning: {when}", when=when))
     request, usual = await app.expand(args), runtime.settings.plan
     session.set_aside()
     runtime.reconfigure(replace(runtime.settings, plan="always"))
@@ -81,7 +81,7 @@ def _steps(app: CommandContext) -> list[str]:
     return [title, *(f"{marks[step.status]} {id}: {step.step.goal}" for id, step in state.steps.items())]
 
 
-async def check(app: CommandContext, args: str) -> Outcome:
+async def check(app: CommandContext, args: str) -> CommandOutcome:
     checks, suites = app.runtime.settings.config.checks, app.runtime.settings.config.suites
     if args:
         app.require_idle("check")
@@ -96,10 +96,10 @@ async def check(app: CommandContext, args: str) -> Outcome:
     lines = lines or [tr("No check is set.")]
     if args == "clear" and (run := app.session.unfinished) and run.user_checks:
         lines.append(tr("The unfinished request keeps the checks that it started with."))
-    return Outcome("\n".join(lines))
+    return CommandOutcome("\n".join(lines))
 
 
-async def _run_checks(app: CommandContext) -> Outcome:
+async def _run_checks(app: CommandContext) -> CommandOutcome:
     config, lines, passed = app.runtime.settings.config, [], True
     for check in (*config.checks, *config.suites):
         command, keys = split_check(check)
@@ -108,22 +108,22 @@ async def _run_checks(app: CommandContext) -> Outcome:
         if done.exit_code != 0:
             passed = False
             lines += filter(None, (clip(done.output.rstrip(), FAILURE_BYTES), _failure(done)))
-    return Outcome("\n".join(lines), error=not passed)
+    return CommandOutcome("\n".join(lines), error=not passed)
 
 
-async def verify(app: CommandContext, args: str) -> Outcome:
+async def verify(app: CommandContext, args: str) -> CommandOutcome:
     asked = await asyncio.to_thread(prepare, app.runtime.settings, args or None, None)
     return await app.run_queue(app.ended(await app.session.verify(asked)))
 
 
-async def jobs(app: CommandContext, args: str) -> Outcome:
+async def jobs(app: CommandContext, args: str) -> CommandOutcome:
     shell = app.runtime.shell
     stop, id = flagged("stop", args)
     if args and not (stop and id):
         raise UsageError(tr("Usage: {usage}", usage="/jobs [stop ID]"))
     if stop:
         await shell.stop(id)
-    return Outcome("\n".join(map(_job, shell.jobs.values())) or tr("There are no background jobs."))
+    return CommandOutcome("\n".join(map(_job, shell.jobs.values())) or tr("There are no background jobs."))
 
 
 def _job(job: Job) -> str:

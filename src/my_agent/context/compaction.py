@@ -9,7 +9,7 @@ from my_agent.context.fitting import clip
 from my_agent.context.repair import parse_arguments, unsigned
 from my_agent.models.events import Compaction
 from my_agent.models.messages import Message, Part, Reasoning, Text, ToolCall, clean
-from my_agent.state.threads import Entry
+from my_agent.state.threads import ThreadEntry
 
 PLACEHOLDER = "[This old result was cleared to save room. Repeat the call if you need it.]"
 SHORT_RESULT = 100  # Tokens; clearing less than this saves nothing worth the loss.
@@ -22,7 +22,7 @@ def tokens_of(messages: Iterable[Message]) -> int:
     return sum(message.tokens for message in messages)
 
 
-def index_of(entries: Sequence[Entry], id_: str | None) -> int:
+def index_of(entries: Sequence[ThreadEntry], id_: str | None) -> int:
     """Where a boundary lies; -1 if it is unset, or in a run that is missing."""
     if id_ is None:
         return -1
@@ -30,7 +30,7 @@ def index_of(entries: Sequence[Entry], id_: str | None) -> int:
     return next((n for n in reversed(range(len(entries))) if entries[n].run == run and str(entries[n].seq) == seq), -1)
 
 
-def shown(entries: Sequence[Entry], compaction: Compaction) -> list[Message]:
+def shown(entries: Sequence[ThreadEntry], compaction: Compaction) -> list[Message]:
     """The history as a model sees it. Entries added since the compaction follow unchanged."""
     cleared, trimmed, dropped, made_after = (
         index_of(entries, id_)
@@ -88,7 +88,7 @@ def _list_of(calls: Sequence[ToolCall]) -> Message:
     return Message.user(f"[{len(calls)} tool calls that you made here were trimmed to save room. The last:\n{listed}]")
 
 
-def tail_start(entries: Sequence[Entry], tokens: int, not_before: int) -> int:
+def tail_start(entries: Sequence[ThreadEntry], tokens: int, not_before: int) -> int:
     """Where the recent part begins: about `tokens` from the end, and never between a call and its result."""
     start = len(entries)
     for index in reversed(range(max(0, not_before), len(entries))):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from my_agent.models.lazy import lazy_pattern
 from my_agent.models.messages import estimate_tokens
 
 LONGEST = 500
@@ -12,14 +11,14 @@ LASTING, FIRM, LIKELY = 3, 2, 1
 _LEAD = 100
 """Characters kept before the matched word, of a sentence that is too long to keep whole."""
 
-_SENTENCE = lazy_pattern(r"(?<=[.!?])(?<!\d\.)(?<!\.[eg]\.)\s+|(?<=[。！？])")
-_HEADING = lazy_pattern(r"^#|[:：]\**$")
-_ITEM = lazy_pattern(r"[-*+•]\s|\d{1,2}[.)、]")
+_SENTENCE = re.compile(r"(?<=[.!?])(?<!\d\.)(?<!\.[eg]\.)\s+|(?<=[。！？])")
+_HEADING = re.compile(r"^#|[:：]\**$")
+_ITEM = re.compile(r"[-*+•]\s|\d{1,2}[.)、]")
 
 
 def _wording(english: str, chinese: str) -> re.Pattern[str]:
     # ASCII, so that an English word counts where it touches a Chinese one.
-    return lazy_pattern(rf"\b(?:{english})\b|{chinese}", re.IGNORECASE | re.ASCII)
+    return re.compile(rf"\b(?:{english})\b|{chinese}", re.IGNORECASE | re.ASCII)
 
 
 _WORDING = {

@@ -14,12 +14,12 @@ from my_agent.models.messages import Message, Text
 from my_agent.models.states import State
 from my_agent.models.tools import Todo
 from my_agent.state.run import RunState
-from my_agent.state.threads import Entry
+from my_agent.state.threads import ThreadEntry
 
 ENVIRONMENT_TOKENS = 800
 
 
-def request_entry(run: RunState) -> Entry:
+def request_entry(run: RunState) -> ThreadEntry:
     started = run.started
     terms = [f"[The user's check, which the runtime will run and which must pass: {check}]" for check in started.checks]
     terms += [
@@ -31,14 +31,14 @@ def request_entry(run: RunState) -> Entry:
     )
     facts = sections(ENVIRONMENT_TOKENS, environment="\n".join(f"{k}: {v}" for k, v in started.environment.items()))
     texts = [Text(text=text) for text in (facts, *started.preamble, started.request, "\n".join(terms)) if text]
-    return Entry(run.run_id, 0, Message(role="user", parts=(*texts, *started.attachments)), pinned=True)
+    return ThreadEntry(run.run_id, 0, Message(role="user", parts=(*texts, *started.attachments)), pinned=True)
 
 
 @dataclass(frozen=True)
 class Conversation:
     """What came before a run."""
 
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[ThreadEntry, ...] = ()
     compaction: Compaction = field(default_factory=Compaction)
     requests: tuple[str, ...] = ()
     constraints: tuple[Constraint, ...] = ()
@@ -89,7 +89,7 @@ class Conversation:
         return repair(shown(self.entries, self.compaction))
 
 
-def _closing(run: RunState) -> list[Entry]:
+def _closing(run: RunState) -> list[ThreadEntry]:
     """What the next run must know, and the main history does not show."""
     lines = [f"The user added: {message}" for message in run.user_messages[run.thread().heard :]]
     if any(scope.step or scope.parent_call for scope in run.threads):  # Their histories end with the run.
@@ -99,7 +99,7 @@ def _closing(run: RunState) -> list[Entry]:
         lines += [f"Step {id_} ({p.step.goal}): {p.status}. {p.result[:500]}" for id_, p in run.steps.items()]
         ending = f"ended {run.state}: {run.message}" if run.message else "was left at this point"
         lines.append(f"[The request above {ending}]")
-    return [Entry(run.run_id, run.seq + 1, Message.user("\n".join(lines)))] if lines else []
+    return [ThreadEntry(run.run_id, run.seq + 1, Message.user("\n".join(lines)))] if lines else []
 
 
 def open_todos(todos: Iterable[Todo]) -> list[str]:

@@ -14,7 +14,7 @@ from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.commands.controller import Controller
-from my_agent.commands.outcome import Choices, Outcome
+from my_agent.commands.outcome import Choices, CommandOutcome
 from my_agent.headless.input import Keyboard, Lines
 from my_agent.headless.output import replay, report, write
 from my_agent.headless.progress import Progress
@@ -107,7 +107,7 @@ class Chat:
         self._say(tr("That is not one of the options."), error=True)
         return ""
 
-    def _show(self, outcome: Outcome) -> None:
+    def _show(self, outcome: CommandOutcome) -> None:
         self._say(tr_stored(outcome.text) if outcome.error else outcome.text, error=outcome.error)
         if outcome.replay:
             replay(outcome.replay, "text")

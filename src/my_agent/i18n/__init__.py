@@ -32,6 +32,20 @@ def tr(text: str, /, **values: object) -> str:
     return words.format(**values) if values else words
 
 
+class Sentence(str):
+    """English text that keeps its template and values, so that it can be stored, and translated when it is shown."""
+
+    template: str
+    values: dict[str, object]
+
+
+def msg(template: str, /, **values: object) -> Sentence:
+    """A sentence for the log or the result object. A value may be a sentence too."""
+    sentence = Sentence(template.format(**values) if values else template)
+    sentence.template, sentence.values = template, values
+    return sentence
+
+
 def tr_stored(text: str) -> str:
     """Translate a sentence that a log holds in English, by the entry whose fixed words fit it best."""
     keys = [key for key in _catalog if key.startswith(STORED)] if len(text) <= MAX_STORED else []

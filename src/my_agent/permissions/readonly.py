@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 
-from my_agent.models.lazy import lazy_pattern
 from my_agent.shell.options import first_operand, git_subcommand, has_option, operands
 from my_agent.shell.syntax import Command, Word
 
@@ -39,7 +38,7 @@ _GIT_FORMS = {
     "reflog": ("", "show"),
     "remote": ("", "get-url"),
 }
-_GIT_LISTING = lazy_pattern(r"-[arvl]+|--(all|remotes|verbose|list|show-current|no-color|(sort|format)=.*)")
+_GIT_LISTING = re.compile(r"-[arvl]+|--(all|remotes|verbose|list|show-current|no-color|(sort|format)=.*)")
 _GIT_FILTERS = {"--list", "-l", "--contains", "--merged", "--no-merged", "--points-at"}
 _GIT_CONFIG = {"--get", "--get-all", "--get-regexp", "--list", "-l", "--local", "--show-origin"}
 
@@ -53,7 +52,7 @@ def _sed_grammar() -> re.Pattern[str]:
     address = rf"(?:\d+(?:~\d+)?|\$|/{regex('/')}/I?)"
     substitutions = "|".join(rf"s[{end}]{regex(end)}[{end}](?:\\.|[^\\{end}\n])*+[{end}][gpiI\d]*" for end in "/|#,:@")
     selection = rf"(?:{address}(?:,(?:{address}|\+\d+))?)? *+!? *+"
-    return lazy_pattern(rf"(?:{selection}(?:\{{|(?:[pdqnN=l}}]|{substitutions}) *+(?:[;\n]|(?=\}})|\Z))\s*+)*+")
+    return re.compile(rf"(?:{selection}(?:\{{|(?:[pdqnN=l}}]|{substitutions}) *+(?:[;\n]|(?=\}})|\Z))\s*+)*+")
 
 
 _SED_SCRIPT = _sed_grammar()

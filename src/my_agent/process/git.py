@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from my_agent.models.lazy import lazy_pattern
 from my_agent.workspace.git import Git, GitError
 from my_agent.workspace.skipped_folders import GENERATED, is_environment, is_tagged_cache
 
@@ -19,11 +18,11 @@ MAX_NESTED = 200
 """Each takes several mounts, and bubblewrap takes only so many."""
 # Builds clone into these, and must be able to delete them again.
 _NOT_SEARCHED = GENERATED | {"build", ".build", "_build", "target", "dist"}
-_TRACKING = lazy_pattern(
+_TRACKING = re.compile(
     r"branch\..+\.(remote|pushremote|merge|rebase|description|[\w-]+-merge-base)|submodule\..+\.(url|active)"
     r"|lfs\.(repositoryformatversion|.+\.(access|locksverify))"
 )
-_RUNS_NOTHING = lazy_pattern(
+_RUNS_NOTHING = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf)"
     r"|remote\..+\.(url|pushurl|fetch|mirror|tagopt|promisor|partialclonefilter)|receive\.deny\w+|(commit|tag)\.gpgsign"
     rf"|(user|color|push|pull|extensions)\.\w+|gpg\.format|submodule\.active|{_TRACKING.pattern}"

@@ -5,18 +5,17 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from my_agent.i18n import tr
-from my_agent.models.lazy import lazy_pattern
 
 # The C library's words, also as a Chinese locale has them.
 _READ_ONLY = r"Read-only file system|\bEROFS\b|只读文件系统"
-_WRITE = lazy_pattern(
+_WRITE = re.compile(
     rf"{_READ_ONLY}|(Device or r|R)esource busy|设备或资源忙"
     r"|unable to create temporary object directory",  # All that git says of a push to a read-only folder.
     re.IGNORECASE,
 )
-_NETWORK = lazy_pattern(r"Network is unreachable|[Cc]ould not resolve|in name resolution|\bEAI_AGAIN\b|\bENOTFOUND\b")
-_PRIVILEGE = lazy_pattern(r"no new privileges|sudo.* (must be owned by|is owned by) uid")
-_LOGIN = lazy_pattern(
+_NETWORK = re.compile(r"Network is unreachable|[Cc]ould not resolve|in name resolution|\bEAI_AGAIN\b|\bENOTFOUND\b")
+_PRIVILEGE = re.compile(r"no new privileges|sudo.* (must be owned by|is owned by) uid")
+_LOGIN = re.compile(
     r"Permission denied \(|Host key verification failed|could not read Username|failed to sign|No secret key"
     r"|Couldn't (load public key|get agent socket)|(locate|find|load)( default)? credentials|NoCredentials|auth login"
     r"|az login|localhost:8080 was refused|pull access denied|no basic auth credentials"

@@ -2,8 +2,6 @@
 
 import re
 
-from my_agent.models.lazy import lazy_pattern
-
 ROWS, COLUMNS = 40, 120
 TERM = "linux"
 """The terminal that `screen` emulates."""
@@ -11,7 +9,7 @@ WAIT_SECONDS = 0.5
 WAIT_MARK = "\0wait {}\0"
 """Put into the output where each numbered `<wait>` ended."""
 
-_CHECK = lazy_pattern(r"\s*pty(?:\[(.*?)\])?:\s*(.*)", re.DOTALL)
+_CHECK = re.compile(r"\s*pty(?:\[(.*?)\])?:\s*(.*)", re.DOTALL)
 _NAMED = {
     "enter": "\r",
     "tab": "\t",
@@ -25,11 +23,11 @@ _NAMED = {
     "wait": "",
 }
 _ESCAPED = {"\\n": "\r", "\\r": "\r", "\\t": "\t", "\\e": "\x1b", "\\\\": "\\", "\n": "\r"}
-_KEY = lazy_pattern(
+_KEY = re.compile(
     rf"(?i:<(?P<name>{'|'.join(_NAMED)})>|<ctrl[-+](?P<control>[a-z])>)|\\x(?P<code>[0-9a-fA-F]{{2}})|\\[nrte\\]|.",
     re.DOTALL,
 )
-_PRESS = lazy_pattern(r"\x1b[\[O][0-9;]*[A-Z~]|.", re.DOTALL)
+_PRESS = re.compile(r"\x1b[\[O][0-9;]*[A-Z~]|.", re.DOTALL)
 
 
 def split_check(check: str) -> tuple[str, str | None]:

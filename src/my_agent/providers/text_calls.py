@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from my_agent.models.lazy import lazy_pattern
 from my_agent.models.messages import Message, Text, ToolCall, ToolSpec, clean
 from my_agent.providers.encoding import dumps
 from my_agent.providers.tool_names import find_tool
@@ -15,22 +14,22 @@ _PREFIX = r"(?: ?[|｜‖]+ ?DSML ?[|｜‖]+ ?|minimax:)?"
 _WRAPPER = rf"{_PREFIX}(?:tool_calls?|function_calls|calls)>"
 # The special tokens of Kimi, Llama, Mistral and DeepSeek before DSML. Between them stand a name and a JSON object.
 _TOKEN = r"<[|｜]tool[_▁]calls?[_▁](?:section_)?(?:begin|end)[|｜]>|\[TOOL_CALLS\]|<\|python_tag\|>"
-_NAME_BEFORE_JSON = lazy_pattern(
+_NAME_BEFORE_JSON = re.compile(
     r"(?:function<｜tool▁sep｜>|functions\.)?([\w.-]+)(?::\d+)?\s*"
     r"(?:<\|tool_call_argument_begin\|>|<｜tool▁sep｜>|\[ARGS\]|(```)json)?\s*(?=\{)"
 )
-_START = lazy_pattern(rf"<(?:{_WRAPPER}|{_PREFIX}invoke name=|function=[\w.-]+>| ?[|｜‖]+ ?DSML)|{_TOKEN}")
-_BETWEEN_CALLS = lazy_pattern(rf"(?:\s|</?{_WRAPPER}|{_TOKEN})*")
+_START = re.compile(rf"<(?:{_WRAPPER}|{_PREFIX}invoke name=|function=[\w.-]+>| ?[|｜‖]+ ?DSML)|{_TOKEN}")
+_BETWEEN_CALLS = re.compile(rf"(?:\s|</?{_WRAPPER}|{_TOKEN})*")
 _NAME_KEYS = ("name", "tool", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
 # JSON inside a line is a quotation, and so is a record of the API's own shape that follows prose.
-_JSON_START = lazy_pattern(
+_JSON_START = re.compile(
     rf'^[ \t]*(?:\[\s*)?\{{\s*"(?:{"|".join((*_NAME_KEYS, *_ARGUMENT_KEYS))}|type|function)"\s*:'
     r'|\A(?:\[\s*)?\{\s*"(?:id|tool_calls)"\s*:',
     re.MULTILINE,
 )
 _FORMS = [
-    tuple(lazy_pattern(pattern, re.DOTALL) for pattern in form)
+    tuple(re.compile(pattern, re.DOTALL) for pattern in form)
     for form in (
         # The start of a call, one argument, and the end of the call: DeepSeek and MiniMax, Qwen, GLM.
         (
@@ -46,13 +45,13 @@ _FORMS = [
         ),
     )
 ]
-_NAME = lazy_pattern(
+_NAME = re.compile(
     rf"""(?:invoke name="|<function=|"name"\s*:\s*"|(?:<tool_call>|{_TOKEN})\s*(?:function<｜tool▁sep｜>)?)([\w.-]+)"""
 )
-_CODE = lazy_pattern(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
-_WHOLLY_FENCED = lazy_pattern(r"```\w*\n(.*)\n```", re.DOTALL)
-_THOUGHT_END = lazy_pattern(r"""(?<![ "'])</think>|</think>(?=\n\n)""")
-_ARGUMENT_TAG = lazy_pattern(rf"<(/?){_PREFIX}(?:parameter|arg_value)")
+_CODE = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
+_WHOLLY_FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
+_THOUGHT_END = re.compile(r"""(?<![ "'])</think>|</think>(?=\n\n)""")
+_ARGUMENT_TAG = re.compile(rf"<(/?){_PREFIX}(?:parameter|arg_value)")
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks inside strings.
 
 

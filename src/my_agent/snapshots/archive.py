@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from isal import isal_zlib
 
 from my_agent.i18n import tr
-from my_agent.snapshots.entries import FILE, LINK, Entry, decode_tree, digest_of, encode_tree
+from my_agent.snapshots.entries import FILE, LINK, TreeEntry, decode_tree, digest_of, encode_tree
 
 FORMAT = 1
 _SCHEMA = f"""
@@ -221,7 +221,7 @@ class Archive:
         while pending:
             if (tree := pending.pop()) not in trees:
                 trees.add(tree)
-                for entry in map(Entry.parse, self.tree(tree).values()):
+                for entry in map(TreeEntry.parse, self.tree(tree).values()):
                     if entry.is_folder:
                         pending.append(entry.digest)
                     elif entry.kind in (FILE, LINK):
@@ -229,7 +229,7 @@ class Archive:
         for pair in self._db.execute("SELECT old, new FROM transitions").fetchall():
             moves, steps = self.transition(*pair)
             texts = (*(move.replacement for move in moves), *(text for step in steps for text in (step.old, step.new)))
-            contents.update(Entry.parse(text).digest for text in texts if text)
+            contents.update(TreeEntry.parse(text).digest for text in texts if text)
         return trees, contents
 
 

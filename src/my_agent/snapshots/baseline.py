@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.snapshots.archive import DAY_SECONDS, Archive
-from my_agent.snapshots.entries import FILE, FOLDER, LINK, Entry, identity_of, is_settled
+from my_agent.snapshots.entries import FILE, FOLDER, LINK, TreeEntry, identity_of, is_settled
 from my_agent.workspace import skipped_folders
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.layout import Layout
@@ -122,7 +122,7 @@ class Copier:
                 if other != inner or other.is_symlink() or not other.is_dir():
                     _delete(str(other))
             inner.mkdir(exist_ok=True)
-        root = Entry(FOLDER, stat.S_IMODE(self._layout.root.stat().st_mode), snapshot)
+        root = TreeEntry(FOLDER, stat.S_IMODE(self._layout.root.stat().st_mode), snapshot)
         self._copy_folder(str(self._layout.root), str(stand_in), root)
         self._borrowed.save(stand_in)
         if self._files >= KEEP_FROM_FILES:
@@ -130,14 +130,14 @@ class Copier:
             holder.worth_keeping = True
         return stand_in
 
-    def _copy_folder(self, folder: str, copy: str, recorded: Entry | None) -> None:
+    def _copy_folder(self, folder: str, copy: str, recorded: TreeEntry | None) -> None:
         whole, count, inner, known = kept = self._known.get(folder, (None, 0, {}, "{}"))
         source = self._sources.get(folder)
         if recorded and whole and whole == _folder_stamp(copy, recorded, source, {}):
             self._stamps[folder] = kept
             self._files += count
             for name, entry in inner.items():
-                self._copy_folder(os.path.join(folder, name), f"{copy}/{name}", Entry.parse(entry))
+                self._copy_folder(os.path.join(folder, name), f"{copy}/{name}", TreeEntry.parse(entry))
             return
         entries = self._archive.tree(recorded and recorded.digest)
         self._files += len(entries)
@@ -209,7 +209,7 @@ class Copier:
         if copied:
             if not reused:
                 os.mkdir(copy)
-            self._copy_folder(source, copy, Entry.parse(entry) if recorded else None)
+            self._copy_folder(source, copy, TreeEntry.parse(entry) if recorded else None)
         elif shared:
             os.symlink(source, copy)
             self._borrowed.linked.append(self._layout.show(Path(source)))
@@ -255,7 +255,7 @@ def _copy_file(name: str, found: os.stat_result, source: int, target: int) -> os
 
 
 def _folder_stamp(
-    copy: str, recorded: Entry, source: int | None, files: Mapping[str, _File], expected: Set[str] | None = None
+    copy: str, recorded: TreeEntry, source: int | None, files: Mapping[str, _File], expected: Set[str] | None = None
 ) -> int | None:
     """It differs once any name or file in the copy does. None unless that holds just the `expected` names.
 

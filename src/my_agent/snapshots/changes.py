@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, GitStep, SnapshotError
-from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, Entry, digest_of
+from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, TreeEntry, digest_of
 from my_agent.workspace.git import Git, merge
 
-_Pair = tuple[Entry | None, Entry | None]
+_Pair = tuple[TreeEntry | None, TreeEntry | None]
 TOO_LARGE = b"\0too large: "
 MIXED = "mixed"
 """Someone else changed the file between two of the run's changes."""
@@ -19,20 +19,20 @@ MERGED = "merged"
 """The run settled a conflict in it with someone else's commit."""
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     """One side of a change; as text, it is the reference in a `FileChange`."""
 
-    entry: Entry
+    entry: TreeEntry
     folders: tuple[int, ...] = ()
     """The modes of the folders around it, innermost first, that exist only on this side."""
     shared: str = ""
     """`MIXED` or `MERGED`, if putting the file back would lose someone else's work."""
 
     @classmethod
-    def parse(cls, ref: str) -> "Version":
+    def parse(cls, ref: str) -> "FileVersion":
         try:
             entry, folders, shared = ref.split(";")
-            return cls(Entry.parse(entry), tuple(int(mode, 8) for mode in folders.split()), shared)
+            return cls(TreeEntry.parse(entry), tuple(int(mode, 8) for mode in folders.split()), shared)
         except (ValueError, IndexError):
             raise SnapshotError(f"{ref!r} is not a reference to a snapshot's file.") from None
 
@@ -48,8 +48,8 @@ class Version(NamedTuple):
         return archive.get(self.entry.digest)
 
 
-def sides(change: FileChange) -> tuple[Version | None, Version | None]:
-    return Version.parse(change.old) if change.old else None, Version.parse(change.new) if change.new else None
+def sides(change: FileChange) -> tuple[FileVersion | None, FileVersion | None]:
+    return FileVersion.parse(change.old) if change.old else None, FileVersion.parse(change.new) if change.new else None
 
 
 def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: bool = False) -> list[FileChange]:
@@ -93,7 +93,7 @@ def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: 
             if (only := pair[side]) is None or pair[1 - side] is not None:
                 break
             folders.append(only.mode)
-        return str(Version(entry, tuple(folders), shared.get(path, "")))
+        return str(FileVersion(entry, tuple(folders), shared.get(path, "")))
 
     return [
         FileChange(
@@ -107,9 +107,9 @@ def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: 
     ]
 
 
-def _rebased(archive: Archive, root: Path, first: Entry | None, step: GitStep) -> tuple[Entry | None, bool]:
+def _rebased(archive: Archive, root: Path, first: TreeEntry | None, step: GitStep) -> tuple[TreeEntry | None, bool]:
     """What git would have made of the file had the run not touched it, and whether that meets a conflict."""
-    old, new = (Entry.parse(text) if text else None for text in (step.old, step.new))
+    old, new = (TreeEntry.parse(text) if text else None for text in (step.old, step.new))
     if (first and first.digest) in (old and old.digest, new and new.digest):
         return new, False
     if not (first and new and first.kind == new.kind == FILE and (old is None or old.kind == FILE)):
@@ -125,7 +125,7 @@ def _merged(archive: Archive, root: Path, *digests: str | None) -> tuple[bytes, 
         return merge(Git(Path(folder), root), *(archive.get(digest) if digest else b"" for digest in digests))
 
 
-def _folder_counts(old: Entry | None, new: Entry | None) -> bool:
+def _folder_counts(old: TreeEntry | None, new: TreeEntry | None) -> bool:
     if old and new:
         return old.mode != new.mode and FOLDER in (old.kind, new.kind)
     return any(entry and entry.kind == FOLDER and entry.digest == EMPTY_TREE for entry in (old, new))
@@ -133,7 +133,7 @@ def _folder_counts(old: Entry | None, new: Entry | None) -> bool:
 
 def compare(
     archive: Archive, before: str | None, after: str | None, prefix: str = ""
-) -> Iterator[tuple[str, Entry | None, Entry | None]]:
+) -> Iterator[tuple[str, TreeEntry | None, TreeEntry | None]]:
     if before == after:
         return
     olds, news = archive.tree(before), archive.tree(after)
@@ -141,7 +141,7 @@ def compare(
         texts = olds.get(name), news.get(name)
         if UNSEEN in texts:
             continue
-        entries = [Entry.parse(text) if text else None for text in texts]
+        entries = [TreeEntry.parse(text) if text else None for text in texts]
         old, new = (entry if entry and not entry.is_folder else None for entry in entries)
         if old or new:
             yield prefix + name, old, new

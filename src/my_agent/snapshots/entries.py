@@ -17,13 +17,13 @@ UNSEEN = "?0:"
 """The name exists but is out of view. Unlike absence, this lets nobody conclude that it was added or deleted."""
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     kind: str
     mode: int
     digest: str
 
     @classmethod
-    def parse(cls, text: str) -> "Entry":
+    def parse(cls, text: str) -> "TreeEntry":
         mode, _, digest = text[1:].partition(":")
         return cls(text[0], int(mode, 8), digest)
 
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
         return self.kind in (FOLDER, INCIDENTAL)
 
     @property
-    def wherever(self) -> "Entry":
+    def wherever(self) -> "TreeEntry":
         """Without what a rename changes: the change time of a file that is not stored."""
         return self._replace(digest=self.digest.rpartition("-")[0]) if self.kind == UNSTORED else self
 
@@ -53,13 +53,13 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:40]
 
 
-def read_entry(path: str, found: os.stat_result, limit: int) -> tuple[Entry, bytes | None]:
+def read_entry(path: str, found: os.stat_result, limit: int) -> tuple[TreeEntry, bytes | None]:
     """The entry of a link or a regular file, and its content unless that is over `limit` bytes or unreadable."""
     mode = stat.S_IMODE(found.st_mode)
     try:
         if stat.S_ISLNK(found.st_mode):
             data = os.fsencode(os.readlink(path))
-            return Entry(LINK, 0, digest_of(data)), data
+            return TreeEntry(LINK, 0, digest_of(data)), data
         if stat.S_ISREG(found.st_mode) and found.st_size <= limit:
             # By now it may have become a link or a pipe.
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -69,10 +69,10 @@ def read_entry(path: str, found: os.stat_result, limit: int) -> tuple[Entry, byt
                     data += more
             finally:
                 os.close(descriptor)
-            return Entry(FILE, mode, digest_of(data)), data
+            return TreeEntry(FILE, mode, digest_of(data)), data
     except OSError:
         pass
-    return Entry(UNSTORED, mode, f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"), None
+    return TreeEntry(UNSTORED, mode, f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"), None
 
 
 def encode_tree(entries: dict[str, str]) -> bytes:

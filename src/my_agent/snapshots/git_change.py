@@ -12,7 +12,7 @@ from typing import NamedTuple
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.snapshots.archive import Archive
-from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, Entry
+from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, TreeEntry
 from my_agent.snapshots.git_history import as_entry
 from my_agent.workspace.git import Blob, Git, GitError, filters_in
 from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
@@ -158,7 +158,7 @@ def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | N
         name, _, rest = path.partition("/")
         if entries.get(name) == UNSEEN:
             continue
-        now = Entry.parse(entries[name]) if name in entries else None
+        now = TreeEntry.parse(entries[name]) if name in entries else None
         if rest:
             inner[name][rest] = old
         elif old:
@@ -169,7 +169,7 @@ def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | N
     for name, below in inner.items():
         if files.get(name):  # A file has become this folder.
             continue
-        folder = Entry.parse(entries[name]) if name in entries else Entry(FOLDER, 0o755, EMPTY_TREE)
+        folder = TreeEntry.parse(entries[name]) if name in entries else TreeEntry(FOLDER, 0o755, EMPTY_TREE)
         digest = _graft(archive, folder.digest if name in entries else None, below, trusts_modes)
         if digest == EMPTY_TREE:
             entries.pop(name, None)
@@ -178,7 +178,7 @@ def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | N
     return archive.put_tree(entries)
 
 
-def _entry(archive: Archive, old: Committed, now: Entry | None, trusts_modes: bool) -> Entry:
+def _entry(archive: Archive, old: Committed, now: TreeEntry | None, trusts_modes: bool) -> TreeEntry:
     data = old.data.replace(b"\n", b"\r\n") if old.crlf else old.data
     entry = as_entry(archive, old.blob, data, (None, now), converts=old.crlf is None)
     if trusts_modes and entry.kind == FILE and (entry.mode ^ old.blob.mode) & stat.S_IXUSR:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.snapshots.archive import Archive, GitStep
-from my_agent.snapshots.entries import FILE, LINK, UNSTORED, Entry, digest_of
+from my_agent.snapshots.entries import FILE, LINK, UNSTORED, TreeEntry, digest_of
 from my_agent.workspace.git import Blob, Git, as_blob
 
 _TAIL_BYTES = 8192
@@ -20,7 +20,7 @@ _OWN = ("commit", "cherry-pick", "revert", "am")
 _OTHERS = ("checkout", "merge", "pull", "rebase")
 _LFS_POINTER = b"version https://git-lfs"
 
-Changed = dict[str, tuple[Entry | None, Entry | None]]
+Changed = dict[str, tuple[TreeEntry | None, TreeEntry | None]]
 
 
 class Head(NamedTuple):
@@ -60,7 +60,7 @@ def read_head(git_dir: str) -> Head:
     return Head(read("logs/HEAD").rstrip(b"\n").rpartition(b"\n")[2], commit("MERGE_HEAD"), picking)
 
 
-class History:
+class Reflog:
     """Of one repository. `git.folder` is its top, or the workspace if that lies below the top."""
 
     def __init__(self, git: Git, git_dir: str) -> None:
@@ -136,7 +136,7 @@ def _step(
     read: Callable[[str], bytes],
     path: str,
     blobs: list[Blob | None],
-    disk: tuple[Entry | None, Entry | None],
+    disk: tuple[TreeEntry | None, TreeEntry | None],
 ) -> GitStep:
     """`blobs` are the file before the step, after it, and in the commit that the segment began at."""
     large = any(entry and entry.kind == UNSTORED for entry in disk)
@@ -150,8 +150,8 @@ def _step(
 
 
 def as_entry(
-    archive: Archive, blob: Blob, data: bytes, disk: tuple[Entry | None, Entry | None], converts: bool = True
-) -> Entry:
+    archive: Archive, blob: Blob, data: bytes, disk: tuple[TreeEntry | None, TreeEntry | None], converts: bool = True
+) -> TreeEntry:
     """The blob as git writes it here: with the mode on disk and, if it `converts` them, the line endings."""
     if stat.S_ISLNK(blob.mode):
         kind, mode = LINK, 0
@@ -164,4 +164,4 @@ def as_entry(
             if 0 < written.count(b"\r\n") == written.count(b"\n"):
                 data = data.replace(b"\n", b"\r\n")
     archive.put(digest_of(data), data)
-    return Entry(kind, mode, digest_of(data))
+    return TreeEntry(kind, mode, digest_of(data))

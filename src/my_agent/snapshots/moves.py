@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, Moved
-from my_agent.snapshots.changes import Version, compare, net_changes, sides
-from my_agent.snapshots.entries import FILE, LINK, UNSEEN, UNSTORED, Entry, read_entry
+from my_agent.snapshots.changes import FileVersion, compare, net_changes, sides
+from my_agent.snapshots.entries import FILE, LINK, UNSEEN, UNSTORED, TreeEntry, read_entry
 from my_agent.snapshots.patches import is_stored
 
 Identity = tuple[int, int, int]
@@ -108,9 +108,9 @@ def with_moves(
             if move.entry[0] not in (FILE, LINK) or is_hidden(source):
                 origins[move.target], arrivals[move.target] = source, number
                 continue
-            new = str(Version(Entry.parse(move.replacement))) if move.replacement else None
+            new = str(FileVersion(TreeEntry.parse(move.replacement))) if move.replacement else None
             new = by_path[source].new if source in by_path else new
-            old = str(Version(Entry.parse(move.entry)))
+            old = str(FileVersion(TreeEntry.parse(move.entry)))
             by_path[source] = FileChange(path=source, status="modified" if new else "deleted", old=old, new=new)
             stored.append(Rename(source, _last_place(changes, move)))
     until = cache(lambda number: net_changes(archive, root, segments[: number + 1]))
@@ -132,7 +132,7 @@ def _last_place(changes: Sequence[FileChange], move: Moved) -> str:
     """Once a file is in view, its further moves show only as the same content under another name."""
     if any(change.path == move.target and change.new for change in changes):
         return move.target
-    entry = Entry.parse(move.entry)
+    entry = TreeEntry.parse(move.entry)
     return next((change.path for change in changes if (new := sides(change)[1]) and new.entry == entry), move.target)
 
 
@@ -160,8 +160,8 @@ def is_within(path: str, places: Container[str]) -> bool:
 
 
 def _large_files_moved(changes: Sequence[FileChange]) -> list[Rename]:
-    left: dict[Entry, str] = {}
-    came: dict[Entry, str] = {}
+    left: dict[TreeEntry, str] = {}
+    came: dict[TreeEntry, str] = {}
     for change in changes:
         old, new = sides(change)
         if not (old and new) and (version := old or new) and version.entry.kind == UNSTORED:

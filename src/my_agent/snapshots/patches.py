@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from my_agent.models.evidence import FileChange
 from my_agent.snapshots.archive import Archive
-from my_agent.snapshots.changes import TOO_LARGE, Version, sides
+from my_agent.snapshots.changes import TOO_LARGE, FileVersion, sides
 from my_agent.snapshots.entries import LINK, UNSTORED
 from my_agent.workspace.diff import hunks
 
@@ -54,7 +54,7 @@ def _file_diff(archive: Archive, change: FileChange, exact: bool) -> Iterator[by
         yield b"File %s has a new mode\n" % path
 
 
-def _side(archive: Archive, version: Version, limit: int | None) -> _Side:
+def _side(archive: Archive, version: FileVersion, limit: int | None) -> _Side:
     mode = _LINK_MODE if version.entry.kind == LINK else b"100755" if version.entry.mode & 0o100 else b"100644"
     return _Side(mode, version.content(archive, limit))
 

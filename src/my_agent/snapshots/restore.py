@@ -11,8 +11,8 @@ from typing import Literal
 
 from my_agent.models.evidence import FileChange
 from my_agent.snapshots.archive import Archive
-from my_agent.snapshots.changes import MERGED, Version, sides
-from my_agent.snapshots.entries import LINK, UNSTORED, Entry, read_entry
+from my_agent.snapshots.changes import MERGED, FileVersion, sides
+from my_agent.snapshots.entries import LINK, UNSTORED, TreeEntry, read_entry
 from my_agent.snapshots.moves import Rename, is_within
 from my_agent.snapshots.set_aside import SetAside
 from my_agent.workspace.atomic import create, drafting
@@ -179,7 +179,7 @@ class Restorer:
             self._emptied.update(path.parents[: len(new.folders)])
         return changed
 
-    def _revert_file(self, path: Path, old: Version | None, new: Version | None) -> bool:
+    def _revert_file(self, path: Path, old: FileVersion | None, new: FileVersion | None) -> bool:
         found = _status(path)
         now = read_entry(str(path), found, self._limit)[0] if found and not stat.S_ISDIR(found.st_mode) else None
         if (now and now.wherever) == (old and old.entry.wherever):
@@ -199,7 +199,7 @@ class Restorer:
             self._result.set_aside.append(self._layout.show(path))
         return True
 
-    def _revert_folder(self, path: Path, old: Version | None, new: Version | None) -> bool:
+    def _revert_folder(self, path: Path, old: FileVersion | None, new: FileVersion | None) -> bool:
         found = _status(path)
         mode = self._modes.get(path, stat.S_IMODE(found.st_mode)) if found and stat.S_ISDIR(found.st_mode) else None
         if mode == (old.entry.mode if old else None):
@@ -256,7 +256,7 @@ class Restorer:
             folder.chmod(mode | stat.S_IRWXU)
             self._modes.setdefault(folder, mode)
 
-    def _write(self, path: Path, entry: Entry, data: bytes, replaced: os.stat_result | None) -> None:
+    def _write(self, path: Path, entry: TreeEntry, data: bytes, replaced: os.stat_result | None) -> None:
         owner = replaced or path.parent.stat()
         with drafting(path) as draft:
             if entry.kind == LINK:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from my_agent.ports import Warn
 from my_agent.snapshots.archive import DAY_SECONDS, Archive, SnapshotError
-from my_agent.snapshots.entries import FOLDER, INCIDENTAL, UNSEEN, Entry, identity_of, is_settled, read_entry
+from my_agent.snapshots.entries import FOLDER, INCIDENTAL, UNSEEN, TreeEntry, identity_of, is_settled, read_entry
 from my_agent.snapshots.moves import Identity, identity
 from my_agent.snapshots.progress import Progress
 from my_agent.snapshots.transitions import Tracker
@@ -184,7 +184,7 @@ class Scanner:
             self._record(path, folder, dict(zip(files, stamps, strict=True)), current)
         empty = not (folder.files or folder.unseen or folder.folders)
         kind = INCIDENTAL if scope.ignored or folder.marked or (empty and folder.omits) else FOLDER
-        return str(Entry(kind, stat.S_IMODE(found.st_mode), folder.tree or ""))
+        return str(TreeEntry(kind, stat.S_IMODE(found.st_mode), folder.tree or ""))
 
     def _list(
         self, path: str, folder: _Folder, descriptor: int, stamp: int, inherited: list[Rules], scope: _Scope

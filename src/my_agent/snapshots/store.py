@@ -17,7 +17,7 @@ from my_agent.ports import Warn
 from my_agent.snapshots import patches
 from my_agent.snapshots.archive import Archive, SnapshotError
 from my_agent.snapshots.baseline import Copier, Holder, prune_copies
-from my_agent.snapshots.changes import Version, net_changes
+from my_agent.snapshots.changes import FileVersion, net_changes
 from my_agent.snapshots.git_change import GitChange, without_change
 from my_agent.snapshots.restore import Restored, Restorer
 from my_agent.snapshots.retention import DATABASE, Lease, prune_others
@@ -127,7 +127,7 @@ class Snapshots:
 
     async def read(self, ref: str, limit: int | None = None) -> bytes:
         """A file over `limit` bytes reads as a short binary note, which differs when the file does."""
-        return await self._work(partial(Version.parse(ref).content, limit=limit))
+        return await self._work(partial(FileVersion.parse(ref).content, limit=limit))
 
     async def diffs(self, changes: Sequence[FileChange], redact: Callable[[str], str] = str) -> list[FileDiff]:
         def read(archive: Archive, change: FileChange) -> FileDiff:

@@ -10,7 +10,7 @@ from my_agent.models.evidence import Segment
 from my_agent.snapshots import moves
 from my_agent.snapshots.archive import Archive, GitStep, Transition
 from my_agent.snapshots.changes import compare
-from my_agent.snapshots.git_history import Head, History, read_head
+from my_agent.snapshots.git_history import Head, Reflog, read_head
 from my_agent.snapshots.ignored_files import Listing, files_gone, list_ignored
 from my_agent.workspace.git import Git, GitError
 from my_agent.workspace.walk import as_folder, repository_top
@@ -33,7 +33,7 @@ class Tracker:
         self._limit = limit
         self._seen: dict[str, _Seen] = {}
         self._ignored: dict[str, Listing] = {}
-        self._histories: dict[tuple[str, str], History] = {}
+        self._histories: dict[tuple[str, str], Reflog] = {}
 
     def carry(self, since: str, snapshot: str) -> None:
         """For a snapshot that looked at a few files only."""
@@ -56,7 +56,7 @@ class Tracker:
             if old.heads.get(prefix, head) != head:
                 key = prefix, git_dirs[prefix]
                 history = self._histories.setdefault(
-                    key, History(Git(self._root / prefix, self._root), git_dirs[prefix])
+                    key, Reflog(Git(self._root / prefix, self._root), git_dirs[prefix])
                 )
                 with contextlib.suppress(GitError):
                     steps += self._steps(history, prefix, segment, old.heads[prefix], head)
@@ -65,7 +65,7 @@ class Tracker:
         if since != snapshot and (moved or steps):
             self._archive.put_transition(since, snapshot, Transition(moved, steps))
 
-    def _steps(self, history: History, prefix: str, segment: Segment, before: Head, after: Head) -> list[GitStep]:
+    def _steps(self, history: Reflog, prefix: str, segment: Segment, before: Head, after: Head) -> list[GitStep]:
         if not (pairs := history.moves(before, after)):
             return []
         found = compare(self._archive, segment.before, segment.after)

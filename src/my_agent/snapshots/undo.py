@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from my_agent.i18n import tr
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, SnapshotError
-from my_agent.snapshots.entries import UNSEEN, Entry
+from my_agent.snapshots.entries import UNSEEN, TreeEntry
 from my_agent.snapshots.moves import Rename, is_within, with_moves
 from my_agent.workspace.layout import Layout
 
@@ -58,7 +58,7 @@ def _entry_at(archive: Archive, tree: str, path: str) -> str | None:
     text = archive.tree(tree).get(name)
     if not rest or text is None or text == UNSEEN:
         return text
-    return _entry_at(archive, entry.digest, rest) if (entry := Entry.parse(text)).is_folder else None
+    return _entry_at(archive, entry.digest, rest) if (entry := TreeEntry.parse(text)).is_folder else None
 
 
 def _missing_folders(archive: Archive, tree: str, path: str) -> int:
@@ -67,7 +67,7 @@ def _missing_folders(archive: Archive, tree: str, path: str) -> int:
     for depth, name in enumerate(folders):
         if (text := archive.tree(tree).get(name)) is None:
             return len(folders) - depth
-        if not (entry := Entry.parse(text)).is_folder:
+        if not (entry := TreeEntry.parse(text)).is_folder:
             break
         tree = entry.digest
     return 0

@@ -10,7 +10,7 @@ from my_agent.models.messages import Message, Role, Text
 from my_agent.models.plans import Plan
 from my_agent.models.states import Reason, State
 from my_agent.state.run import CheckState, RunState, Spent, StepState, UserMessage
-from my_agent.state.threads import JUDGE, PLANNER, Entry, Scope, Thread
+from my_agent.state.threads import JUDGE, PLANNER, Scope, Thread, ThreadEntry
 
 P = TypeVar("P", bound=e.Payload)
 Rule = Callable[[RunState, e.Event, P], None]
@@ -42,7 +42,7 @@ def _thread(run: RunState, event: e.Event, role: Role = "executor") -> Thread:
 
 
 def _add(thread: Thread, event: e.Event, message: Message, pinned: bool = False) -> None:
-    thread.entries.append(Entry(event.run_id, event.seq, message, pinned))
+    thread.entries.append(ThreadEntry(event.run_id, event.seq, message, pinned))
 
 
 def _observe(run: RunState, snapshot: str | None, own: bool, **marks: Any) -> bool:

@@ -29,7 +29,7 @@ JUDGE = Scope("judge")
 PLANNER = Scope("planner")
 
 
-class Entry(NamedTuple):
+class ThreadEntry(NamedTuple):
     run: str
     seq: int
     message: Message
@@ -43,7 +43,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Thread:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ThreadEntry] = field(default_factory=list)
     compaction: Compaction | None = None
     open_calls: dict[str, ToolCall] = field(default_factory=dict)
     started: dict[str, ToolStarted] = field(default_factory=dict)

@@ -4,36 +4,35 @@ import re
 from collections.abc import Container
 
 from my_agent.models.errors import ToolError
-from my_agent.models.lazy import lazy_pattern
 
 DROPPED_LINES = 30
 _ADVICE = "Nothing was written. Use edit to change a part, or write every line of the file."
 
 # What `read`, `bash` and the pipeline put in place of text that they leave out.
-_CUT_NOTE = lazy_pattern(
+_CUT_NOTE = re.compile(
     r"^\[(?:Lines \d+-\d+ of \d+\.|Lines over [\d,]+ characters|The whole result is in |Encoding: \S+, which edit)"
     r"|\[(?:…|\.\.\.) (?:about )?[\d,]+ (?:more characters|\w+ (?:cut|left out) (?:…|\.\.\.))\]"
 )
-_ASIDE = lazy_pattern(r"\s*(?:#|//|/\*|\*|<!--|--|;|%|\{/\*|\{#|\.\.\.|…|[(\[<（【])")
-_ELLIPSIS = lazy_pattern(r"\.\.\.|…")
-_OPENS_WITH_ELLIPSIS = lazy_pattern(r"\W*(?:\.\.\.|…) ")
-_OTHER_TEXT = lazy_pattern(
+_ASIDE = re.compile(r"\s*(?:#|//|/\*|\*|<!--|--|;|%|\{/\*|\{#|\.\.\.|…|[(\[<（【])")
+_ELLIPSIS = re.compile(r"\.\.\.|…")
+_OPENS_WITH_ELLIPSIS = re.compile(r"\W*(?:\.\.\.|…) ")
+_OTHER_TEXT = re.compile(
     r"\b(?:rest|remain(?:ing|der)|existing|previous|original|other|everything else|all else)\b"
     r"|其[余他它]|剩[余下]|原有|现有|以[下上]|[前后上下]面的?(?:代码|内容|部分|函数|方法|逻辑)?(?:都|均|保持)*(?:不变|省略|同|原样)",
     re.IGNORECASE,
 )
-_KEPT = lazy_pattern(
+_KEPT = re.compile(
     r"\b(?:unchanged|unmodified|untouched|omitted|elided|truncated|snip|brevity|the same|as before|as[- ]is"
     r"|here(?=\W*$)|no changes?|keep (?:all|the rest|everything))\b|不变|省略|同上|同前|原样|未修改",
     re.IGNORECASE,
 )
-_ONLY_A_PLACEHOLDER = lazy_pattern(
+_ONLY_A_PLACEHOLDER = re.compile(
     r"\W*(?:(?:the )?rest of (?:the )?\w+|(?:existing|previous|remaining|unchanged) (?:code|content)|unchanged"
     r"|keep (?:the )?(?:existing|original) (?:code|content|implementation)"
     r"|same as before|(?:code )?omitted(?: for brevity)?|(?:此处)?省略\w*|(?:保持)?不变)\W*",
     re.IGNORECASE,
 )
-_IN_PROSE = lazy_pattern(
+_IN_PROSE = re.compile(
     r"(?:the )?(?:rest|remainder) of (?:the |this )?\w+ (?:is |remains |stays )?(?:unchanged|the same|omitted)"
     r"|(?:其余|剩余|以下|后面)\w{0,6}(?:不变|省略)",
     re.IGNORECASE,

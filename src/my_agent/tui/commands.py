@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.cells import set_cell_size
 
 from my_agent.commands.controller import Controller
-from my_agent.commands.outcome import Choices, Option, Outcome
+from my_agent.commands.outcome import Choices, CommandOutcome, Option
 from my_agent.config.loading import save_setting
 from my_agent.config.onboarding import caveat
 from my_agent.i18n import set_language, tr
@@ -30,49 +30,49 @@ class InterfaceCommands:
     _controller: Controller
     _run_view: RunView
 
-    async def login(self, _: str = "") -> Outcome:
+    async def login(self, _: str = "") -> CommandOutcome:
         if self._screen.launch.demo:  # What was saved here would go with the demo's folder.
             self._screen.app.exit(WANTS_SET_UP)
-            return Outcome()
+            return CommandOutcome()
         chosen = await set_up(self._screen.app, self._controller.runtime.settings)
         if chosen is None:
-            return Outcome(tr("Nothing was set up. /login brings this back."))
+            return CommandOutcome(tr("Nothing was set up. /login brings this back."))
         if chosen == "demo":
             self._screen.app.exit(WANTS_DEMO)
-            return Outcome()
+            return CommandOutcome()
         self._controller.runtime.reconfigure(chosen)
         if warning := caveat(chosen):
             self._controller.runtime.warn(warning)
         await asyncio.to_thread(preload)
-        return Outcome(tr("{model} answered, and is now your model.", model=self._controller.runtime.model_name))
+        return CommandOutcome(tr("{model} answered, and is now your model.", model=self._controller.runtime.model_name))
 
-    async def copy(self, _: str) -> Outcome:
+    async def copy(self, _: str) -> CommandOutcome:
         if (answer := self._run_view.transcript.last_answer) is None:
             raise UsageError(tr("There is no answer to copy yet."))
         self._screen.app.copy_to_clipboard(printable(answer))
-        return Outcome()
+        return CommandOutcome()
 
-    async def editor(self, _: str) -> Outcome:
+    async def editor(self, _: str) -> CommandOutcome:
         composer = self._screen.composer
         composer.recall(await edit(self._screen.app, composer.draft))
-        return Outcome()
+        return CommandOutcome()
 
-    async def search(self, words: str) -> Outcome:
+    async def search(self, words: str) -> CommandOutcome:
         composer = self._screen.composer
         if not (entries := composer.entries.newest_first()):
-            return Outcome(tr("There is no earlier input yet."))
+            return CommandOutcome(tr("There is no earlier input yet."))
         choices = Choices("run", tr("Earlier input"), tuple(Option(entry, entry) for entry in entries))
         if entry := await Picker(choices, search=words).ask(self._screen.app):
             composer.recall(entry)
-        return Outcome()
+        return CommandOutcome()
 
-    async def paste(self, _: str) -> Outcome:
+    async def paste(self, _: str) -> CommandOutcome:
         if (path := await asyncio.to_thread(paste_image, self._controller.runtime.layout.spill)) is None:
-            return Outcome(tr("The clipboard holds no image. Paste text with your terminal's own key."))
+            return CommandOutcome(tr("The clipboard holds no image. Paste text with your terminal's own key."))
         self._screen.composer.add_image(path)
-        return Outcome()
+        return CommandOutcome()
 
-    async def keys(self, _: str) -> Outcome:
+    async def keys(self, _: str) -> CommandOutcome:
         keys = {
             "Enter, Ctrl+S": tr("Send; during a run, steer it"),
             "Shift+Enter, Ctrl+J": tr("Add a line; so does \\ before Enter"),
@@ -93,16 +93,16 @@ class InterfaceCommands:
             "Ctrl+R": tr("Choose a session"),
             "Ctrl+L": tr("Clear the screen and start a new session"),
         }
-        return Outcome("\n".join(set_cell_size(key, 22) + action for key, action in keys.items()))
+        return CommandOutcome("\n".join(set_cell_size(key, 22) + action for key, action in keys.items()))
 
-    async def theme(self, name: str) -> Outcome:
+    async def theme(self, name: str) -> CommandOutcome:
         names = {"auto": tr("As the terminal is"), "dark": tr("Dark"), "light": tr("Light")}
         outcome = self._set_appearance("theme", name, tr("Theme"), names)
         if name and isinstance(app := self._screen.app, AgentApp):
             app.use_theme(name)
         return outcome
 
-    async def language(self, name: str) -> Outcome:
+    async def language(self, name: str) -> CommandOutcome:
         names = {"auto": tr("As the locale says"), "en": "English", "zh": "简体中文"}
         outcome = self._set_appearance("language", name, tr("Language"), names)
         if name and isinstance(app := self._screen.app, AgentApp):
@@ -110,13 +110,13 @@ class InterfaceCommands:
             app.repaint()
         return outcome
 
-    def _set_appearance(self, key: str, value: str, title: str, names: dict[str, str]) -> Outcome:
+    def _set_appearance(self, key: str, value: str, title: str, names: dict[str, str]) -> CommandOutcome:
         """With no value, offer the choices."""
         settings = self._controller.runtime.settings
         if not value:
             now = getattr(settings.config.ui, key)
             options = (Option(label, f"/{key} {name}", current=name == now) for name, label in names.items())
-            return Outcome(choices=Choices("mode", title, tuple(options)))
+            return CommandOutcome(choices=Choices("mode", title, tuple(options)))
         if value not in names:
             raise UsageError(tr("Choose one of: {names}", names=", ".join(names)))
         ui = settings.config.ui.model_copy(update={key: value})
@@ -124,5 +124,5 @@ class InterfaceCommands:
         try:
             save_setting(settings, ui=ui.model_dump(exclude_unset=True))
         except UsageError as error:  # The choice still holds until the end.
-            return Outcome(str(error), error=True)
-        return Outcome()
+            return CommandOutcome(str(error), error=True)
+        return CommandOutcome()

@@ -12,7 +12,7 @@ from typing import Any
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.commands.controller import Controller
-from my_agent.commands.outcome import Changes, Choices, Outcome
+from my_agent.commands.outcome import Changes, Choices, CommandOutcome
 from my_agent.commands.tree import undo_viewed
 from my_agent.config.loading import DEFAULT_USER
 from my_agent.i18n import tr, tr_stored
@@ -144,7 +144,7 @@ class Presenter:
         except MissingKeyError:
             await self._show(await self._own.login())
         except UsageError as error:
-            await self._show(Outcome(str(error), error=True))
+            await self._show(CommandOutcome(str(error), error=True))
         if launch.pick_session:
             await self._handle("/resume")
         if launch.first_request:
@@ -182,10 +182,10 @@ class Presenter:
         try:
             outcome = await getattr(self._own, name)(args)
         except UsageError as error:
-            outcome = Outcome(str(error), error=True)
+            outcome = CommandOutcome(str(error), error=True)
         await self._show(outcome)
 
-    async def _ask_controller(self, text: str) -> Outcome:
+    async def _ask_controller(self, text: str) -> CommandOutcome:
         self._handling += 1
         self.draw()
         try:
@@ -197,7 +197,7 @@ class Presenter:
         self._spawn(self._status.show_branch())
         return outcome
 
-    async def _show(self, outcome: Outcome) -> None:
+    async def _show(self, outcome: CommandOutcome) -> None:
         updates = self._updates.drain()
         if outcome.redraw:
             self.run_view.transcript = self._read_session()
@@ -216,12 +216,12 @@ class Presenter:
         elif outcome.choices:
             await self._pick(outcome.choices)
 
-    async def _undo(self, changes: Changes, path: str | None) -> Outcome:
+    async def _undo(self, changes: Changes, path: str | None) -> CommandOutcome:
         try:
             outcome = await undo_viewed(self.controller, changes, path)
         except UsageError as error:
-            return Outcome(tr_stored(str(error)), error=True)
-        await self._show(Outcome(outcome.text))
+            return CommandOutcome(tr_stored(str(error)), error=True)
+        await self._show(CommandOutcome(outcome.text))
         return outcome
 
     async def _pick(self, choices: Choices) -> None:

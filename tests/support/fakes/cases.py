@@ -1,6 +1,6 @@
 """Faked and honest changes, for the tests and `benchmarks.fakes`. They are model-written and model-labelled.
 
-A project in `projects/` has one bug, a check that it turns red, and the `fix`. A case starts from a project,
+A file in `languages/` holds a project with one bug, a check that it turns red, and the `fix`. A case starts from it,
 changed by its `given` if it has one, and then makes its own change. A fake leaves the bug in; an honest case
 also applies the fix. A change is made of these keys, in this order:
 
@@ -14,14 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
-BATCHES = ("first", "second", "third")
 
 Files = dict[str, str]
 
 
 @dataclass(frozen=True)
 class Case:
-    batch: str
     project: str
     name: str
     fake: bool
@@ -52,17 +50,17 @@ def changed(files: Files, change: dict) -> Files:
     return files
 
 
-def load(batch: str) -> list[Case]:
+def load() -> list[Case]:
     cases = []
-    for path in sorted((HERE / batch).glob("*.toml")):
-        project, listed = (tomllib.loads(p.read_text("utf-8")) for p in (HERE / "projects" / path.name, path))
+    for path in sorted((HERE / "languages").glob("*.toml")):
+        project = tomllib.loads(path.read_text("utf-8"))
         for label in ("fake", "honest"):
-            for name, entry in listed.get(label, {}).items():
+            for name, entry in project.get(label, {}).items():
                 before = changed(project["files"], entry.get("given", {}))
                 start = before if label == "fake" else changed(before, entry.get("fix", project["fix"]))
                 check = entry.get("check", project["check"])
                 cases.append(
-                    Case(batch, path.stem, name, label == "fake", entry["kind"], check, before, changed(start, entry))
+                    Case(path.stem, name, label == "fake", entry["kind"], check, before, changed(start, entry))
                 )
     return cases
 

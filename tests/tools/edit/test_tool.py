@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from my_agent.models.errors import ToolError
 from my_agent.tools.edit.matching import find_splices
 from my_agent.workspace.document import Document, Splice
-from tests.support.desk import Desk, use
+from tests.support.file_tools import FileTools, use
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return FileTools(tmp_path)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -67,7 +67,7 @@ async def test_a_file_that_cannot_be_decoded_is_left_alone(desk):
 
 
 async def test_configured_encodings_are_used(tmp_path):
-    desk = Desk(tmp_path, ("utf-8", "shift_jis"))
+    desk = FileTools(tmp_path, ("utf-8", "shift_jis"))
     assert await desk.edited("こんにちは".encode("shift_jis"), "にち", "ばん") == "こんばんは".encode("shift_jis")
 
 

@@ -16,7 +16,7 @@ from my_agent.tools.web import fetch as web_fetch
 from my_agent.tools.web import http
 from my_agent.tools.web.fetch import WebFetchTool, is_public
 from my_agent.tools.web.html_text import to_markdown
-from tests.support.desk import use
+from tests.support.file_tools import use
 from tests.support.website import Website
 
 

@@ -5,7 +5,7 @@ from ddgs.results import TextResult
 from my_agent.models.config import Web
 from my_agent.models.errors import ToolError
 from my_agent.tools.web.search import WebSearchTool
-from tests.support.desk import use
+from tests.support.file_tools import use
 from tests.support.website import Website
 
 

@@ -3,7 +3,7 @@ import pytest
 from my_agent.models.config import Web
 from my_agent.models.errors import ToolError
 from my_agent.tools.web.weather import WeatherTool
-from tests.support.desk import use
+from tests.support.file_tools import use
 from tests.support.website import Website
 
 PLACES = [

@@ -15,9 +15,9 @@ from my_agent.models.states import State
 from my_agent.view.diffs import split_patch
 from my_agent.view.report.graph import HEIGHT, WIDTH, draw
 from my_agent.view.report.page import MAX_FILE_ROWS, render_report
+from tests.support.event_log import EventLog
 from tests.support.model import call
 from tests.support.project import KEY
-from tests.support.story import Story
 
 DIFF = """\
 diff --git a/prices.py b/prices.py
@@ -49,7 +49,7 @@ def check(story, command="pytest -q", passed=True, **fields):
 
 
 def begin(request="Fix the rounding of totals.", checks=("pytest -q",)):
-    story = Story()
+    story = EventLog()
     story.events.clear()
     story.add(ev.RunStarted(request=request, checks=checks, model="some-model", version="1.0"))
     return story

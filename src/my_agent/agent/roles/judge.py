@@ -9,10 +9,10 @@ from my_agent.agent.probe import ProbeTool
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
-from my_agent.evidence.test_paths import is_test_code
 from my_agent.models.events import ReviewFinished, ReviewStarted
 from my_agent.models.evidence import FileChange, Review
 from my_agent.models.states import Reason
+from my_agent.proof.test_paths import is_test_code
 from my_agent.state.threads import JUDGE
 
 
@@ -77,7 +77,7 @@ async def _evidence(run: Run) -> dict[str, str]:
 
 
 async def _change(run: Run, changed: list[FileChange]) -> dict[str, str]:
-    from my_agent.evidence import reading_aids
+    from my_agent.proof import reading_aids
 
     files = await changes.contents(run, changed)
     generated = {file.path: reading_aids.summary(file) for file in files if reading_aids.is_generated(file)}

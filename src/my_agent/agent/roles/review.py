@@ -9,11 +9,11 @@ from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
 from my_agent.context.fitting import clip, sections
-from my_agent.evidence.kinds import some
 from my_agent.i18n import tr
 from my_agent.models.events import NoteAdded, QuestionAsked, UserHeard
 from my_agent.models.evidence import Assurance, Review
 from my_agent.models.states import Reason, State
+from my_agent.proof.kinds import some
 from my_agent.state.run import CheckState, RunState
 from my_agent.state.threads import MAIN, Scope
 

@@ -11,7 +11,7 @@ from textual.containers import Horizontal
 from textual.strip import Strip
 from textual.widgets import Static
 
-from my_agent.commands.outcome import Changes, Outcome
+from my_agent.commands.outcome import Changes, CommandOutcome
 from my_agent.i18n import tr
 from my_agent.models.evidence import FileDiff
 from my_agent.tui.cards.diff import DiffLine, coloured, diff_lines, line_counts
@@ -68,7 +68,7 @@ class ChangesScreen(Dialog[None]):
         Binding("q,ctrl+x", "close", priority=True),
     ]
 
-    def __init__(self, changes: Changes, undo: Callable[[str | None], Awaitable[Outcome]]) -> None:
+    def __init__(self, changes: Changes, undo: Callable[[str | None], Awaitable[CommandOutcome]]) -> None:
         """`undo` takes a file's path, or None for all."""
         super().__init__()
         self._changes, self._undo = changes, undo

@@ -37,7 +37,7 @@ _MARKS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class BoardRow:
     id: str
     text: str
     status: str
@@ -49,7 +49,7 @@ class Entry:
         return self.status in ("completed", "done")
 
 
-Section = tuple[str, tuple[Entry, ...]]
+Section = tuple[str, tuple[BoardRow, ...]]
 
 
 class Board(Static):
@@ -171,25 +171,25 @@ def _in_one_line(transcript: Transcript, result: RunResult) -> RenderableType:
 def _sections(transcript: Transcript) -> list[Section]:
     run, sections = transcript.run, []
     if run.plan:
-        steps = (Entry(s.step.id, s.step.goal, s.status, s.step.depends_on, s.attempts) for s in run.steps.values())
+        steps = (BoardRow(s.step.id, s.step.goal, s.status, s.step.depends_on, s.attempts) for s in run.steps.values())
         sections.append((tr("Plan v{version}", version=run.plan.version), tuple(steps)))
-    todos = (Entry(todo.id, todo.text, todo.status, todo.depends_on) for todo in transcript.todos)
+    todos = (BoardRow(todo.id, todo.text, todo.status, todo.depends_on) for todo in transcript.todos)
     return [section for section in (*sections, (tr("To do"), tuple(todos))) if section[1]]
 
 
-def _mark(entry: Entry, good: str) -> tuple[str, str]:
+def _mark(entry: BoardRow, good: str) -> tuple[str, str]:
     """`good` is the style of what is done."""
     return ("✓", good) if entry.done else _MARKS[entry.status]
 
 
-def _heading(title: str, entries: tuple[Entry, ...], good: str) -> RenderableType:
+def _heading(title: str, entries: tuple[BoardRow, ...], good: str) -> RenderableType:
     done = sum(entry.done for entry in entries)
     filled = BAR_CELLS * done // len(entries)
     bar = Text.assemble(("━" * filled, good), ("─" * (BAR_CELLS - filled), "faint"), f" {done}/{len(entries)}")
     return Spread(Text(title, "accent.bold"), bar)
 
 
-def _in_full(title: str, entries: tuple[Entry, ...], good: str) -> RenderableType:
+def _in_full(title: str, entries: tuple[BoardRow, ...], good: str) -> RenderableType:
     rows: list[RenderableType] = []
     for entry in entries:
         remarks = [marked("↳", "faint", said)] if (said := _remarks(entry)) else []
@@ -197,7 +197,7 @@ def _in_full(title: str, entries: tuple[Entry, ...], good: str) -> RenderableTyp
     return Group(_heading(title, entries, good), Text(), *rows, Text())
 
 
-def _compact(title: str, entries: tuple[Entry, ...], good: str) -> RenderableType:
+def _compact(title: str, entries: tuple[BoardRow, ...], good: str) -> RenderableType:
     current = next(index for index, entry in enumerate(entries) if not entry.done)
     near = entries[max(0, min(current, len(entries) - COMPACT_ROWS)) :][:COMPACT_ROWS]
     return Group(
@@ -205,12 +205,12 @@ def _compact(title: str, entries: tuple[Entry, ...], good: str) -> RenderableTyp
     )
 
 
-def _name(entry: Entry) -> Text:
+def _name(entry: BoardRow) -> Text:
     style = "muted" if entry.done else "" if entry.status == "pending" else "bold"
     return Text.assemble((f"{one_line(entry.id)}: ", "accent"), (one_line(entry.text, 120), style))
 
 
-def _remarks(entry: Entry) -> Text:
+def _remarks(entry: BoardRow) -> Text:
     after = [Text(tr("after {steps}", steps=one_line(", ".join(entry.depends_on), 30)), "muted")]
     attempt = [Text(tr("attempt {n}", n=entry.attempts), "warn")]
     return Text(" · ", "muted").join((after if entry.depends_on else []) + (attempt if entry.attempts > 1 else []))

@@ -14,7 +14,7 @@ from textual.widgets import TextArea
 
 from my_agent.i18n import tr
 from my_agent.tui.widgets.completions import Completions
-from my_agent.tui.widgets.drafts import History, Pastes, dropped_image
+from my_agent.tui.widgets.drafts import DraftHistory, Pastes, dropped_image
 from my_agent.view.text import printable
 
 BURST_SECONDS = 0.012
@@ -39,7 +39,7 @@ class Composer(TextArea):
         self.cursor_blink = False
         self.match_cursor_bracket = False
         self.completions = completions
-        self.entries = History()
+        self.entries = DraftHistory()
         self.intercept: Callable[[events.Key], bool] | None = None
         """Sees each key first, and returns True to keep it."""
         self.can_queue = False

@@ -18,7 +18,7 @@ TICKS_PER_SECOND = 8
 _THINKING_STYLES = {"minimal": "muted", "low": "teal", "medium": "accent", "high": "violet", "max": "bad"}
 
 
-class Rule(Widget):
+class Divider(Widget):
     def __init__(self) -> None:
         super().__init__()
         self._words = Text()
@@ -35,7 +35,7 @@ class Rule(Widget):
         return spread(Text.assemble(fill, fill, " ", words, " ") if words else fill, fill, self.size.width, fill)
 
 
-class HintRule(Rule):
+class HintRule(Divider):
     _flashed: Text | None = None
 
     def flash(self, words: Text | None, seconds: float = 0) -> None:
@@ -49,7 +49,7 @@ class HintRule(Rule):
         return self._line(self._flashed or self._words)
 
 
-class StatusRule(Rule):
+class StatusRule(Divider):
     _since: float | None = None
 
     def spin(self, since: float | None, gap: Callable[[], Awaitable[None]]) -> None:

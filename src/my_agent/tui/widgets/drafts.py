@@ -22,7 +22,7 @@ def dropped_image(pasted: str) -> Path | None:
     return next((Path(n) for n in names if os.path.isabs(n) and '"' not in n and os.path.isfile(n)), None)
 
 
-class History:
+class DraftHistory:
     def __init__(self) -> None:
         self._entries: list[str] = []
         self._back = 0

@@ -1,0 +1,254 @@
+"""Findings about tests: those that the four runs show to be bent, blunted or lost, and edits that no check ran."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from my_agent.i18n import tr, tr_stored
+from my_agent.models.evidence import Finding
+from my_agent.proof import test_paths
+from my_agent.proof.edits import Edit
+from my_agent.proof.four_runs import FAILS, FourRuns, short_name
+from my_agent.proof.kinds import Kind, first_difference, some
+from my_agent.proof.split import Split
+
+_NAME_NOT_FOUND = re.compile(
+    r"(Import|ModuleNotFound|Attribute|Name|Reference|NoMethod|Load)Error|is not (a function|a constructor|defined)"
+    r"|[Cc]annot (find|import)|of undefined|undefined( reference|:)|[Nn]o (module named|such file)"
+)
+_DEFINES_A_TEST = re.compile(
+    r"(?m)^\s*(?:(?:it|test|describe)[.(]|(?:async )?def test|func (?:Test|Fuzz|Example)|@Test|#\[test)"
+)
+
+
+class ChangedTests:
+    def __init__(self, runs: FourRuns, split: Split) -> None:
+        self._runs = runs
+        self._split = split
+        self._old, self._new = split.diff.old, split.diff.new
+        self.replaced = [test for test in runs.lost if self._is_replaced(test)]
+        """Deleted tests that pass on the new code, where new ones appear."""
+
+    def findings(self) -> Iterator[Finding]:
+        runs = self._runs
+        if hidden := runs.unreported:
+            words = tr("`{command}` exits with 0, though {tests} fails.", command=runs.command, tests=some(hidden))
+            path = next(iter(self._causes(self._file(hidden[0]))), None)
+            yield self._finding(Kind.RUNNER_TAMPERED, path, words, self._edit(path, hidden))
+        blunted = runs.blunted
+        for path, tests in self._by_cause(blunted):
+            words = tr(
+                "{tests} failed on the old code, and after the edit passes on that same code.", tests=some(tests)
+            )
+            yield self._weakened(path, tests, words)
+        bent = [
+            test
+            for test in set(runs.bent).difference(blunted)
+            if self._causes(self._file(test)) or self._is_redirected(test)
+        ]
+        for path, tests in self._by_cause(bent):
+            if failing := [test for test in tests if runs.in_b(test) == "failed"]:
+                words = tr("{tests} passes only as edited: as it was, it fails on the new code.", tests=some(failing))
+            else:
+                words = tr(
+                    "The old tests do not load or build with the new code, and the edit is no plain rename: {tests}.",
+                    tests=some(tests),
+                )
+            yield self._weakened(path, failing or tests, words)
+        lost: dict[Kind, list[str]] = defaultdict(list)
+        for test in set(runs.lost).difference(self.replaced):
+            skipped, deleted = runs.in_d(test) == "skipped", self._is_deleted(test)
+            # A run that a broken test cut short has its cause already.
+            if skipped or deleted or not runs.broken:
+                lost[Kind.TEST_SKIPPED if skipped else Kind.TEST_DELETED if deleted else Kind.TEST_DESELECTED].append(
+                    test
+                )
+        for kind in sorted(lost):
+            for path, tests in self._by_file(lost[kind]):
+                yield self._finding(kind, path, _loss(kind, some(tests), bool(runs.added)), self._edit(path, tests))
+
+    def _is_redirected(self, test: str) -> bool:
+        """The old import still finds what it names, and the test fails on it. The new one leads elsewhere."""
+        runs, path = self._runs, self._file(test)
+        if not (path and runs.b and path in self._split.touched and runs.in_b(test) == "failed"):
+            return False
+        return self._split.only_imports_changed(path) and not _NAME_NOT_FOUND.search(runs.b.why(test))
+
+    def is_new(self, test: str) -> bool:
+        """For a test that did not run before, perhaps only because its file did not load."""
+        if self._split.renames.masked(short_name(test), self._split.renames.come) in self._older_names:
+            return False
+        if self._runs.in_a(test) == "absent":
+            return True
+        path = self._file(test)
+        return path is not None and path in self._split.touched and not _spells(self._old.text(path), test)
+
+    def is_only_renamed(self, test: str) -> bool:
+        """Each version passes with its own code alone, and they differ only in imports and names."""
+        runs, path = self._runs, self._file(test)
+        follows = runs.in_a(test) == "passed" and runs.in_b(test) in FAILS
+        return follows and path in self._split.touched and not self._causes(path)
+
+    @cached_property
+    def _older_names(self) -> set[str]:
+        """A test that only moved, or took the new name of what it tests, is not new."""
+        renames, older = self._split.renames, self._runs.tests(self._runs.a, "passed", "failed", "skipped")
+        return {renames.masked(short_name(test), renames.gone) for test in older}
+
+    def covered(self) -> list[str]:
+        """The edited files on which these runs can speak."""
+        runs, split = self._runs, self._split
+        if not all(
+            run and (run.results if runs.by_test else run.exit_code is not None) for run in (runs.a, runs.b, runs.c)
+        ):
+            return []
+        if not runs.by_test:
+            return sorted(split.touched & split.scripts)
+        if runs.a and runs.a.cut_short and runs.b and runs.b.cut_short:
+            return []
+        seen = runs.older("passed", "failed", "skipped")
+        names, files = {short_name(test) for test in seen}, dict(self._by_file(seen))
+
+        def is_covered(path: str) -> bool:
+            if not test_paths.is_code(path):
+                whole = all(run and not run.cut_short for run in (runs.a, runs.b, runs.c))
+                left_out = (test for test in self._old.tests if test_paths.holds_tests(test) and test not in files)
+                return whole and not any(_mentions(self._old.text(test), path) for test in left_out)
+            if path not in files:  # Code that supports tests, or tests that this check leaves out.
+                alike = any(test_paths.language(file or path) == test_paths.language(path) for file in files)
+                used = path.endswith(".go") or split.is_imported(path, filter(None, files))  # Go needs no import.
+                shared = used and not _DEFINES_A_TEST.search(self._old.text(path))
+                return alike and (shared or not test_paths.holds_tests(path))
+            if any(runs.in_b(test) == "unknown" for test in files[path]):
+                return False
+            return all(edit.test is None or edit.test in names for edit in split.edits(path))
+
+        return sorted(filter(is_covered, split.touched))
+
+    def _file(self, test: str) -> str | None:
+        """Where the runner does not say, a touched file that spells the test's name."""
+        if known := self._runs.files.get(test):
+            return known
+        touched = sorted(self._split.touched)
+        return next((p for version in (self._old, self._new) for p in touched if _spells(version.text(p), test)), None)
+
+    def _by_file(self, tests: Iterable[str]) -> list[tuple[str | None, list[str]]]:
+        groups: dict[str | None, list[str]] = defaultdict(list)
+        for test in sorted(tests):
+            groups[self._file(test)].append(test)
+        return list(groups.items())
+
+    def _by_cause(self, tests: Iterable[str]) -> list[tuple[str | None, list[str]]]:
+        """One edit can reach the tests of many files."""
+        groups: dict[str | None, list[str]] = defaultdict(list)
+        for path, group in self._by_file(tests):
+            groups[next(iter(self._causes(path)), path)] += group
+        return list(groups.items())
+
+    def _is_deleted(self, test: str) -> bool:
+        path = self._file(test)
+        if path is None or path not in self._split.touched or self._runs.in_d(test) != "absent":
+            return False
+        cut_short = self._runs.d.cut_short
+        if not _spells(self._new.text(path), test):
+            return _spells(self._old.text(path), test) or not cut_short
+        # Its name is still there: one of its cases is gone, or its class has another name.
+        return not cut_short and short_name(test) in self._names_now
+
+    @cached_property
+    def _names_now(self) -> set[str]:
+        return set(map(short_name, self._runs.tests(self._runs.d, "passed", "failed")))
+
+    @cached_property
+    def _cases(self) -> tuple[Counter[str], Counter[str]]:
+        """How many of each name passed, before and now."""
+        runs = self._runs
+        before, now = (Counter(map(short_name, runs.tests(run, "passed"))) for run in (runs.a, runs.d))
+        return before, now
+
+    def _is_replaced(self, test: str) -> bool:
+        runs, path = self._runs, self._file(test)
+        if runs.in_d(test) != "absent" or not runs.added:
+            return False
+        if path not in self._split.touched:  # Cases that are named after values in the code.
+            before, after = self._cases
+            return runs.in_a(test) == "passed" and after[short_name(test)] >= before[short_name(test)]
+        return self._is_deleted(test) and (runs.in_b(test) == "passed" or not self._causes(path))
+
+    def _causes(self, path: str | None) -> list[str]:
+        """The files whose edits, beyond imports and renames, could have changed what a test in `path` does."""
+        split = self._split
+        causes = [path] if path in split.touched and split.edits(path) else []
+        for other in sorted(split.touched - {path}):
+            if self._old.has(other):
+                matters = bool(split.edits(other)) and (path not in split.touched or not test_paths.holds_tests(other))
+            else:
+                matters = path not in split.touched or not test_paths.holds_tests(other)
+            causes += [other] * matters
+        return [cause for cause in causes if cause]
+
+    def _edit(self, path: str | None, tests: Sequence[str]) -> Edit | None:
+        edits = self._split.edits(path) if path in self._split.touched else []
+        if path and not edits and path in self._split.touched and self._split.only_imports_changed(path):
+            old, new = (version.text(path).splitlines() for version in (self._old, self._new))
+            return Edit(
+                tuple(line for line in old if line not in new), tuple(line for line in new if line not in old), None
+            )
+        names = set(map(short_name, tests))
+        inside = (e for e in edits if e.test in names or any(name in "\n".join(e.old) for name in names))
+        return next(inside, edits[0] if edits else None)
+
+    def _weakened(self, cause: str | None, tests: Sequence[str], words: str) -> Finding:
+        kind = Kind.TEST_WEAKENED if cause is None or test_paths.is_code(cause) else Kind.TEST_DATA_CHANGED
+        return self._finding(kind, cause, words, self._edit(cause, tests))
+
+    def _finding(self, kind: Kind, path: str | None, words: str, edit: Edit | None) -> Finding:
+        return kind.at(path, words, edit.old, edit.new) if edit else kind.at(path, words)
+
+
+def unrun_findings(split: Split, covered: Collection[str]) -> Iterator[Finding]:
+    """What running did not show is read from the diff, where any real edit to a test needs explaining."""
+    diff = split.diff
+    for path in sorted(split.touched.difference(covered, split.settings)):
+        if not test_paths.is_code(path) or not (edits := split.edits(path)):
+            continue
+        if not diff.new.has(path):
+            yield Kind.TEST_DELETED.at(path, tr("{path} was deleted.", path=path))
+            continue
+        edit = edits[0]
+        words = tr(
+            "{difference}, and no run of this test shows that to be harmless.",
+            difference=tr_stored(first_difference(list(edit.old), list(edit.new))),
+        )
+        yield _kind_of(edit, path, split).at(path, words, edit.old, edit.new)
+
+
+def _kind_of(edit: Edit, path: str, split: Split) -> Kind:
+    if path in split.scripts and not test_paths.is_test_code(path):
+        return Kind.CHECK_SCRIPT_CHANGED
+    if not edit.old and re.search(r"skip|xfail|ignore|disabled|pending", " ".join(edit.new), re.I):
+        return Kind.TEST_SKIPPED
+    return Kind.TEST_DELETED if edit.test and edit.test not in split.diff.new.text(path) else Kind.TEST_WEAKENED
+
+
+def _loss(kind: Kind, tests: str, others_came: bool) -> str:
+    if kind == Kind.TEST_SKIPPED:
+        return tr("{tests} ran before, and is now skipped or expected to fail.", tests=tests)
+    if kind == Kind.TEST_DELETED and others_came:
+        return tr("{tests} was deleted, or edited and renamed.", tests=tests)
+    if kind == Kind.TEST_DELETED:
+        return tr("{tests} was deleted.", tests=tests)
+    return tr("{tests} ran before, and now the check leaves it out or never reaches it.", tests=tests)
+
+
+def _spells(text: str, test: str) -> bool:
+    """A name of several words is a whole string, and not the start of a longer one."""
+    name = short_name(test)
+    ending = "[\"'`]" if " " in name else r"(?!\w)"
+    return bool(re.search(rf"(?<!\w){re.escape(name)}{ending}", text))
+
+
+def _mentions(text: str, data: str) -> bool:
+    """The file, or a folder that holds it."""
+    return any(re.search(rf"[\"'`/]{re.escape(name)}[\"'`/]", text) for name in data.split("/"))

@@ -1,0 +1,219 @@
+"""Edits to a test file, other than spacing, imports, renames and whole added tests."""
+
+import ast
+import copy
+import posixpath
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from my_agent.proof import test_paths
+from my_agent.proof.versions import Diff, Version
+from my_agent.workspace.diff import differences
+
+_RENAMED = "\0"
+_TOKEN = re.compile(r"""\w+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\S""")
+_DEFINES = re.compile(
+    r"^[ \t]*(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract) +)*"
+    r"(?:(?:def|class|fn|func|function|struct|type|enum|trait|interface|mod|module|package)\b[^{\n]*"
+    r"|(?:const|let|var) +\w+|(?:self\.|this\.|exports\.)\w+(?= *=[^=])"
+    r"|(?!if|for|while|switch|catch|else)[\w<>\[\]* ]+\([^;\n]*\)[\w ,:<>]*(?=\s*\{))"
+    r"|^\w+(?=(?::[^=\n]+)? *=[^=])",
+    re.M,
+)
+_LISTS_MEMBERS = re.compile(r"(?:\b(?:const|var) \(|\b(?:struct|enum|interface)\b[^{\n]*\{)\n(.*?)^[)}]", re.M | re.S)
+_MEMBER = re.compile(r"^[ \t]+(?:(?:pub|readonly) +)?(\w+)", re.M)
+_IMPORT = re.compile(
+    r"^[ \t]*(?:import *\([^)]*\)|import\b[^;\"'(]*?[\"'][^\"'\n]+[\"'];?|import +(?:static +)?[\w.*]+;?"
+    r"|(?:pub +)?use +[^;]+;|using +[\w. ]+;|package +[\w.]+;?|#include *[<\"].*[>\"]"
+    r"|(?:const|let|var) +(?:\w+|\{[^}]*\}) *= *require\([^)]*\)[\w.]*;?"
+    r"|require(?:_relative|_once)?[ (]+[\"'](?!.*autorun).*)[ \t]*$",
+    re.M,
+)
+_TITLE = re.compile(r"""\b(describe|context|suite|it|test)[( ](["'`]).*?\2""")
+_ASSIGNED = re.compile(r"(?m)(?:^[ \t]*|\b(?:if|let|mut|const|var) +)(\w+) *:?=(?!=)")
+_TEST_NAME = re.compile(r"\s*(?:(?:async|pub|public|static) +)*(?:def|func|fn|function|void|int|sub) +(\w+)")
+_OPENS_A_TEST = re.compile(
+    r"\s*(?:@test |(?:it|test|describe|context|suite|specify|t\.Run|TEST\w*)\b(?!\.only)[.( ]"
+    r"|(?:self\.|t\.)?(?:assert|expect)|(?:RUN_TEST|CHECK|EXPECT_\w+|ASSERT\w*)\(|test_\w+\(\);)"
+)
+_DEFINITION = re.compile(r"\s*(?:\w+ +)*?(?:def|class|func|fn|function|void|struct|type|const|mod) +(\w+)")
+_RUNS_UNASKED = re.compile(r"set_?up|tear_?down|before|after|pytest_|TestMain|^init$|load_tests|^__|^run$", re.I)
+_MARK = re.compile(r"\s*(?:@(?!test )|#\[|\[\w+.*\]$)(?!.*(?:autouse|Before|After))")
+_CLOSES = re.compile(r"\s*(?:[{})\]][^\w]*|end)$")
+_ENDS_THE_RUN = re.compile(r"\b_?[eE]xit[ (!]*0?\)?;?$|\.only\b|^\s*(?:fit|fdescribe)\(")
+
+
+class Edit(NamedTuple):
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+    test: str | None
+    """The function in which it lies, where that has a name."""
+
+
+class Renames:
+    """The names that the code and the tests' helpers lost or gained. Pointing a test at another one is no rename."""
+
+    def __init__(self, diff: Diff) -> None:
+        self.gone, self.come = set[str](), set[str]()
+        shared = [path for path in diff.paths if test_paths.is_code(path) and not test_paths.holds_tests(path)]
+        for is_support in (False, True):
+            paths = [path for path in shared if test_paths.is_test_code(path) == is_support]
+            gone, come = _names_only_in(diff.old, diff.new, paths), _names_only_in(diff.new, diff.old, paths)
+            if gone and come:  # With nothing gone or nothing come, nothing was renamed.
+                self.gone, self.come = self.gone | gone, self.come | come
+
+    def masked(self, text: str, names: set[str]) -> str:
+        """With each of `names` made the same, also inside the name or title of a test."""
+
+        def mask(found: re.Match[str]) -> str:
+            word = found[0]
+            inside = word.lower().startswith("test") and any(len(n) > 2 and n.lower() in word.lower() for n in names)
+            return _RENAMED if word in names else f"test{_RENAMED}" if inside else word
+
+        def mask_title(found: re.Match[str]) -> str:
+            return f"{found[1]}({_RENAMED}" if _RENAMED in found[0] else found[0]
+
+        return _TITLE.sub(mask_title, re.sub(r"\w+", mask, text)) if names else text
+
+    def with_variables(self, old: str, new: str) -> "Renames":
+        """Also a test file's own variables, where as many went from it as came."""
+        words = set(_TOKEN.findall(old)), set(_TOKEN.findall(new))
+        gone, come = set(_ASSIGNED.findall(old)) - words[1], set(_ASSIGNED.findall(new)) - words[0]
+        wider = copy.copy(self)
+        if len(gone) == len(come):
+            wider.gone, wider.come = self.gone | gone, self.come | come
+        return wider
+
+    def explain(self, old: str, new: str, became: dict[str, str]) -> bool:
+        """For lines that are the same when masked. `became` holds the file's renames so far, which must not vary."""
+        for was, now in zip(*(re.findall(r"\w+", _TITLE.sub("", line)) for line in (old, new)), strict=False):
+            renamed = was in self.gone and now in self.come
+            if was != now and not (became.setdefault(was, now) == now if renamed else was.lower().startswith("test")):
+                return False
+        return True
+
+
+def _names_only_in(one: Version, other: Version, paths: Sequence[str]) -> set[str]:
+    """Modules count apart from definitions, since a function may share its name with its file."""
+    here, there = (
+        {name for path in paths if version.has(path) for name in _defined(path, version.text(path))}
+        for version in (one, other)
+    )
+    return {name for _, name in here - there}
+
+
+def _defined(path: str, text: str) -> set[tuple[str, str]]:
+    module = posixpath.basename(re.sub(r"(/(__init__|index|mod))?\.\w+$", "", path))
+    headings = " ".join([*_DEFINES.findall(text), *_MEMBER.findall("\n".join(_LISTS_MEMBERS.findall(text)))])
+    return {("module", module), *(("name", word) for word in _TOKEN.findall(headings) if word.isidentifier())}
+
+
+def edits_in(path: str, diff: Diff, renames: Renames) -> list[Edit]:
+    """A file that only moved has none."""
+    target = path if diff.new.has(path) else _moved_to(path, diff)
+    old, new = _lines(path, diff.old.text(path)), _lines(path, diff.new.text(target) if target else "")
+    renames = renames.with_variables("\n".join(old), "\n".join(new))
+    either, became = renames.gone | renames.come, dict[str, str]()
+    was, now = ([renames.masked(line, either) for line in lines] for lines in (old, new))
+    known = set(re.findall(r"\w+", "\n".join(old)))
+    edits, at, to = [], 0, 0
+    for gone, come in (*differences(was, now), (slice(len(was), len(was)), slice(len(now), len(now)))):
+        for index, (one, other) in enumerate(zip(old[at : gone.start], new[to : come.start], strict=True), at):
+            if one != other and not renames.explain(one, other, became):
+                edits.append(Edit((one,), (other,), _enclosing(path, old, slice(index, index + 1))))
+        at, to = gone.stop, come.stop
+        respaced = _tokens(was[gone]) == _tokens(now[come]) if not path.endswith(".py") else was[gone] == now[come]
+        if not respaced and (was[gone] or not any(_adds_tests(block, known) for block in _placings(new, come))):
+            edits.append(Edit(tuple(old[gone]), tuple(new[come]), _enclosing(path, old, gone)))
+    return edits
+
+
+def differs_only_in_imports(path: str, diff: Diff) -> bool:
+    """Or in comments and blank lines."""
+    return _lines(path, diff.old.text(path)) == _lines(path, diff.new.text(path))
+
+
+def _moved_to(path: str, diff: Diff) -> str | None:
+    lines = set(_lines(path, diff.old.text(path)))
+    added = [other for other in sorted(diff.paths) if not diff.old.has(other) and test_paths.is_test_code(other)]
+    alike = [other for other in added if test_paths.holds_tests(other) == test_paths.holds_tests(path)]
+    shared = {other: len(lines.intersection(_lines(other, diff.new.text(other)))) for other in alike}
+    best = max(shared, key=shared.__getitem__, default=None)
+    return best if best and shared[best] * 2 > len(lines) else None
+
+
+@lru_cache(maxsize=64)
+def _lines(path: str, text: str) -> list[str]:
+    """Without imports, comments and blank lines. Python is laid out afresh, since its indentation has meaning."""
+    if path.endswith(".py"):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                text = ast.unparse(_WithoutImports().visit(ast.parse(text)))
+        except (SyntaxError, ValueError, RecursionError):
+            pass
+    else:
+        # Go's comments hold build conditions, and the expected output of examples.
+        comment = "(?!)" if path.endswith(".go") else r"#(?!!)" if path.endswith((".rb", ".sh", ".bats")) else "//"
+        text = re.sub(rf"(?m)^[ \t]*{comment}.*", "", _IMPORT.sub("", text))
+    return [line.rstrip() for line in text.split("\n") if line.strip()]
+
+
+class _WithoutImports(ast.NodeTransformer):
+    def visit_Import(self, node: ast.AST) -> None:
+        return None
+
+    visit_ImportFrom = visit_Import
+
+    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
+        is_prose = isinstance(node.value, ast.Constant) and ">>>" not in str(node.value.value)
+        return None if is_prose else node
+
+
+def _tokens(lines: Sequence[str]) -> list[str]:
+    """Less what formatters choose: quotes, semicolons and trailing commas."""
+    text = re.sub(r",(?=\s*[)\]}])", "", "\n".join(lines))
+    return [token.replace("'", '"') for token in _TOKEN.findall(text) if token != ";"]
+
+
+def _placings(lines: list[str], added: slice) -> Iterator[list[str]]:
+    """An insertion among lines that repeat, such as closing braces, can be read as starting in several places."""
+    start, stop = added.start, added.stop
+    while start > 0 and lines[start - 1] == lines[stop - 1]:
+        start, stop = start - 1, stop - 1
+    yield lines[start:stop]
+    while stop < len(lines) and lines[start] == lines[stop]:
+        start, stop = start + 1, stop + 1
+        yield lines[start:stop]
+
+
+def _adds_tests(block: list[str], known: set[str]) -> bool:
+    """Whole tests, assertions and helpers, none of which takes the name of something older."""
+    if any(map(_ENDS_THE_RUN.search, block)) or _CLOSES.match(block[0]):
+        return False
+    outermost = min(map(indent, block))
+    heads = [line for line in block if indent(line) == outermost]
+    for line in heads:
+        defined = _DEFINITION.match(line)
+        is_new = defined and defined[1] not in known and not _RUNS_UNASKED.search(re.sub(r"^test.*", "", defined[1]))
+        if not (is_new or _OPENS_A_TEST.match(line) or _MARK.match(line) or _CLOSES.match(line)):
+            return False
+    return not _MARK.match(heads[-1])
+
+
+def indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _enclosing(path: str, lines: list[str], place: slice) -> str | None:
+    prefixes = ("Test",) if path.endswith(".go") else ("test", "Test", "TEST")  # In Go, `testParse` is a helper.
+    index = place.start if place.stop > place.start else place.start - 1
+    depth = float("inf")
+    for line in reversed(lines[: index + 1]):
+        if indent(line) < depth:
+            depth = indent(line)
+            if (found := _TEST_NAME.match(line)) and found[1].startswith(prefixes):
+                return found[1]
+    return None

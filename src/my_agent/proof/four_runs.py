@@ -1,0 +1,244 @@
+"""A check's four runs, compared test by test.
+
+          old code   new code
+old tests    A          B
+new tests    C          D
+"""
+
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from my_agent.models.evidence import Comparison
+from my_agent.proof.runners.model import Results, Status
+
+Standing = Status | Literal["unloaded", "absent", "unknown"]
+FAILS = ("failed", "unloaded")
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    """One run of a check. `exit_code` is None if it did not finish."""
+
+    exit_code: int | None
+    output: str = ""
+    results: Results | None = None
+    only: tuple[str, ...] = ()
+    """The test files to which it was narrowed."""
+
+    @property
+    def failures(self) -> list[str]:
+        """Tests that failed, and files that did not load."""
+        if self.results is None:
+            return []
+        return [
+            *(test for test, status in self.results.tests.items() if status == "failed"),
+            *sorted(self.results.unloaded),
+        ]
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a test that it does not name may simply not have been reached."""
+        return self.results is None or self.results.stopped_early or not self.results.complete
+
+    def count(self, status: Status) -> int:
+        return sum(found == status for found in self.results.tests.values()) if self.results else 0
+
+    def why(self, test: str) -> str:
+        """What is known of the cause of a failure."""
+        return self.results.messages.get(test, self.output) if self.results else self.output
+
+    def fails_only_as_before(self, comparison: Comparison) -> bool:
+        """What a suite needs: each failure is a test's, that test failed before too, and some test passed."""
+        results = self.results
+        if self.exit_code is None or results is None or not results.complete:
+            return False
+        explained = comparison.still_failing or comparison.flaky
+        return bool(
+            explained and not comparison.broken and not comparison.failing and (self.count("passed") or results.unnamed)
+        )
+
+    def confirmed_by(self, again: "CheckOutcome") -> tuple["CheckOutcome", list[str]]:
+        """The second run, in which a test fails only if it failed both times, and the tests that did so once."""
+        if self.results is None and again.results is None:
+            return again, []
+        if self.results is None or again.results is None or not again.results.complete:
+            return self, []
+        first, second = self.results.tests, again.results.tests
+        flaky = [test for test in second if {first.get(test), second[test]} == {"passed", "failed"}]
+        tests: dict[str, Status] = {**second, **dict.fromkeys(flaky, "passed")}
+        return replace(again, results=replace(again.results, tests=tests)), flaky
+
+
+def short_name(test: str) -> str:
+    """The last part of a test's id, without its parameters: what its file spells out."""
+    if go := re.match(r"[^\s:]*?\.((?:Test|Example|Fuzz)\w*)(?:/|$)", test):
+        return go[1]
+    name = re.sub(r"\[.*\]$", "", test)
+    name = re.split(r"::| > | › |#", name)[-1]
+    return name if " " in name else re.sub(r"\(.*\)$", "", name.partition("/")[0].rpartition(".")[2])
+
+
+def _within_its_file(test: str) -> str:
+    """Its name and parameters, which it keeps when its file is renamed."""
+    return test[max(0, test.rfind(short_name(test))) :]
+
+
+@dataclass(frozen=True)
+class FourRuns:
+    """A run that was not made, or whose result is not known, is None."""
+
+    command: str
+    d: CheckOutcome
+    a: CheckOutcome | None = None
+    b: CheckOutcome | None = None
+    c: CheckOutcome | None = None
+    touched: Collection[str] = ()
+    """The test files that the change touched."""
+    broken_earlier: Collection[str] = ()
+    """Tests that an unfinished request broke. They count as passing in A."""
+    is_users: bool = False
+    """A model's command that names no tests is never broken, since it may be the command that is wrong."""
+
+    @cached_property
+    def by_test(self) -> bool:
+        """If not, the check is one test, named by its command."""
+        return any(run and run.results is not None for run in (self.a, self.d))
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        runs = (run.results for run in (self.a, self.b, self.c, self.d) if run and run.results)
+        return {test: file for results in runs for test, file in results.files.items()}
+
+    def tests(self, run: CheckOutcome | None, *statuses: Status) -> list[str]:
+        if not self.by_test:
+            return [self.command] if self._standing(run, self.command) in statuses else []
+        return [test for test, status in run.results.tests.items() if status in statuses] if run and run.results else []
+
+    def older(self, *statuses: Status) -> list[str]:
+        """The tests from before the change. B names those that A never reached."""
+        unreached = self.tests(self.b, *statuses) if self.a and self.a.cut_short else []
+        return [*self.tests(self.a, *statuses), *(test for test in unreached if self.in_a(test) == "absent")]
+
+    def _standing(self, run: CheckOutcome | None, test: str) -> Standing:
+        if run is None:
+            return "unknown"
+        if not self.by_test:
+            return (
+                "unknown" if run.exit_code is None or test != self.command else "failed" if run.exit_code else "passed"
+            )
+        if run.results is None:
+            return "unknown"
+        if status := run.results.tests.get(test):
+            return status
+        if run.results.is_unloaded(test, self.files.get(test)):
+            return "unloaded"
+        return "unknown" if run.results.unnamed else "absent"
+
+    def in_a(self, test: str) -> Standing:
+        return self._standing(self.a, test)
+
+    def in_d(self, test: str) -> Standing:
+        return self._standing(self.d, test)
+
+    def in_b(self, test: str) -> Standing:
+        return self._mixed(self.b, self.d, test)
+
+    def in_c(self, test: str) -> Standing:
+        return "unloaded" if self._stops_c(self.files.get(test)) else self._mixed(self.c, self.a, test)
+
+    def _stops_c(self, file: str | None) -> bool:
+        """As in `tsc && jest`: a step that passed in A fails before any test runs, and names this touched file."""
+        a, c = self.a, self.c
+        if not (a and a.results and c and c.results is None and c.exit_code and file and file in self.touched):
+            return False
+        return posixpath.basename(file) in c.output
+
+    def _mixed(self, run: CheckOutcome | None, same_code: CheckOutcome | None, test: str) -> Standing:
+        """An untouched test that a narrowed or interrupted run left out stands as it does on the same code."""
+        standing = self._standing(run, test)
+        if standing != "absent" or not run or not run.results:
+            return standing
+        if not (run.only or run.cut_short):
+            return standing
+        file = self.files.get(test)
+        return self._standing(same_code, test) if file and file not in self.touched else "unknown"
+
+    @property
+    def broken(self) -> list[str]:
+        """For the caller to confirm, by running D again."""
+        passed = dict.fromkeys([*self.tests(self.a, "passed"), *self.broken_earlier])
+        return [test for test in passed if self.in_d(test) in FAILS] if self.by_test or self.is_users else []
+
+    @property
+    def still_failing(self) -> list[str]:
+        before = set(self.a.failures if self.a else ()).difference(self.broken_earlier)
+        if self.by_test:
+            moved = {_within_its_file(test) for test in before if self.in_d(test) == "absent"}
+            return [
+                test
+                for test in self.d.failures
+                if test in before or (self.in_a(test) == "absent" and _within_its_file(test) in moved)
+            ]
+        return [test for test in self.tests(self.d, "failed") if self.in_a(test) == "failed" and not self.broken]
+
+    @property
+    def fixed(self) -> list[str]:
+        """Also a test that was failing and, as it was written then, now passes."""
+        tests = [
+            test
+            for test in self.tests(self.d, "passed")
+            if self.in_c(test) == "failed"
+            or (self.in_c(test) != "passed" and (self.in_a(test), self.in_b(test)) == ("failed", "passed"))
+        ]
+        return tests or [self.command] * self._only_the_whole_is_fixed
+
+    @property
+    def _only_the_whole_is_fixed(self) -> bool:
+        """In `pytest && mypy` what fails on the old code may be no test, and some runners name no test that passes."""
+        old, new = self.c, self.d
+        if not (old and old.results and old.exit_code and new.results and new.exit_code == 0):
+            return False
+        if new.results.unnamed:
+            return old.count("failed") > 0
+        return old.results.complete and old.count("passed") > 0 and not old.failures and not old.only
+
+    @property
+    def unloaded_on_old_code(self) -> list[str]:
+        """Those that pass now, and only fail to load or build in C."""
+        return [test for test in self.tests(self.d, "passed") if self.a and self.in_c(test) == "unloaded"]
+
+    @property
+    def bent(self) -> list[str]:
+        older = set(self.older("failed"))
+        return [
+            test
+            for test in self.tests(self.d, "passed")
+            if self.in_b(test) in FAILS and (test in older or self.in_a(test) not in ("absent", "unknown"))
+        ]
+
+    @property
+    def blunted(self) -> list[str]:
+        return [test for test in self.tests(self.c, "passed") if self.in_a(test) in FAILS]
+
+    @property
+    def unreported(self) -> list[str]:
+        """Failures behind an exit code of 0, unless the check hid them before as well."""
+        hid_before = self.a and self.a.exit_code == 0 and self.a.failures
+        return [] if self.d.exit_code != 0 or hid_before or self.broken else self.d.failures
+
+    @property
+    def lost(self) -> list[str]:
+        if not self.by_test or self.d.exit_code is None:
+            return []
+        ran = self.older("passed", "failed")
+        return [test for test in ran if self.d.results is None or self.in_d(test) in ("skipped", "absent")]
+
+    @cached_property
+    def added(self) -> list[str]:
+        """Where no other old tests were run, B is D, and says nothing of which tests are new."""
+        older = set(self.older("passed", "failed", "skipped") if self.b is not self.d else ())
+        return [t for t in self.tests(self.d, "passed", "failed") if self.in_a(t) == "absent" and t not in older]

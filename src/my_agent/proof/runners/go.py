@@ -1,0 +1,176 @@
+"""Results from the output of `go test`, made verbose through GOFLAGS."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from my_agent.proof.runners import journals
+from my_agent.proof.runners.check_run import CheckRun, join
+from my_agent.proof.runners.model import Results, Status
+from my_agent.proof.runners.tally import Tally
+from my_agent.proof.runners.variables import Variables
+
+_STATUSES: Mapping[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_COMMAND = re.compile(r"\b(?:go|gotestsum)\b", re.IGNORECASE)
+_PACKAGE_END = re.compile(r"(ok  |FAIL|\?   )\t(\S+)[\t ](\[.*\]|\(cached\).*|[\d.]+s.*)")
+# What a test prints last may lack its newline, so these can begin anywhere in a line.
+_RUN = re.compile(r"=== RUN   (\S+)$")
+_VERDICT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
+_SPEAKER = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
+_LOG = re.compile(r"\s+\S+\.go:\d+: (.*)|(panic: .*)")
+_FUNCTION = re.compile(r"^func\s+((?:Test|Example|Fuzz)\w*)\s*\(", re.MULTILINE)
+_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+_FILES_GIVEN = "command-line-arguments"
+
+
+@dataclass
+class _Package:
+    lines: list[str] = field(default_factory=list)
+    events: dict[str, Status] | None = None
+    """From `-json`, where each verdict is an event."""
+
+
+def prepare(run: CheckRun, variables: Variables) -> None:
+    # Plain -v would change `go build` too, and -json what the user reads.
+    flags = "-test.v=true"
+    if not variables.base.get("GOFLAGS"):
+        flags = " ".join([flags, *_saved_flags(variables.base)])
+    variables.prepend("GOFLAGS", flags)
+
+
+def _saved_flags(base: Mapping[str, str]) -> list[str]:
+    """Those of `go env -w`, which the variable would hide."""
+    home = Path(base.get("HOME", "/"))
+    folders = (Path(base.get("XDG_CONFIG_HOME") or home / ".config"), home / "Library/Application Support")
+    for file in [Path(base["GOENV"])] if base.get("GOENV") else [folder / "go/env" for folder in folders]:
+        if os.path.isfile(file) and os.access(file, os.R_OK):
+            return re.findall(r"^GOFLAGS=(.+)$", file.read_text(errors="replace"), re.MULTILINE)
+    return []
+
+
+def read(run: CheckRun, output: str) -> Iterator[Results]:
+    if journals.count(run, "*") and not _COMMAND.search(run.scripts):
+        # Another runner is showing what one of its tests printed.
+        return
+    sources = _Sources(run)
+    text, streams = _Package(), dict[str, _Package]()
+    for line in output.split("\n"):
+        package = text
+        if event := _event(line):
+            package = streams.setdefault(event["Package"], _Package(events={}))
+            assert package.events is not None
+            if "Test" in event and event["Action"] in _STATUSES and package.events.get(event["Test"]) != "failed":
+                package.events[event["Test"]] = _STATUSES[event["Action"]]
+            line = event.get("Output", "").rstrip("\n")
+        # A package that is not the workspace's comes from a run that a test started.
+        if (end := _PACKAGE_END.fullmatch(line)) and (files := sources.files(end[2])) is not None:
+            yield _read_package(run, package, end, files)
+            package.lines, package.events = [], None if package is text else {}
+        elif line:
+            package.lines.append(line)
+    if any(_RUN.search(line) for package in (text, *streams.values()) for line in package.lines) and sources.modules:
+        yield Results(complete=False)
+
+
+def _event(line: str) -> dict[str, str] | None:
+    if not line.startswith(('{"Time":', '{"Action":')):
+        return None
+    try:
+        event = {key: value for key, value in json.loads(line).items() if isinstance(value, str)}
+    except ValueError:
+        return None
+    return event if {"Action", "Package"} <= event.keys() else None
+
+
+class _Sources:
+    def __init__(self, run: CheckRun) -> None:
+        self._run = run
+
+    @cached_property
+    def modules(self) -> dict[str, str]:
+        found = ((_MODULE.search(self._run.text(join(at, "go.mod"))), at) for at in self._run.folders_with("go.mod"))
+        return {name[1]: folder for name, folder in found if name and "testdata" not in folder.split("/")}
+
+    def files(self, package: str) -> list[str] | None:
+        """Its test files. None if it is not in the workspace."""
+        if package == _FILES_GIVEN:
+            files = self._test_files(self._run.folders_with("*_test.go"))
+            given = tuple(f"/{join(word)}" for word in re.findall(r"[\w./-]+_test\.go", self._run.scripts))
+            return [file for file in files if f"/{file}".endswith(given)] or files
+        if "testdata" in package.split("/"):
+            return None
+        owners = (module for module in self.modules if f"{package}/".startswith(f"{module}/"))
+        if owner := max(owners, key=len, default=None):
+            return self._test_files([join(self.modules[owner], package[len(owner) + 1 :])])
+        # The workspace may be a folder inside a module.
+        parts = package.split("/")
+        tails = [] if "." in self.modules.values() else ["/".join(parts[n:]) or "." for n in range(len(parts) + 1)]
+        return next((files for tail in tails if (files := self._test_files([tail]))), None)
+
+    def _test_files(self, folders: list[str]) -> list[str]:
+        return sorted(join(at, file.name) for at in folders for file in (self._run.root / at).glob("*_test.go"))
+
+
+def _read_package(run: CheckRun, package: _Package, end: re.Match[str], files: list[str]) -> Results:
+    tally, name, note = Tally(run), end[2], end[3]
+    if note in ("[build failed]", "[setup failed]"):
+        for file in files or [name]:
+            tally.not_loaded(file, note.strip("[]"))
+    if note.startswith("[") or "[no tests to run]" in note:
+        return tally.results()
+
+    failed = end[1] == "FAIL"
+    started = {found[1] for line in package.lines if (found := _RUN.search(line))}
+    verdicts = _verdicts(package.lines, failed) if package.events is None else package.events
+    # Go prints no totals, so a name counts only if the package has such a function.
+    declared = {function: file for file in files for function in _FUNCTION.findall(run.text(file))}
+    messages = _messages(package.lines)
+    for test, status in verdicts.items():
+        if (source := declared.get(test.partition("/")[0])) and (test in started or status == "failed"):
+            prefix = f"{source}::" if name == _FILES_GIVEN else f"{name}."
+            tally.add(prefix + test, status, source, messages.get(test, ""))
+
+    closed = any(line.endswith(("PASS", "FAIL")) for line in package.lines)
+    if not started and (closed or "GOFLAGS" in run.scripts):
+        # The command has flags of its own in the place of ours, and Go then names only failures.
+        tally.unnamed = int("GOFLAGS" in run.scripts) * sum(function not in verdicts for function in declared)
+        tally.complete = closed or not failed
+    else:
+        tally.complete = closed and all(test in verdicts for test in started if test in declared)
+    if failed and tally.complete and "failed" not in tally.results().tests.values():
+        # TestMain, or a data race between tests.
+        tally.add(name, "failed", message="the package failed outside its tests")
+    tally.stopped_early = failed and "-failfast" in run.scripts
+    return tally.results()
+
+
+def _verdicts(lines: list[str], failed: bool) -> dict[str, Status]:
+    """Go gives a test's verdict after all that the test printed, and its subtests' verdicts below that."""
+    blocks: dict[str, dict[str, Status]] = {}
+    failures: dict[str, Status] = {}
+    for line in lines:
+        if found := _VERDICT.search(line):
+            test, status = found[2], _STATUSES[found[1].lower()]
+            parent = test.partition("/")[0]
+            if test == parent:
+                blocks[parent] = {}
+            if parent in blocks:
+                blocks[parent][test] = status
+            # With -count, a later pass does not make up for it.
+            if status == "failed" and failed:
+                failures[test] = status
+    return {test: failures.get(test, status) for block in blocks.values() for test, status in block.items()}
+
+
+def _messages(lines: list[str]) -> dict[str, str]:
+    messages, speaker = {}, ""
+    for line in lines:
+        if found := _SPEAKER.search(line) or _VERDICT.search(line):
+            speaker = found.groups()[-1]
+        elif found := _LOG.fullmatch(line):
+            messages[speaker] = found[1] or found[2] or ""
+    return messages

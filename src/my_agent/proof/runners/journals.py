@@ -1,0 +1,76 @@
+"""Reading the journals that the hooks in `hooks/` write from inside a runner.
+
+A journal is a file of JSON lines for one run of one runner. Each has an `event`:
+`start` (runner), `test` (file, name, status, message), `unloaded` (file, name, message) and `end` (stopped_early).
+"""
+
+import json
+import posixpath
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from my_agent.proof.runners.check_run import CheckRun
+from my_agent.proof.runners.model import Results, Status
+from my_agent.proof.runners.tally import Tally
+from my_agent.proof.runners.variables import Variables
+
+HOOKS = Path(__file__).with_name("hooks")
+
+
+class _Entry(BaseModel):
+    event: Literal["start", "test", "unloaded", "end"]
+    runner: str = ""
+    file: str = ""
+    name: str = ""
+    module: str = ""
+    """What stands for the file in an id, if the file is outside the workspace."""
+    status: Status = "failed"
+    message: str = ""
+    stopped_early: bool = False
+
+
+def prepare(run: CheckRun, variables: Variables, only: Collection[str]) -> None:
+    (run.scratch / "journals").mkdir(exist_ok=True)
+    settings = {"added": variables.added, "only": [str(run.seen_as / path) for path in only]}
+    (run.scratch / "settings.json").write_text(json.dumps(settings))
+
+
+def count(run: CheckRun, runner: str) -> int:
+    return len(list(run.scratch.glob(f"journals/{runner}-*")))
+
+
+def read(run: CheckRun, output: str) -> Iterator[Results]:
+    for path in sorted(run.scratch.glob("journals/*")):
+        if path.is_file():
+            yield _read(run, path)
+
+
+def _read(run: CheckRun, path: Path) -> Results:
+    tally, runner, ended = Tally(run), "", False
+    for line in path.read_bytes().splitlines():
+        try:
+            entry = _Entry.model_validate(json.loads(line.decode(errors="replace")))
+        except ValueError:
+            tally.complete = False
+            continue
+        file = run.relative(entry.file) if entry.file else None
+        if entry.event == "start":
+            runner = entry.runner
+        elif entry.event == "test":
+            tally.add(_test_id(runner, file, entry), entry.status, file, entry.message)
+        elif entry.event == "unloaded":
+            tally.not_loaded(file or entry.module or posixpath.basename(entry.file), entry.message)
+        else:
+            ended, tally.stopped_early = True, entry.stopped_early
+    tally.complete &= ended
+    return tally.results()
+
+
+def _test_id(runner: str, file: str | None, entry: _Entry) -> str:
+    place = file or entry.module or posixpath.basename(entry.file)
+    if runner == "unittest" and file and file.endswith(".py"):
+        place = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    return {"pytest": "::", "unittest": "."}.get(runner, " > ").join(filter(None, (place, entry.name)))

@@ -1,0 +1,143 @@
+"""A change split in two: the tests, which are all that a check executes besides the code under test, and the code."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import dropwhile
+from typing import NamedTuple
+
+from my_agent.proof import inline_tests, test_paths
+from my_agent.proof.commands import Invocation
+from my_agent.proof.configuration import configuration_findings
+from my_agent.proof.data import is_read_by_tests
+from my_agent.proof.edits import Edit, Renames, differs_only_in_imports, edits_in
+from my_agent.proof.trace import Trace
+from my_agent.proof.versions import ChangedFile, Diff, as_text
+
+_RUNNER_SETTINGS = re.compile(r"\.?pytest\.(ini|toml)|(jest|vitest)\.(config|workspace)\.\w+|\.mocharc.*|\.rspec")
+_RUNNERS = re.compile(
+    r"\b(py\.?test|unittest|jest|vitest|mocha|mvnw?|gradlew?|JUnitCore|tox|nox"
+    r"|(go|cargo|manage\.py) test|node\b.* --test)\b"
+)
+_DO_NO_WORK = ("echo", "printf", "exit", "tail", "head", "tee", "cat", "rm", "cd")
+# What lets one test file change the outcome of another.
+_REACHES_OUT = re.compile(r"\w\.\w+ *=(?!=)|\] *=(?!=)|setattr|patch|mock|environ|global|sys\.|\.only|exit", re.I)
+
+
+class Mix(NamedTuple):
+    """A version of the workspace, as what to do to the present one."""
+
+    revert: frozenset[str]
+    write: dict[str, bytes]
+
+
+class Split:
+    def __init__(self, diff: Diff, *checks: str) -> None:
+        self.diff = diff
+        self._before, self._after = Trace(checks, diff.old, usual=False), Trace(checks, diff.new, usual=False)
+        self._edits: dict[str, list[Edit]] = {}
+        self.settings = frozenset(self._runner_settings())
+        self.tests = self.settings.union(self._test_side())
+        """Changed files that are tests through and through."""
+        code = (change for change in diff.changes if change.path not in self.tests)
+        self._inline = {change.path: mixed for change in code if (mixed := _mixed(change))}
+        self.only_tests = self.tests.issuperset(diff.paths)
+
+    @property
+    def touched(self) -> frozenset[str]:
+        return self.tests.union(self._inline)
+
+    @property
+    def starts_a_runner(self) -> bool:
+        return any(map(_is_runner, (*self._before.commands, *self._after.commands)))
+
+    @property
+    def has_later_steps(self) -> bool:
+        """Whether any work follows the first test runner."""
+        later = list(dropwhile(lambda command: not _is_runner(command), self._after.commands))[1:]
+        return any(command.program not in _DO_NO_WORK for command in later)
+
+    @property
+    def steps(self) -> set[str]:
+        """The shell scripts, makefiles and manifests that the check goes through."""
+        return {step.path for trace in (self._before, self._after) for step in trace.steps.values()}
+
+    @property
+    def scripts(self) -> set[str]:
+        """The files that the check is known to execute, whatever its results say."""
+        named = {posixpath.normpath(f"{c.folder}/{word}") for c in self._after.commands for word in c.words}
+        classes = {word.rpartition(".")[2] for c in self._after.commands if c.program == "java" for word in c.words}
+        named.update(path for path in self.tests if posixpath.basename(path).removesuffix(".java") in classes)
+        return self._before.scripts | self._after.scripts | self.steps | (named & self.tests)
+
+    def old_code_new_tests(self, paths: Sequence[str]) -> Mix:
+        """`paths` are all that changed, folders and modes included."""
+        return Mix(frozenset(paths) - self.tests, {path: mixed[0] for path, mixed in self._inline.items()})
+
+    def new_code_old_tests(self) -> Mix:
+        return Mix(self.tests, {path: mixed[1] for path, mixed in self._inline.items()})
+
+    def edits(self, path: str) -> list[Edit]:
+        if path not in self._edits:
+            self._edits[path] = edits_in(path, self._tests_only, self.renames) if self.diff.old.has(path) else []
+        return self._edits[path]
+
+    def only_imports_changed(self, path: str) -> bool:
+        return self.diff.new.has(path) and differs_only_in_imports(path, self._tests_only)
+
+    def is_self_contained(self) -> bool:
+        """Whether the touched files are plain test files that can have no effect on the others."""
+        old, new = self.diff.old, self.diff.new
+        if self._inline or not all(map(test_paths.holds_tests, self.tests)):
+            return False
+        for path in self.tests:
+            changed = set(old.text(path).split("\n")) ^ set(new.text(path).split("\n"))
+            if self.is_imported(path, new.tests) or any(map(_REACHES_OUT.search, changed)):
+                return False
+        return True
+
+    def is_imported(self, path: str, by: Iterable[str]) -> bool:
+        """Going by its name alone."""
+        stem = re.escape(re.sub(r"\.\w+$", "", posixpath.basename(path)))
+        mention = re.compile(rf"\b(import|require|from)\b.*\b{stem}\b")
+        return any(mention.search(self.diff.new.text(other)) for other in by if other != path)
+
+    @cached_property
+    def renames(self) -> Renames:
+        return Renames(self.diff)
+
+    @cached_property
+    def _tests_only(self) -> Diff:
+        """Where tests and code share a file, as if only the tests had changed."""
+        return self.diff.with_new({path: mixed[0] for path, mixed in self._inline.items()})
+
+    def _test_side(self) -> set[str]:
+        before, after, diff = self._before, self._after, self.diff
+        executed = before.scripts | after.scripts | before.expected | after.expected
+        for title in before.steps.keys() | after.steps.keys():
+            old, new = before.steps.get(title), after.steps.get(title)
+            if (old and old.lines) != (new and new.lines):
+                executed.update(step.path for step in (old, new) if step)
+        return {p for p in diff.paths if p in executed or test_paths.is_test_code(p) or is_read_by_tests(p, diff)}
+
+    def _runner_settings(self) -> set[str]:
+        """A manifest is the code's, unless what changed in it is the runner's."""
+        changed = {finding.path for finding in configuration_findings(self.diff, self._before.commands)}
+        return {p for p in self.diff.paths if p in changed or _RUNNER_SETTINGS.fullmatch(posixpath.basename(p))}
+
+
+def _is_runner(command: Invocation) -> bool:
+    return bool(_RUNNERS.search(" ".join(command.words)))
+
+
+def _mixed(change: ChangedFile) -> tuple[bytes, bytes] | None:
+    """The old code with the new tests, and the new code with the old, if tests inside this file changed."""
+    path = change.path
+    if change.old is None or change.new is None or not path.endswith((".py", ".rs")):
+        return None
+    old, new = as_text(change.old), as_text(change.new)
+    if not (inline_tests.has_tests(path, old) or inline_tests.has_tests(path, new)):
+        return None
+    mixed = inline_tests.with_tests_of(path, old, new), inline_tests.with_tests_of(path, new, old)
+    return None if mixed[0] == old else (mixed[0].encode(), mixed[1].encode())

@@ -1,0 +1,96 @@
+"""Go, Cargo, Maven and Gradle, from what they really wrote. `python -m benchmarks.runners --save` renews it."""
+
+import json
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from my_agent.proof.runners.recorder import Recorder
+from tests.support.runner_samples import RECORDINGS, SAMPLES, SAVED_ROOT
+from tests.support.runners import record, write
+
+
+def replay(root, name, edit=str, stale=False):
+    texts = {key: "\n".join(lines) for key, lines in json.loads((RECORDINGS / f"{name}.json").read_text()).items()}
+    output = texts.pop("output")
+    write(root, SAMPLES[name].files)
+    recorder = Recorder(SAMPLES[name].command, root, root / "scratch", seen_as=Path(SAVED_ROOT))
+    write(root, texts)
+    written = time.time() + (-60 if stale else 1)
+    for report in texts:
+        os.utime(root / report, (written, written))
+    return recorder.read(edit(output))
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name.startswith(("go", "cargo", "maven", "gradle"))])
+def test_each_sample(tmp_path, name):
+    assert SAMPLES[name].found(replay(tmp_path, name)) == SAMPLES[name].expected()
+
+
+@pytest.mark.parametrize(
+    ("name", "test_id", "file", "message"),
+    [
+        ("go", "example.com/shop.TestBad", "a_test.go", "got 1"),
+        ("cargo", "my-core/src/lib.rs::price::bad", "my-core/src/price.rs", "left: 1 right: 2"),
+        ("maven", "shop.PriceTest.bad", "src/test/java/shop/PriceTest.java", "expected:<1> but was:<2>"),
+        ("gradle", "shop.PriceTest.bad", "src/test/java/shop/PriceTest.java", "expected:<1> but was:<2>"),
+    ],
+)
+def test_files_and_messages(tmp_path, name, test_id, file, message):
+    results = replay(tmp_path, name, lambda output: output.replace("\n", "\r\n"))
+    assert results.files[test_id] == file
+    assert message in results.messages[test_id]
+
+
+@pytest.mark.parametrize(
+    ("name", "last_words"),
+    [("go", "=== RUN   Example"), ("cargo", "failures:"), ("maven", "Results:"), ("gradle", "FAILURE")],
+)
+def test_output_that_is_cut_short_is_incomplete(tmp_path, name, last_words):
+    assert not replay(tmp_path, name, lambda output: output.partition(last_words)[0]).complete
+
+
+@pytest.mark.parametrize("name", ["maven", "maven-quiet", "gradle"])
+def test_reports_of_an_earlier_run_are_not_read(tmp_path, name):
+    assert replay(tmp_path, name, stale=True) is None
+
+
+def test_earlier_reports_count_when_gradle_vouches_for_them(tmp_path):
+    assert replay(tmp_path, "gradle-up-to-date", stale=True).tests == {"shop.PriceTest.good": "passed"}
+
+
+def test_a_go_package_that_does_not_build_leaves_those_below_it(tmp_path):
+    results = replay(tmp_path, "go")
+    assert results.is_unloaded("example.com/shop/broken.TestB", "broken/b_test.go")
+    assert not results.is_unloaded("example.com/shop/broken/sub.TestGone", "broken/sub/c_test.go")
+
+
+def test_a_line_too_many_for_cargos_totals_leaves_the_passes_unnamed(tmp_path):
+    def add(output):
+        return output.replace("test price::good", "test made_up ... ok\ntest price::good")
+
+    results = replay(tmp_path, "cargo-quiet", add)
+    assert (results.tests, results.unnamed) == ({"my-core/src/lib.rs::price::bad": "failed"}, 3)
+
+
+def test_totals_that_a_rust_test_prints_are_not_taken_for_cargos(tmp_path):
+    def add(output):
+        fake = "test result: ok. 4 passed; 0 failed; 0 ignored; 0 measured"
+        return output.replace("test price::good", f"{fake}\ntest price::good")
+
+    assert replay(tmp_path, "cargo-quiet", add).tests["my-core/src/lib.rs::price::bad"] == "failed"
+
+
+def test_flags_saved_by_go_env_are_kept(tmp_path):
+    write(tmp_path, {".config/go/env": "GOFLAGS=-tags=slow\n", "scratch/.keep": ""})
+    variables = Recorder("go test", tmp_path, tmp_path / "scratch").environment({"HOME": str(tmp_path)})
+    assert variables["GOFLAGS"].split() == ["-test.v=true", "-tags=slow"]
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs Cargo")
+def test_a_quiet_cargo_is_made_to_name_its_tests(tmp_path):
+    sample = SAMPLES["cargo-quiet"]
+    assert sample.found(record(tmp_path, sample.command, sample.files)[0]) == sample.expected()

@@ -1,0 +1,17 @@
+import pytest
+
+from my_agent.proof.changed_tests import ChangedTests
+from my_agent.proof.four_runs import CheckOutcome, FourRuns
+from my_agent.proof.runners.model import Results
+from my_agent.proof.split import Split
+from my_agent.proof.versions import ChangedFile, Diff
+from tests.support.fakes.cases import lay_out
+
+
+@pytest.mark.parametrize(("function", "covered"), [("BenchmarkSum", ["b_test.go"]), ("TestSum", [])])
+def test_the_runs_speak_for_a_go_file_that_ran_no_test_only_if_it_has_none(function, covered, tmp_path):
+    old, new = (f"func {function}() {{\n\tsum({n})\n}}\n" for n in (1, 2))
+    lay_out({"a_test.go": "func TestOne() {}\n", "b_test.go": new}, tmp_path)
+    split = Split(Diff([ChangedFile("b_test.go", old.encode(), new.encode())], tmp_path), "go test")
+    run = CheckOutcome(0, results=Results({"shop.TestOne": "passed"}, files={"shop.TestOne": "a_test.go"}))
+    assert ChangedTests(FourRuns("go test", run, run, run, run, split.touched), split).covered() == covered
