@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from itertools import islice
 
 from my_agent.agent.services import Services
+from my_agent.git.run import current_branch
 from my_agent.proof.project import how_tests_run, virtualenv
-from my_agent.workspace.git import current_branch
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.walk import list_files
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from my_agent.batch.tasks import TaskFile
+from my_agent.git.repository import find_repository
 from my_agent.models.errors import UsageError
-from my_agent.process.git import find_repository
 from my_agent.workspace.programs import temp_folders
 
 FEW_SECRETS = 50

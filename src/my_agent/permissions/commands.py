@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
+from my_agent.git.repository import may_be_cloned_in, runs_nothing
 from my_agent.models.config import Mode
 from my_agent.permissions.command_paths import Located, locate
 from my_agent.permissions.hazards import blacklisted, irreversible
 from my_agent.permissions.path_classes import PathClasses
 from my_agent.permissions.readonly import STREAMS, only_reads, redirections_only_read
 from my_agent.permissions.rules import ALLOW, STRICT, UNSANDBOXED, Rule, Ruling, ask, denied_by, deny
-from my_agent.process.git import may_be_cloned_in, runs_nothing
 from my_agent.shell.options import git_subcommand
 from my_agent.shell.syntax import Command, Script, UnreadableError, Word, parse
 from my_agent.shell.wrappers import unwrap

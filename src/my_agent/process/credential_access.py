@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from my_agent.process import git
+from my_agent.git import repository as git
 from my_agent.process.credentials import existing_credentials
 from my_agent.shell.options import git_subcommand, has_option, operands
 from my_agent.shell.syntax import Command, UnreadableError, parse

@@ -13,9 +13,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.git.repository import Repository, find_repository, nested_repositories
 from my_agent.i18n import tr
 from my_agent.models.config import Sandboxing
-from my_agent.process import git, mounts
+from my_agent.process import mounts
 from my_agent.process.credentials import EVERY_OWNER, credential_paths, existing_credentials
 from my_agent.process.processes import launch
 from my_agent.workspace.layout import Layout
@@ -45,7 +46,7 @@ class Sandbox:
         self.options = options
         self.isolation = isolation
         self._layout = layout
-        self._repositories: list[git.Repository] | None = None
+        self._repositories: list[Repository] | None = None
         """The workspace's own, and then those inside it."""
 
     @property
@@ -64,7 +65,7 @@ class Sandbox:
     async def find_repositories(self) -> None:
         if self._repositories is None:
             root = self._layout.root
-            self._repositories = [git.find_repository(root), *await asyncio.to_thread(git.nested_repositories, root)]
+            self._repositories = [find_repository(root), *await asyncio.to_thread(nested_repositories, root)]
 
     @property
     def git_directories(self) -> set[Path]:

@@ -10,6 +10,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from my_agent.git.outside_changes import changes_beside
+from my_agent.git.repository import tracking_allowed
 from my_agent.i18n import tr
 from my_agent.models.config import ShellOptions
 from my_agent.models.errors import ToolError
@@ -18,9 +20,7 @@ from my_agent.process.capture import Capture
 from my_agent.process.credential_access import PlainCall, names_an_owner, plain_call
 from my_agent.process.credentials import EVERY_OWNER, start_gpg_agent
 from my_agent.process.environment import command_environment, ssh_agent, withheld
-from my_agent.process.git import tracking_allowed
 from my_agent.process.own_code import discard_bytecode, redirect
-from my_agent.process.package_git import changes_beside
 from my_agent.process.processes import Process, Supervisor, launch, type_keys
 from my_agent.process.sandbox import Access, Sandbox
 from my_agent.process.spill import Spill, shorten

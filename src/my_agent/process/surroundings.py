@@ -8,7 +8,7 @@ import os
 import shutil
 from pathlib import Path
 
-from my_agent.process.git import find_repository
+from my_agent.git.repository import find_repository
 from my_agent.workspace.skipped_folders import BUILT
 from my_agent.workspace.stand_in import borrowed_by, project_top
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.git.run import Git, merge
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, GitStep, SnapshotError
 from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, TreeEntry, digest_of
-from my_agent.workspace.git import Git, merge
 
 _Pair = tuple[TreeEntry | None, TreeEntry | None]
 TOO_LARGE = b"\0too large: "

@@ -9,12 +9,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.git.run import Blob, Git, GitError, filters_in
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.snapshots.archive import Archive
 from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, TreeEntry
 from my_agent.snapshots.git_history import as_entry
-from my_agent.workspace.git import Blob, Git, GitError, filters_in
 from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import repository_top
 

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.git.run import Blob, Git, as_blob
 from my_agent.snapshots.archive import Archive, GitStep
 from my_agent.snapshots.entries import FILE, LINK, UNSTORED, TreeEntry, digest_of
-from my_agent.workspace.git import Blob, Git, as_blob
 
 _TAIL_BYTES = 8192
 _LINE = re.compile(rb"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t]*\t?([^:]*)")

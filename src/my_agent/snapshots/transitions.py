@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.git.run import Git, GitError
 from my_agent.models.evidence import Segment
 from my_agent.snapshots import moves
 from my_agent.snapshots.archive import Archive, GitStep, Transition
 from my_agent.snapshots.changes import compare
 from my_agent.snapshots.git_history import Head, Reflog, read_head
 from my_agent.snapshots.ignored_files import Listing, files_gone, list_ignored
-from my_agent.workspace.git import Git, GitError
 from my_agent.workspace.walk import as_folder, repository_top
 
 _REMEMBERED = 8

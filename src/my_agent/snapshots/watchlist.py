@@ -6,7 +6,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from my_agent.workspace.git import Git, GitError
+from my_agent.git.run import Git, GitError
 from my_agent.workspace.patterns import matches
 from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES, REPOSITORIES
 from my_agent.workspace.walk import repository_top

@@ -8,6 +8,7 @@ from textual.screen import Screen
 
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
+from my_agent.git.run import current_branch
 from my_agent.i18n import tr
 from my_agent.models.states import State
 from my_agent.tui.prompts import Prompter
@@ -17,7 +18,6 @@ from my_agent.tui.widgets.status_bar import StatusBar
 from my_agent.tui.words import key_hints
 from my_agent.view.transcript import Transcript
 from my_agent.view.wording import state_name
-from my_agent.workspace.git import current_branch
 
 LONG_RUN_SECONDS = 10.0
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from my_agent.batch.workers.protocol import Source
 from my_agent.batch.workers.workdirs import new_workdir
+from my_agent.git.repository import find_repository
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.process.credentials import credentials_in
-from my_agent.process.git import find_repository
 from my_agent.workspace.programs import installed, search_path
 from my_agent.workspace.removal import remove
 from my_agent.workspace.skipped_folders import CACHES

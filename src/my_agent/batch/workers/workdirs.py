@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from my_agent.git.repository import find_repository
 from my_agent.models.errors import UsageError
-from my_agent.process.git import find_repository
 from my_agent.workspace.programs import temp_folders
 from my_agent.workspace.removal import remove
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from my_agent.git.outside_changes import changes_beside
 from my_agent.models.config import Sandboxing
-from my_agent.process.package_git import changes_beside
 from tests.support.workbench import needs_bubblewrap
 
 

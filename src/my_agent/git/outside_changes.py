@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from my_agent.git.run import Git, GitError, filters_in
 from my_agent.shell.options import git_subcommand, has_option, operands
 from my_agent.shell.syntax import UnreadableError, parse
-from my_agent.workspace.git import Git, GitError, filters_in
 
 _NAMED = 3
 _UNCOMMITTED = ("status",)

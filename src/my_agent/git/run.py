@@ -1,19 +1,23 @@
-"""Reading a repository with git commands that write nothing and start no program that it names."""
+"""Running git. Only `Git.write` changes a repository or may start a program that its settings name."""
 
 import os
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from my_agent.workspace.programs import installed
+from my_agent.workspace.programs import installed, search_path
 from my_agent.workspace.walk import repository_top
 
-_SECONDS = 60
+_READ_SECONDS = 60
+_WRITE_SECONDS = 1800
 _MAX_NAMED = 50
 """With more paths it lists the whole commit, since a command line has a limit."""
 _USERS_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+# Set inside a git hook, for instance. They would send our commands to the user's own repository.
+_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_NO_SIDE_JOBS = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 
 
 class GitError(Exception):
@@ -42,11 +46,17 @@ class Git(NamedTuple):
     root: Path
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        with self._started(arguments, subprocess.PIPE) as process:
-            output, complaint = process.communicate(stdin, timeout=_SECONDS)
-        if process.returncode:
-            raise GitError(complaint.decode(errors="replace").strip())
-        return output
+        """The output of a command that only reads."""
+        return self._output(arguments, _for_reading(), _READ_SECONDS, stdin)
+
+    def write(self, *arguments: str, ok: int = 0) -> str:
+        """The output of a command that changes a repository of our own. `ok` is a further exit code of success.
+
+        It gets the user's variables, since a fetch needs their credentials and proxies.
+        """
+        variables = {name: value for name, value in os.environ.items() if name not in _PLACES}
+        variables |= {"GIT_TERMINAL_PROMPT": "0", "PATH": search_path(self.root)}
+        return os.fsdecode(self._output((*_NO_SIDE_JOBS, *arguments), variables, _WRITE_SECONDS, ok=ok)).strip()
 
     def text(self, *arguments: str) -> str:
         return os.fsdecode(self.run(*arguments)).rstrip("\n")
@@ -87,14 +97,22 @@ class Git(NamedTuple):
                 raise GitError(f"the object {id} is missing, as in a partial clone")
             return process.stdout.read(int(size) + 1)[:-1]
 
-        with self._started(("cat-file", "--batch"), subprocess.DEVNULL) as process:
+        with self._started(("cat-file", "--batch"), _for_reading(), subprocess.DEVNULL) as process:
             yield read
 
+    def _output(
+        self, arguments: Sequence[str], variables: dict[str, str], seconds: int, stdin: bytes = b"", ok: int = 0
+    ) -> bytes:
+        with self._started(arguments, variables, subprocess.PIPE) as process:
+            output, complaint = process.communicate(stdin, timeout=seconds)
+        if process.returncode not in (0, ok):
+            raise GitError(complaint.decode(errors="replace").strip())
+        return output
+
     @contextmanager
-    def _started(self, arguments: tuple[str, ...], stderr: int) -> Iterator["subprocess.Popen[bytes]"]:
-        variables = {name: os.environ[name] for name in _USERS_SETTINGS if name in os.environ}
-        # A file system monitor, and the fetch of what a partial clone lacks, are how plumbing could run a program.
-        variables |= {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+    def _started(
+        self, arguments: Sequence[str], variables: dict[str, str], stderr: int
+    ) -> Iterator["subprocess.Popen[bytes]"]:
         pipe = subprocess.PIPE
         try:
             command = [installed("git", self.root), "-c", "core.fsmonitor=false", *arguments]
@@ -108,6 +126,12 @@ class Git(NamedTuple):
                 raise GitError("git gave no answer") from None
             finally:
                 process.kill()
+
+
+def _for_reading() -> dict[str, str]:
+    variables = {name: os.environ[name] for name in _USERS_SETTINGS if name in os.environ}
+    # A file system monitor, and the fetch of what a partial clone lacks, are how plumbing could run a program.
+    return variables | {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 def merge(git: Git, base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:

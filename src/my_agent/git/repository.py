@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from my_agent.workspace.git import Git, GitError
+from my_agent.git.run import Git, GitError
 from my_agent.workspace.skipped_folders import GENERATED, is_environment, is_tagged_cache
 
 MAX_FOLDERS = 20_000

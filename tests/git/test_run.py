@@ -1,10 +1,8 @@
 import pytest
 
-from my_agent.workspace.git import Git, GitError, current_branch, merge
-from tests.support import workbench
+from my_agent.git.run import Git, GitError, current_branch, merge
 from tests.support.workbench import picture
 
-bench = workbench.bench
 ODD_NAME = "a b\n第一.txt"
 
 
