@@ -1,8 +1,6 @@
 """Noticing another my-agent at work in the same files, through one locked file for each run that is going."""
 
-import fcntl
 import json
-import os
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +9,7 @@ from pathlib import Path
 from my_agent.i18n import tr
 from my_agent.models.settings import Settings
 from my_agent.ports import Warn
+from my_agent.workspace.locks import locked
 
 
 @contextmanager
@@ -22,10 +21,9 @@ def at_work(settings: Settings, warn: Warn) -> Iterator[None]:
         with suppress(OSError):  # A warning is no reason to stop work.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Locked before it has its name, so that nobody takes it for one that a kill left.
-            file = held.enter_context(mark.with_suffix(".new").open("x"))
-            fcntl.flock(file, fcntl.LOCK_EX)
-            print(json.dumps({"version": 1, "workspace": str(settings.workspace)}), file=file, flush=True)
-            os.rename(file.name, mark)
+            held.enter_context(locked(draft := mark.with_suffix(".new"), create=True))
+            draft.write_text(json.dumps({"version": 1, "workspace": str(settings.workspace)}) + "\n")
+            draft.rename(mark)
             held.callback(mark.unlink, missing_ok=True)
             met = sum(_meets(other, settings.workspace) for other in folder.glob("*.json") if other != mark)
         if met:
@@ -41,8 +39,7 @@ def at_work(settings: Settings, warn: Warn) -> Iterator[None]:
 def _meets(mark: Path, workspace: Path) -> bool:
     """Whether that run is going, in or around this workspace. If so, an empty line in its file tells it of this one."""
     with suppress(OSError, ValueError, KeyError), mark.open("r+") as file:
-        with suppress(BlockingIOError):
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with suppress(BlockingIOError), locked(mark, shared=True, wait=0):
             mark.unlink()
             return False
         theirs = Path(json.load(file)["workspace"])

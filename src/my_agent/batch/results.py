@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock, Timeout
 from pydantic import NonNegativeFloat, ValidationError
 
 from my_agent.batch.tasks import Task, file_stem
@@ -23,6 +22,7 @@ from my_agent.store.events import JsonlEventStore
 from my_agent.store.jsonl import JsonlWriter
 from my_agent.view.text import one_line
 from my_agent.workspace.atomic import ORDINARY, PRIVATE, replace_file
+from my_agent.workspace.locks import locked
 
 # An id may be `results` or `index`, and these endings keep its files apart from the batch's own.
 LOG, PAGE, PATCH = ".run.jsonl", ".run.html", ".patch"
@@ -95,12 +95,12 @@ class Results:
         """Take the folder, and drop the results of the tasks that are to run again."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / ".locks" / "batch", blocking=False):
+            with locked(self.folder / ".locks" / "batch", create=True, wait=0):
                 if self._file.exists():
                     self._load(tasks, warn)
                 with contextlib.closing(JsonlWriter(self._file)) as self._writer:
                     yield
-        except Timeout:
+        except BlockingIOError:
             raise UsageError(f"{self.folder} is in use by another batch.") from None
         except OSError as error:
             raise UsageError(f"Cannot write {error.filename or self.folder}: {error.strerror or error}.") from None

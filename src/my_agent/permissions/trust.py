@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from my_agent.models.base import Frozen
 from my_agent.models.errors import UsageError, explain
 from my_agent.workspace.atomic import ORDINARY, replace_file
+from my_agent.workspace.locks import locked
 from my_agent.workspace.text import read_text
 
 HOOK_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
@@ -55,11 +56,8 @@ class Trust:
         return str(workspace.resolve()) in self._read()
 
     def grant(self, workspace: Path) -> None:
-        from filelock import FileLock
-
         try:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(self._file.with_suffix(".lock")):
+            with locked(self._file.with_suffix(".lock"), create=True):
                 trusted = _Trusted(workspaces=tuple(sorted({*self._read(), str(workspace.resolve())})))
                 replace_file(self._file, trusted.model_dump_json(indent=2).encode() + b"\n", ORDINARY)
         except OSError as error:

@@ -1,8 +1,6 @@
 """The snapshot database: one SQLite file of contents and folder listings, each under its digest."""
 
-import fcntl
 import json
-import os
 import sqlite3
 import time
 import zlib
@@ -15,6 +13,7 @@ from isal import isal_zlib
 
 from my_agent.i18n import tr
 from my_agent.snapshots.entries import FILE, LINK, TreeEntry, decode_tree, digest_of, encode_tree
+from my_agent.workspace.locks import locked
 
 FORMAT = 1
 _SCHEMA = f"""
@@ -78,23 +77,19 @@ class Archive:
         if not file.exists():
             file.touch(0o600)
         self._db = sqlite3.connect(file, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
-        folder = os.open(file.parent, os.O_RDONLY)
         try:
-            # SQLite does not wait its turn to change the journal mode.
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if version == 0:
-                self._db.executescript(_SCHEMA)
-            elif version != FORMAT:
-                raise SnapshotError(f"{file} has format {version}, from a later release. Upgrade my-agent.")
-            self._db.execute(_TRANSITIONS)
+            with locked(file.parent):  # SQLite does not wait its turn to change the journal mode.
+                version = self._db.execute("PRAGMA user_version").fetchone()[0]
+                if version == 0:
+                    self._db.executescript(_SCHEMA)
+                elif version != FORMAT:
+                    raise SnapshotError(f"{file} has format {version}, from a later release. Upgrade my-agent.")
+                self._db.execute(_TRANSITIONS)
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(f"PRAGMA journal_size_limit = {16 * _PIECE}")
         except BaseException:
             self._db.close()
             raise
-        finally:
-            os.close(folder)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

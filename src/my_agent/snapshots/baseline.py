@@ -4,7 +4,6 @@ A large one is kept, and next time only what differs on either side is copied ag
 """
 
 import contextlib
-import fcntl
 import itertools
 import json
 import os
@@ -22,6 +21,7 @@ from my_agent.snapshots.entries import FILE, FOLDER, LINK, TreeEntry, identity_o
 from my_agent.workspace import skipped_folders
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.layout import Layout
+from my_agent.workspace.locks import locked
 from my_agent.workspace.removal import remove
 from my_agent.workspace.stand_in import Borrowed, place_for
 
@@ -54,10 +54,11 @@ class Holder:
     """A folder in the store for one copy, which nobody else uses until `release`."""
 
     def __init__(self, store: Path) -> None:
+        self._lock = contextlib.ExitStack()
         for number in itertools.count():
-            self.folder = store / f"{_HOLDER}{number}"
-            if (lock := _lock(self.folder)) is not None:
-                self._lock, self._is_first = lock, number == 0
+            self.folder, self._is_first = store / f"{_HOLDER}{number}", number == 0
+            with contextlib.suppress(BlockingIOError):
+                self._lock.enter_context(_lock(self.folder))
                 break
         self.worth_keeping = False
 
@@ -66,26 +67,20 @@ class Holder:
             self.folder.unlink()
         elif not (self._is_first and self.worth_keeping):
             remove(self.folder)
-        os.close(self._lock)
+        self._lock.close()
 
 
 def prune_copies(stores: Path) -> None:
     """Of every workspace, those that have not been used for a day."""
     for folder in stores.glob(f"*/{_HOLDER}*/"):
         with contextlib.suppress(OSError):
-            if folder.stat().st_mtime < time.time() - DAY_SECONDS and (lock := _lock(folder)) is not None:
-                remove(folder)
-                os.close(lock)
+            if folder.stat().st_mtime < time.time() - DAY_SECONDS:
+                with _lock(folder):
+                    remove(folder)
 
 
-def _lock(folder: Path) -> int | None:
-    descriptor = os.open(folder.with_name(f".{folder.name}.lock"), os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
+def _lock(folder: Path) -> contextlib.AbstractContextManager[int]:
+    return locked(folder.with_name(f".{folder.name}.lock"), create=True, wait=0)
 
 
 class Copier:

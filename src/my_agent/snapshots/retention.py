@@ -1,14 +1,14 @@
 """Deleting the snapshot stores of other workspaces: those not opened for long, and those past the total size."""
 
-import fcntl
 import json
 import os
 import shutil
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from my_agent.snapshots.archive import DAY_SECONDS
+from my_agent.workspace.locks import locked
 
 DATABASE = "snapshots.sqlite"
 _MARK = "in-use.json"
@@ -19,27 +19,34 @@ class Lease:
     """While one is held, no other process deletes the store. Its file says how long the store is to be kept."""
 
     def __init__(self, store: Path, keep_days: int) -> None:
-        while True:
-            store.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._file = os.open(store / _MARK, os.O_RDWR | os.O_CREAT, 0o600)
-            fcntl.flock(self._file, fcntl.LOCK_SH)
-            with suppress(FileNotFoundError):  # The store was deleted while this waited.
-                if os.path.samestat(os.fstat(self._file), os.stat(store / _MARK)):
-                    break
-            self.close()
-        os.write(self._file, json.dumps({"version": 1, "keep_days": keep_days}).ljust(64).encode())
+        self._store = store
+        self._keep_days = keep_days
+        self._held = ExitStack()
+        self._take()
 
     def is_only(self) -> bool:
+        """Whether no other lease is held on the store."""
+        self.close()
         try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with locked(self._store / _MARK, create=True, wait=0):
+                return True
         except BlockingIOError:
             return False
         finally:
-            fcntl.flock(self._file, fcntl.LOCK_SH)
-        return True
+            self._take()
 
     def close(self) -> None:
-        os.close(self._file)
+        self._held.close()
+
+    def _take(self) -> None:
+        while True:
+            self._store.mkdir(mode=0o700, parents=True, exist_ok=True)
+            mark = self._held.enter_context(locked(self._store / _MARK, create=True, shared=True))
+            with suppress(FileNotFoundError):  # The store was deleted while this waited.
+                if os.path.samestat(os.fstat(mark), os.stat(self._store / _MARK)):
+                    break
+            self.close()
+        os.write(mark, json.dumps({"version": 1, "keep_days": self._keep_days}).ljust(64).encode())
 
 
 def prune_others(own: Path, keep_days: int, room: int) -> int:
@@ -69,8 +76,7 @@ def _keep_days(store: Path, usual: int) -> int:
 
 
 def _delete(store: Path) -> bool:
-    with suppress(OSError), open(os.open(store / _MARK, os.O_RDWR | os.O_CREAT, 0o600)) as mark:
-        fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    with suppress(OSError), locked(store / _MARK, create=True, wait=0):
         # Out of the way in one step, so that a process that starts now makes a new store.
         shutil.rmtree(store.rename(store.with_name(_DOOMED + os.urandom(6).hex())), ignore_errors=True)
         return True

@@ -1,12 +1,12 @@
 """Append-only files of lines, with one writer."""
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from my_agent.models.errors import UsageError
+from my_agent.workspace.locks import locked
 
 _BLOCK = 65536
 
@@ -32,12 +32,9 @@ class JsonlWriter:
         self._path = path
         try:
             with contextlib.ExitStack() as opened:
-                lock_path(path).parent.mkdir(parents=True, exist_ok=True)
-                # Not through filelock: every start opens a log, and that import is a fiftieth of a start.
-                self._lock = opened.enter_context(lock_path(path).open("ab"))
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                opened.enter_context(locked(lock_path(path), create=True, wait=0))
                 self._file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+b")
-                opened.pop_all()
+                self._lock = opened.pop_all()
         except BlockingIOError:
             raise BusyError(f"{path} is in use by another my-agent process.") from None
         except OSError as error:

@@ -13,6 +13,7 @@ from my_agent.store.jsonl import lock_path
 from my_agent.store.names import file_name
 from my_agent.store.redaction import Redactor, secrets_in
 from my_agent.workspace.atomic import replace_file
+from my_agent.workspace.locks import locked
 from my_agent.workspace.text import read_text
 
 Scope = Literal["user", "project"]
@@ -55,11 +56,9 @@ class Memory:
         """Add an entry, or put it in place of the one line that holds `replaces`. Empty text removes that line."""
         if not self._settings.persist:
             raise UsageError("Nothing is saved under --no-session. The session scope still works.")
-        from filelock import FileLock
-
         path = self.path(scope)
         try:
-            with FileLock(lock_path(path), timeout=LOCK_SECONDS):
+            with locked(lock_path(path), create=True, wait=LOCK_SECONDS):
                 old = self.read(scope)
                 new = _edited(old, " ".join(self._redact(clean(text)).split()), (replaces or "").strip())
                 if len(new.encode()) > max(MAX_BYTES, len(old.encode())):

@@ -1,8 +1,6 @@
 """The folders that hold copies: among the user's data, since every sandbox may write the temp and cache folders."""
 
 import contextlib
-import fcntl
-import os
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -11,6 +9,7 @@ from pathlib import Path
 
 from my_agent.git.repository import find_repository
 from my_agent.models.errors import UsageError
+from my_agent.workspace.locks import locked
 from my_agent.workspace.programs import temp_folders
 from my_agent.workspace.removal import remove
 
@@ -48,7 +47,7 @@ def new_workdir(data_dir: Path) -> Iterator[WorkDir]:
         workdir = WorkDir(Path(tempfile.mkdtemp(prefix="", dir=copies)))
     except OSError as error:
         raise UsageError(f"Cannot make a copy in {copies}: {error.strerror}.") from None
-    with _claimed(workdir.folder):
+    with locked(workdir.folder, wait=0):
         try:
             workdir.records.mkdir()
             yield workdir
@@ -56,22 +55,12 @@ def new_workdir(data_dir: Path) -> Iterator[WorkDir]:
             remove(workdir.folder)
 
 
-@contextlib.contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def _sweep(copies: Path) -> None:
     """Remove what a power cut left. A young folder may be about to be claimed."""
     for folder in copies.iterdir():
         with contextlib.suppress(OSError):
             if folder.stat().st_mtime < time.time() - _YOUNG_SECONDS:
-                with _claimed(folder):
+                with locked(folder, wait=0):
                     remove(folder)
 
 
