@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 LOCALES = Path(__file__).with_name("locales")
@@ -27,27 +28,61 @@ def set_language(setting: str) -> None:
         _catalog.update(json.loads((LOCALES / f"{setting}.json").read_bytes()))
 
 
-def tr(text: str, /, **values: object) -> str:
-    words = _catalog.get(text, text)
-    return words.format(**values) if values else words
-
-
 class Sentence(str):
-    """English text that keeps its template and values, so that it can be stored, and translated when it is shown."""
+    """English text that keeps its template and values, so that it can be stored, and translated when it is shown.
+
+    An f-string, a slice or a method of `str` gives plain English. `msg`, `joined` and `edited` give a sentence.
+    """
 
     template: str
-    values: dict[str, object]
+    values: dict[str, str | float]
+
+    def __str__(self) -> str:
+        """Itself, so that `str(error)` is the sentence that the error was raised with."""
+        return self
 
 
 def msg(template: str, /, **values: object) -> Sentence:
-    """A sentence for the log or the result object. A value may be a sentence too."""
-    sentence = Sentence(template.format(**values) if values else template)
-    sentence.template, sentence.values = template, values
+    """A sentence for the log, the result object or an exception. A value may be a sentence, or an error with one."""
+    kept = {name: value if isinstance(value, int | float) else str(value) for name, value in values.items()}
+    sentence = Sentence(template.format(**kept) if kept else template)
+    sentence.template, sentence.values = template, kept
     return sentence
+
+
+def joined(separator: str, parts: Iterable[str]) -> Sentence:
+    """`separator.join` for sentences. Empty parts are left out."""
+    values = {f"part{n}": part for n, part in enumerate(parts) if part}
+    return msg(separator.join(f"{{{name}}}" for name in values), **values)
+
+
+def edited(text: str, edit: Callable[[str], str]) -> str:
+    """`edit(text)`, such as a redaction or a cut. It stays a sentence if editing each value gives the same text."""
+    whole = edit(text)
+    if not isinstance(text, Sentence) or whole == text:
+        return text if whole == text else whole
+    values = {name: edited(value, edit) if isinstance(value, str) else value for name, value in text.values.items()}
+    sentence = msg(text.template, **values)
+    return sentence if sentence == whole else whole
+
+
+def tr(template: str, /, **values: object) -> str:
+    """Text that is only shown, in the user's language. A value that is a sentence is translated too."""
+    words = _catalog.get(template, template)
+    shown = {name: display(value) if isinstance(value, str | Exception) else value for name, value in values.items()}
+    return words.format(**shown) if shown else words
+
+
+def display(text: str | Exception) -> str:
+    """A sentence, or an error's, in the user's language. Any other text is someone else's, and stays as it is."""
+    text = str(text)
+    return tr(text.template, **text.values) if isinstance(text, Sentence) else text
 
 
 def tr_stored(text: str) -> str:
     """Translate a sentence that a log holds in English, by the entry whose fixed words fit it best."""
+    if isinstance(text, Sentence) and text.template in _catalog:
+        return display(text)
     keys = [key for key in _catalog if key.startswith(STORED)] if len(text) <= MAX_STORED else []
     for key in sorted(keys, key=len, reverse=True):
         parts = re.split(r"\{(\w+)\}", key.removeprefix(STORED))

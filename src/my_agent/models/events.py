@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
-from my_agent.models.base import Frozen
+from my_agent.models.base import Frozen, Words
 from my_agent.models.config import Mode, PlanMode
 from my_agent.models.evidence import Assurance, Base, CheckResult, Comparison, ExtraRun, Finding, Proof, Review
 from my_agent.models.messages import Message, Part, Role, Usage
@@ -100,7 +100,7 @@ class StateChanged(Payload):
     to: State
     reason: str | None = None
     """For FAILED, NEEDS_INPUT and CANCELLED: a code from `models.states.Reason`."""
-    message: str | None = None
+    message: Words | None = None
     resume_to: State | None = None
 
 
@@ -138,7 +138,7 @@ class ModelRetrying(Payload):
     attempt: int
     delay: float
     fault: str
-    error: str
+    error: Words
 
 
 class WindowLearned(Payload):
@@ -150,7 +150,7 @@ class WindowLearned(Payload):
 class Analyzed(Payload):
     type = "analyzed"
     route: Route
-    reason: str = ""
+    reason: Words = ""
     checks: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     """Standing instructions, quoted from the request."""
@@ -170,7 +170,7 @@ class PlanRevised(Payload):
     type = "plan_revised"
     plan: Plan
     mode: ReplanMode
-    reason: str = ""
+    reason: Words = ""
     diff: PlanDiff = Field(default_factory=PlanDiff)
     restarted: tuple[str, ...] = ()
     """Steps that start afresh."""
@@ -194,7 +194,7 @@ class StepRuled(Payload):
 
     type = "step_ruled"
     decision: Literal["continue", "retry", "replan", "needs_input"]
-    reason: str = ""
+    reason: Words = ""
     by: Literal["rule", "model"] = "rule"
     step_done: bool = False
     heard: int = 0
@@ -226,7 +226,7 @@ class UserHeard(Payload):
 
 class QuestionAsked(Payload):
     type = "question_asked"
-    question: str
+    question: Words
 
 
 class ApprovalRequested(Payload):
@@ -234,12 +234,12 @@ class ApprovalRequested(Payload):
     call_id: str
     tool: str
     subject: str = ""
-    reason: str = ""
+    reason: Words = ""
     command: str | None = None
     diff: str | None = None
     for_check: bool = False
     """The command is one of a model's checks."""
-    session_covers: str = ""
+    session_covers: Words = ""
     """What an approval for the session would allow, in words."""
     rules: tuple[str, ...] = ()
     """Allow rules under which this would not have asked."""
@@ -309,7 +309,7 @@ class CheckSkipped(Payload):
 
     type = "check_skipped"
     command: str
-    reason: str
+    reason: Words
 
 
 class SnapshotTaken(Payload):
@@ -362,7 +362,7 @@ class Compacted(Payload):
 
 class Warned(Payload):
     type = "warning"
-    text: str
+    text: Words
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from my_agent.models.base import Frozen
+from my_agent.models.base import Frozen, Words
 
 Assurance = Literal["checked", "reviewed", "unverified"]
 Verdict = Literal["PASS", "REVISE", "NEEDS_INPUT"]
@@ -26,7 +26,7 @@ class Finding(Frozen):
     id: str = ""
     kind: str
     path: str | None = None
-    detail: str
+    detail: Words
     old_lines: tuple[str, ...] = Field(default=(), exclude_if=not_)
     new_lines: tuple[str, ...] = Field(default=(), exclude_if=not_)
 
@@ -47,7 +47,7 @@ class Comparison(Frozen):
     still_failing: tuple[str, ...] = ()
     failing: tuple[str, ...] = ()
     """Other failures: of new tests, or of those whose earlier result is not known."""
-    messages: dict[str, str] = Field(default_factory=dict)
+    messages: dict[str, Words] = Field(default_factory=dict)
     """Why the first few of `broken` and `failing` fail."""
     flaky: tuple[str, ...] = ()
     replaced: tuple[str, ...] = ()
@@ -57,7 +57,7 @@ class Comparison(Frozen):
     findings: tuple[Finding, ...] = ()
     covered: tuple[str, ...] = ()
     """The edited test files on which these runs can speak."""
-    not_known: tuple[str, ...] = ()
+    not_known: tuple[Words, ...] = ()
     """Sentences that say what was not run or could not be read, and why."""
 
 
@@ -70,9 +70,9 @@ class Proof(Frozen):
     still_failing: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     passing: int = 0
-    not_known: tuple[str, ...] = ()
+    not_known: tuple[Words, ...] = ()
     failing: tuple[str, ...] = Field(default=(), exclude_if=not_)
-    messages: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
+    messages: dict[str, Words] = Field(default_factory=dict, exclude_if=not_)
     only_unloaded: tuple[str, ...] = Field(default=(), exclude_if=not_)
     """These three are as in `Comparison`."""
 
@@ -87,13 +87,13 @@ class CheckResult(Frozen):
     passed: bool
     exit_code: int | None = None
     """None when it timed out or could not start."""
-    output: str = ""
+    output: Words = ""
     seconds: float = 0.0
     flaky: bool = False
     """It failed and then passed, with no change in between."""
     passed_before: bool | None = None
     """For a failure: how it stood before the run, if that could be found out."""
-    output_before: str = ""
+    output_before: Words = ""
     comparison: Comparison | None = None
     """For a failure, against the old code. `check_compared` has the whole comparison."""
 
@@ -108,9 +108,9 @@ class Requirement(Frozen):
 
 class Review(Frozen):
     verdict: Verdict
-    summary: str = ""
-    issues: tuple[str, ...] = ()
-    question: str | None = None
+    summary: Words = ""
+    issues: tuple[Words, ...] = ()
+    question: Words | None = None
     accepted_findings: tuple[str, ...] = ()
     requirements: tuple[Requirement, ...] = ()
 

@@ -5,14 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from my_agent.models.base import Frozen
+from my_agent.i18n import edited
+from my_agent.models.base import Frozen, Words
 from my_agent.models.evidence import Assurance, Base, Finding, Proof, Requirement, Verdict
 from my_agent.models.messages import Usage, clean
 from my_agent.models.plans import Plan
 from my_agent.models.states import State
 
 EXIT_CODES = {State.COMPLETED: 0, State.NEEDS_INPUT: 3, State.CANCELLED: 130}
-Encodable = Annotated[str, AfterValidator(clean)]
+Encodable = Annotated[Words, AfterValidator(lambda text: edited(text, clean))]
 """A file's name need not be valid UTF-8, and a model can write half a character."""
 
 

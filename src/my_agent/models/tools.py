@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from my_agent.models.base import Frozen
+from my_agent.models.base import Frozen, Words
 from my_agent.models.messages import Image
 from my_agent.models.plans import Plan
 
@@ -66,7 +66,7 @@ class Detail(Frozen):
     job: str | None = None
     spill: str | None = None
     """The file that holds the whole of a result that was cut."""
-    question: str | None = None
+    question: Words | None = None
     todos: tuple[Todo, ...] | None = None
     """The session's whole list after the call."""
     check: tuple[str, str] | None = None
@@ -78,7 +78,7 @@ class Detail(Frozen):
 
 
 class ToolResult(Frozen):
-    text: str
+    text: Words
     status: ToolStatus = "ok"
     images: tuple[Image, ...] = ()
     detail: Detail | None = None
@@ -86,7 +86,7 @@ class ToolResult(Frozen):
 
 class Approval(Frozen):
     choice: Literal["once", "session", "no"]
-    reason: str = ""
+    reason: Words = ""
 
 
 class PlanDecision(Frozen):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from my_agent.i18n import edited
 from my_agent.models.evidence import CheckResult, Comparison, Proof
 from my_agent.models.messages import clean
 from my_agent.models.plans import Plan
@@ -18,14 +19,14 @@ def result_of(run: RunState, redact: Callable[[str], str] = str) -> RunResult:
     """With the store's redactor, a live run gives the same object as its replay."""
 
     def shown(text: str | None) -> str | None:
-        return text and redact(text)
+        return text and edited(text, redact)
 
     def redacted(value: Any) -> Any:
         if isinstance(value, dict):
             return {redacted(key): redacted(inner) for key, inner in value.items()}
         if isinstance(value, tuple):
             return tuple(map(redacted, value))
-        return clean(redact(value)) if isinstance(value, str) else value
+        return edited(edited(value, redact), clean) if isinstance(value, str) else value
 
     accepted = run.review.accepted_findings if run.review else ()
     return RunResult(
