@@ -1,8 +1,6 @@
 """What holds on each of the three wires."""
 
-import gc
 import json
-import weakref
 from itertools import permutations
 from urllib.parse import unquote
 
@@ -12,7 +10,7 @@ from my_agent.models.config import Price
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import Image, Message, Reasoning, Text, ToolCall
 from my_agent.providers import reader
-from my_agent.providers.encoding import NO_VISION, Memo
+from my_agent.providers.encoding import NO_VISION
 from tests.support.connected_model import HELLO, KEY, answered
 from tests.support.dialects import Chat
 from tests.support.provider_server import Stream, Turn, Whole
@@ -218,18 +216,3 @@ async def test_every_thinking_level_is_one_that_the_model_takes(dial, provider, 
     for level in (None, "off", "minimal", "low", "medium", "high", "max"):
         await line.ask(thinking=level)
     assert not line.server.refused and len({str(seen.body) for seen in line.server.seen}) >= 4
-
-
-def test_an_object_is_encoded_once_and_then_forgotten_with_it():
-    encoded = []
-
-    def encode(message):
-        encoded.append(message.text)
-        return Text(text=message.text)
-
-    memo, message = Memo(encode), Message.user("a")
-    result = weakref.ref(memo(message))
-    assert memo(message) is result() and memo(Message.user("b")).text == "b" and encoded == ["a", "b"]
-    del message
-    gc.collect()
-    assert result() is None

@@ -22,15 +22,26 @@ class ToolError(Exception):
 
 
 class ModelError(Exception):
-    """One attempt at a model call failed. `window` is the real context size, if an overflow error told it."""
+    """One attempt at a model call failed.
+
+    `reason` is the server's own words, if it gave any.
+    `window` is the real context size, if an overflow error told it.
+    """
 
     def __init__(
-        self, fault: ModelFault, message: str, *, retry_after: float | None = None, window: int | None = None
+        self,
+        fault: ModelFault,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        window: int | None = None,
+        reason: str = "",
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
         self.window = window
+        self.reason = reason
 
 
 def explain(error: ValidationError) -> str:

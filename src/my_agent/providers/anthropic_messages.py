@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from my_agent.models.messages import Finish, Message, ModelRequest, Part, Reasoning, Text, ToolCall, ToolSpec, clean
 from my_agent.ports import OnDelta
-from my_agent.providers.encoding import dumps, json_object, plain_id, visible
+from my_agent.providers.encoding import Json, dumps, plain_id, visible
 from my_agent.providers.profiles import THINKING_BUDGETS
 from my_agent.providers.reader import UNSIGNED, Counts, Reader, ReportedError
 from my_agent.providers.wire import THINKING_WORDS, BaseWire, OptionalFields
@@ -23,10 +23,10 @@ _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "refusal"}
 class _AnthropicReader(Reader):
     def __init__(self, origin: str, on_delta: OnDelta) -> None:
         super().__init__(origin, on_delta)
-        self._blocks: dict[int, tuple[dict[str, Any], list[str]]] = {}
-        self._usage: dict[str, Any] = {}
+        self._blocks: dict[int, tuple[Json, list[str]]] = {}
+        self._usage: Json = {}
 
-    def take(self, event: dict[str, Any]) -> None:
+    def take(self, event: Json) -> None:
         match event.get("type"):
             case "message_start":
                 self._take_usage(event["message"].get("usage"))
@@ -60,7 +60,7 @@ class _AnthropicReader(Reader):
         unsigned = self.finish == "stop" and any(isinstance(part, Reasoning) and not part.opaque for part in parts)
         return Message(role="assistant", parts=tuple(parts), opaque=self._opaque(UNSIGNED if unsigned else {}))
 
-    def _extend(self, block: dict[str, Any], pieces: list[str], delta: dict[str, Any]) -> None:
+    def _extend(self, block: Json, pieces: list[str], delta: Json) -> None:
         match delta["type"]:
             case "text_delta":
                 pieces.append(self._show("text", delta["text"]))
@@ -71,7 +71,7 @@ class _AnthropicReader(Reader):
             case "signature_delta":
                 block["signature"] = self._count(delta["signature"])
 
-    def _take_usage(self, usage: dict[str, Any] | None) -> None:
+    def _take_usage(self, usage: Json | None) -> None:
         self._usage |= {name: value for name, value in (usage or {}).items() if value}
         fresh, cached, written, output = (
             int(self._usage.get(f"{name}_tokens", 0))
@@ -80,7 +80,7 @@ class _AnthropicReader(Reader):
         self.counts = Counts(fresh + cached + written, cached, output, cache_written=written)
 
 
-class AnthropicWire(BaseWire[bytes]):
+class AnthropicWire(BaseWire):
     path = "/v1/messages"
     models_path = "/v1/models"
     models_query: ClassVar = {"limit": 1000}
@@ -113,42 +113,41 @@ class AnthropicWire(BaseWire[bytes]):
             budget = min(THINKING_BUDGETS[level], self._output_tokens * 3 // 4)
             yield OptionalFields({"thinking": {"type": "enabled", "budget_tokens": budget}}, THINKING_WORDS)
 
-    def _headers(self, request: ModelRequest, fields: dict[str, Any]) -> dict[str, str]:
+    def _headers(self, request: ModelRequest, fields: Json) -> dict[str, str]:
         beta = {"anthropic-beta": _BINDING_BETA} if "block_binding" in fields.get("thinking", ()) else {}
         return super()._headers(request, fields) | beta
 
-    def _body(self, request: ModelRequest, fields: dict[str, Any], workarounds: Workaround) -> bytes:
+    def _body(self, request: ModelRequest, fields: Json, workarounds: Workaround) -> Json:
         fields = fields | {"max_tokens": self._output_tokens}
         if request.system:
             # Its own breakpoint lets steps and subagents, whose histories differ, share the tools and the prompt.
             cache = _CACHE if "cache_control" in fields else {}
             fields["system"] = [{"type": "text", "text": request.system, **cache}]
-        return json_object(fields, messages=self._turns(request, workarounds), tools=map(self._tools, request.tools))
+        return fields | {"messages": list(self._turns(request, workarounds))}
 
-    def _turns(self, request: ModelRequest, workarounds: Workaround) -> Iterator[bytes]:
+    def _turns(self, request: ModelRequest, workarounds: Workaround) -> Iterator[Json]:
         """Roles alternate, and all results of a turn's calls stand in one user message."""
-        encode = self._encoder(workarounds)
-        for role, run in groupby(request.messages, lambda m: b"assistant" if m.role == "assistant" else b"user"):
-            blocks = b",".join(filter(None, map(encode, run))) or b'{"type":"text","text":"(empty)"}'
-            yield b'{"role":"%b","content":[%b]}' % (role, blocks)
+        for role, run in groupby(request.messages, lambda m: "assistant" if m.role == "assistant" else "user"):
+            blocks = [block for message in run for block in self._blocks(message, workarounds)]
+            yield {"role": role, "content": blocks or [{"type": "text", "text": "(empty)"}]}
 
-    def _encode_tool(self, tool: ToolSpec) -> bytes:
-        return dumps({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+    def _encode_tool(self, tool: ToolSpec) -> Json:
+        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
-    def _encode(self, message: Message, workarounds: Workaround) -> bytes:
+    def _blocks(self, message: Message, workarounds: Workaround) -> list[Json]:
         if message.role == "assistant":
             unsigned = self._returns_unsigned(message, workarounds)
-            return b",".join(dumps(block) for part in message.parts if (block := self._assistant_block(part, unsigned)))
+            return [block for part in message.parts if (block := self._assistant_block(part, unsigned))]
         text, images = visible(message, workarounds)
-        blocks: list[dict[str, Any]] = [{"type": "text", "text": text}] if text.strip() else []
+        blocks: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
         for image in images:
             source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
             blocks.append({"type": "image", "source": source})
         if message.role == "tool":
             blocks = [{"type": "tool_result", "tool_use_id": plain_id(message.call_id or ""), "content": blocks}]
-        return b",".join(map(dumps, blocks))
+        return blocks
 
-    def _assistant_block(self, part: Part, unsigned: bool) -> dict[str, Any] | None:
+    def _assistant_block(self, part: Part, unsigned: bool) -> Json | None:
         if isinstance(part, Text) and part.text.strip():
             return {"type": "text", "text": part.text}
         if isinstance(part, ToolCall):

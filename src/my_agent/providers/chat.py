@@ -1,14 +1,11 @@
 """The Chat Completions wire, with each provider's differences."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from operator import itemgetter
-from typing import Any
 
 from my_agent.models.messages import BYTES_PER_TOKEN, Image, Message, ModelRequest, Reasoning, ToolSpec, estimate_tokens
 from my_agent.providers.chat_reader import ChatReader
-from my_agent.providers.encoding import data_url, dumps, json_object, plain_id, short_id, visible
+from my_agent.providers.encoding import Json, data_url, dumps, plain_id, short_id, visible
 from my_agent.providers.reader import Counts
 from my_agent.providers.wire import THINKING_WORDS, BaseWire, OptionalFields
 from my_agent.providers.workarounds import Workaround
@@ -19,7 +16,7 @@ _PLACEHOLDER_SIGNATURE = {"extra_content": {"google": {"thought_signature": "ski
 _SUSPECT_RATIO, _SMALLEST_WINDOW = 2.2, 1000
 
 
-class ChatWire(BaseWire[tuple[bytes, bytes | None]]):
+class ChatWire(BaseWire):
     path = "/chat/completions"
     reader_type = ChatReader
 
@@ -30,7 +27,7 @@ class ChatWire(BaseWire[tuple[bytes, bytes | None]]):
         elif level := self._level(request):
             yield OptionalFields(self._profile.thinking(level, self.endpoint.model), THINKING_WORDS)
 
-    def _response_format(self, request: ModelRequest, workarounds: Workaround) -> dict[str, Any] | None:
+    def _response_format(self, request: ModelRequest, workarounds: Workaround) -> Json | None:
         if not request.wants_json or request.tools:  # A format would keep the model from calling them.
             return None
         if request.schema and Workaround.NO_SCHEMA not in workarounds:
@@ -39,7 +36,7 @@ class ChatWire(BaseWire[tuple[bytes, bytes | None]]):
         worth_trying = (self._profile.json_mode or request.schema) and "json" in request.system.lower()
         return {"type": "json_object"} if worth_trying and Workaround.NO_JSON_MODE not in workarounds else None
 
-    def _body(self, request: ModelRequest, fields: dict[str, Any], workarounds: Workaround) -> bytes:
+    def _body(self, request: ModelRequest, fields: Json, workarounds: Workaround) -> Json:
         if response_format := self._response_format(request, workarounds):
             fields = fields | {"response_format": response_format}
         if limit := self.endpoint.max_output_tokens:
@@ -47,49 +44,42 @@ class ChatWire(BaseWire[tuple[bytes, bytes | None]]):
             fields = fields | {name: limit}
         messages = list(self._history(request, workarounds))
         if Workaround.ALTERNATING_ROLES in workarounds:
-            filler, _ = self._encode(Message.assistant("I have the results."), workarounds)
+            filler = self._assistant(Message.assistant("I have the results."), workarounds)
             messages = list(_alternating(messages, filler))
         marks_cache = self._profile.marks_cache and Workaround.NO_CACHE_MARKS not in workarounds
         if marks_cache and "claude" in self.endpoint.model.lower():
             # The prompt has its own breakpoint, which steps and subagents share.
             for index in {0, len(messages) - 1}:
                 messages[index] = _with_cache_mark(messages[index])
-        return json_object(fields, messages=messages, tools=self._tools.each(request.tools))
+        return fields | {"messages": messages}
 
-    def _history(self, request: ModelRequest, workarounds: Workaround) -> Iterator[bytes]:
+    def _history(self, request: ModelRequest, workarounds: Workaround) -> Iterator[Json]:
         if request.system:
-            yield dumps({"role": "system", "content": request.system})
-        encodings = self._encoder(workarounds).each(request.messages)
-        if not any(map(itemgetter(1), encodings)):
-            yield from map(itemgetter(0), encodings)
-            return
+            yield {"role": "system", "content": request.system}
         # A tool message cannot hold an image, so a user message shows it once the turn's last result is in.
-        waiting: list[bytes] = []
-        for message, (encoded, images) in zip(request.messages, encodings, strict=True):
-            if waiting and message.role != "tool":
+        waiting: list[Json] = []
+        for message in request.messages:
+            if message.role != "tool":
                 yield from waiting
                 waiting.clear()
-            yield encoded
-            if images:
-                waiting.append(images)
+            if message.role == "assistant":
+                yield self._assistant(message, workarounds)
+            elif message.role == "user":
+                yield _user(*visible(message, workarounds))
+            else:
+                text, images = visible(message, workarounds)
+                call_id = _id(message.call_id or "", workarounds)
+                yield {"role": "tool", "tool_call_id": call_id, "content": text or "(no output)"}
+                if images:
+                    waiting.append(_user(f"Returned by call {call_id}:", images))
         yield from waiting
 
-    def _encode_tool(self, tool: ToolSpec) -> bytes:
+    def _encode_tool(self, tool: ToolSpec) -> Json:
         function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-        return dumps({"type": "function", "function": function})
+        return {"type": "function", "function": function}
 
-    def _encode(self, message: Message, workarounds: Workaround) -> tuple[bytes, bytes | None]:
-        if message.role == "assistant":
-            return dumps(self._assistant(message, workarounds)), None
-        text, images = visible(message, workarounds)
-        if message.role == "user":
-            return _user(text, images), None
-        call_id = _id(message.call_id or "", workarounds)
-        result = dumps({"role": "tool", "tool_call_id": call_id, "content": text or "(no output)"})
-        return result, _user(f"Returned by call {call_id}:", images) if images else None
-
-    def _assistant(self, message: Message, workarounds: Workaround) -> dict[str, Any]:
-        encoded: dict[str, Any] = {"role": "assistant", "content": message.text}
+    def _assistant(self, message: Message, workarounds: Workaround) -> Json:
+        encoded: Json = {"role": "assistant", "content": message.text}
         own = dict(self._own(message.opaque))
         field = own.pop("reasoning_field", None)
         if Workaround.ALWAYS_REASONING in workarounds:
@@ -112,15 +102,16 @@ class ChatWire(BaseWire[tuple[bytes, bytes | None]]):
             ]
         return encoded | own
 
-    def _warning(self, request: ModelRequest, body: bytes, counts: Counts) -> str | None:
+    def _warning(self, request: ModelRequest, counts: Counts) -> str | None:
         """Ollama drops what does not fit its window and says nothing; only its count gives that away."""
         ratio = 1.5 if counts.prompt in (2048, 4096) else _SUSPECT_RATIO  # Its default windows.
-        if self._profile.hosts or not _SMALLEST_WINDOW <= counts.prompt < len(body) / BYTES_PER_TOKEN / ratio:
+        if self._profile.hosts or counts.prompt < _SMALLEST_WINDOW:
             return None
-        # Images, and reasoning that a template may skip, fill the body but not the count.
+        # Images, and reasoning that a template may skip, are not in the server's count.
         written = (message.text + "".join(call.arguments for call in message.calls) for message in request.messages)
         sent = estimate_tokens(" ".join((request.system + "".join(written)).split()))
-        if sent + sum(len(self._tools(tool)) for tool in request.tools) / BYTES_PER_TOKEN < counts.prompt * ratio:
+        tools = sum(len(dumps(self._encode_tool(tool))) for tool in request.tools) / BYTES_PER_TOKEN
+        if sent + tools < counts.prompt * ratio:
             return None
         return (
             f"The server read only {counts.prompt:,} tokens of a much longer prompt, so it is dropping part of the "
@@ -136,37 +127,36 @@ def _id(call_id: str, workarounds: Workaround) -> str:
     return plain_id(call_id) if Workaround.PLAIN_IDS in workarounds else call_id
 
 
-def _alternating(messages: list[bytes], filler: bytes) -> Iterator[bytes]:
+def _alternating(messages: list[Json], filler: Json) -> Iterator[Json]:
     """Adjacent user messages become one, and `filler` stands between a tool result and the user."""
     after_result = False
-    for is_user, run in groupby(messages, lambda message: message.startswith(b'{"role":"user"')):
+    for is_user, run in groupby(messages, lambda message: message["role"] == "user"):
         group = list(run)
         if is_user and after_result:
             yield filler
         if is_user and len(group) > 1:
-            parts = [part for message in group for part in _parts(json.loads(message)["content"])]
+            parts = [part for message in group for part in _parts(message["content"])]
             plain = all("text" in part for part in parts)
-            yield dumps({"role": "user", "content": "\n\n".join(part["text"] for part in parts) if plain else parts})
+            yield {"role": "user", "content": "\n\n".join(part["text"] for part in parts) if plain else parts}
         else:
             yield from group
-        after_result = group[-1].startswith(b'{"role":"tool"')
+        after_result = group[-1]["role"] == "tool"
 
 
-def _with_cache_mark(encoded: bytes) -> bytes:
-    message = json.loads(encoded)
+def _with_cache_mark(message: Json) -> Json:
     if not message["content"]:
-        return encoded
+        return message
     *parts, last = _parts(message["content"])
-    return dumps(message | {"content": [*parts, last | {"cache_control": {"type": "ephemeral"}}]})
+    return message | {"content": [*parts, last | {"cache_control": {"type": "ephemeral"}}]}
 
 
-def _parts(content: str | list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _parts(content: str | list[Json]) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def _user(text: str, images: tuple[Image, ...]) -> bytes:
+def _user(text: str, images: tuple[Image, ...]) -> Json:
     if not images:
-        return dumps({"role": "user", "content": text})
-    parts: list[dict[str, Any]] = [{"type": "text", "text": text}] if text else []
+        return {"role": "user", "content": text}
+    parts: list[Json] = [{"type": "text", "text": text}] if text else []
     parts += [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
-    return dumps({"role": "user", "content": parts})
+    return {"role": "user", "content": parts}

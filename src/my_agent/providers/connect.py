@@ -1,26 +1,22 @@
-"""Creating the model for an endpoint, with only its own wire imported."""
+"""Creating the model for an endpoint."""
 
 import importlib
 
 from my_agent.models.endpoints import Endpoint
 from my_agent.ports import Model
+from my_agent.providers.anthropic_messages import AnthropicWire
+from my_agent.providers.chat import ChatWire
+from my_agent.providers.responses import ResponsesWire
+from my_agent.providers.text_protocol import TextProtocol
 
 
 def connect(endpoint: Endpoint) -> Model:
-    """Cheap: the HTTP client is imported and the connection opened by the first call."""
+    """The model for `endpoint`. Its first call imports the HTTP client and opens the connection."""
     if endpoint.wire == "anthropic":
-        from my_agent.providers.anthropic_messages import AnthropicWire
-
         return AnthropicWire(endpoint)
     if endpoint.wire == "responses":
-        from my_agent.providers.responses import ResponsesWire
-
         return ResponsesWire(endpoint)
-    from my_agent.providers.chat import ChatWire
-
     if endpoint.wire == "text":
-        from my_agent.providers.text_protocol import TextProtocol
-
         return TextProtocol(ChatWire(endpoint))
     return ChatWire(endpoint)
 

@@ -69,12 +69,14 @@ def failure(endpoint: Endpoint, url: str, status: int, body: Any, headers: Mappi
     text = text.replace(endpoint.key, "[key]") if len(endpoint.key) >= 8 else text
     fault = _classify(status if status != 200 else code, text)
     heading = f"{url} answered {status}" if status != 200 else f"{url} reported an error"
-    message = f"{heading}: {text[:_QUOTED_CHARACTERS] or 'no reason given'}"
+    reason = text[:_QUOTED_CHARACTERS]
+    message = f"{heading}: {reason or 'no reason given'}"
     if advice := _advise(endpoint, fault, status, text, headers):
         message = f"{message.rstrip('.')}. {advice}"
     window = re.search(_WINDOW, text) if fault == "overflow" else None
     wait = _retry_after(headers) or _wait_in(body, text)
-    return ModelError(fault, message, retry_after=wait, window=int(window[window.lastindex or 0]) if window else None)
+    size = int(window[window.lastindex or 0]) if window else None
+    return ModelError(fault, message, retry_after=wait, window=size, reason=reason)
 
 
 def _error_object(body: Any) -> Any:

@@ -2,11 +2,10 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from my_agent.models.messages import Message, ModelRequest, Part, Reasoning, Text, ToolCall, ToolSpec, clean
 from my_agent.ports import OnDelta
-from my_agent.providers.encoding import data_url, dumps, json_object, plain_id, visible
+from my_agent.providers.encoding import Json, data_url, dumps, plain_id, visible
 from my_agent.providers.profiles import openai_thinking
 from my_agent.providers.reader import UNSIGNED, Counts, Reader, ReportedError
 from my_agent.providers.wire import THINKING_WORDS, BaseWire, OptionalFields
@@ -16,11 +15,11 @@ from my_agent.providers.workarounds import Workaround
 class _ResponsesReader(Reader):
     def __init__(self, origin: str, on_delta: OnDelta) -> None:
         super().__init__(origin, on_delta)
-        self._items: dict[int, dict[str, Any]] = {}
+        self._items: dict[int, Json] = {}
         self._pieces: dict[int, list[str]] = {}
         """What has streamed of each item that is not yet done, for a reply that is cut short."""
 
-    def take(self, event: dict[str, Any]) -> None:
+    def take(self, event: Json) -> None:
         index = event.get("output_index", len(self._items))
         match event.get("type", "").removeprefix("response."):
             case "output_item.added":
@@ -70,7 +69,7 @@ class _ResponsesReader(Reader):
         opaque = self._opaque(({"phases": phases} if any(phases) else {}) | (UNSIGNED if unsigned else {}))
         return Message(role="assistant", parts=tuple(parts), opaque=opaque)
 
-    def _close(self, response: dict[str, Any]) -> None:
+    def _close(self, response: Json) -> None:
         reason = (response.get("incomplete_details") or {}).get("reason")
         self.finish = "stop" if reason is None else "refusal" if reason == "content_filter" else "length"
         self._items = self._items or dict(enumerate(response.get("output") or ()))
@@ -79,7 +78,7 @@ class _ResponsesReader(Reader):
             self.counts = Counts(int(usage["input_tokens"]), int(cached), int(usage["output_tokens"]))
 
 
-class ResponsesWire(BaseWire[bytes]):
+class ResponsesWire(BaseWire):
     path = "/responses"
     reader_type = _ResponsesReader
 
@@ -96,35 +95,34 @@ class ResponsesWire(BaseWire[bytes]):
                 effort = openai_thinking(level, self.endpoint.model)["reasoning_effort"]
                 yield OptionalFields({"reasoning": {"effort": effort}}, THINKING_WORDS)
 
-    def _body(self, request: ModelRequest, fields: dict[str, Any], workarounds: Workaround) -> bytes:
+    def _body(self, request: ModelRequest, fields: Json, workarounds: Workaround) -> Json:
         fields = fields | {"store": False, "instructions": request.system}
         if text_format := _text_format(request, workarounds):
             fields["text"] = {"format": text_format}
         if limit := self.endpoint.max_output_tokens:
             fields["max_output_tokens"] = limit
-        items = self._encoder(workarounds).each(request.messages)
-        return json_object(fields, input=items, tools=map(self._tools, request.tools))
+        return fields | {"input": [item for message in request.messages for item in self._items(message, workarounds)]}
 
-    def _encode_tool(self, tool: ToolSpec) -> bytes:
+    def _encode_tool(self, tool: ToolSpec) -> Json:
         # Strict mode, the default here, would make every optional argument required.
         described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-        return dumps({"type": "function", **described, "strict": False})
+        return {"type": "function", **described, "strict": False}
 
-    def _encode(self, message: Message, workarounds: Workaround) -> bytes:
+    def _items(self, message: Message, workarounds: Workaround) -> Iterable[Json]:
         if message.role == "assistant":
-            return b",".join(map(dumps, self._assistant(message, self._returns_unsigned(message, workarounds))))
+            return self._assistant(message, self._returns_unsigned(message, workarounds))
         text, images = visible(message, workarounds)
         content: str | list[dict[str, str]] = text
         if images:
             content = [{"type": "input_text", "text": text}] if text else []
             content += [{"type": "input_image", "image_url": data_url(image), "detail": "auto"} for image in images]
         if message.role == "user":
-            return dumps({"role": "user", "content": content})
-        return dumps({"type": "function_call_output", "call_id": plain_id(message.call_id or ""), "output": content})
+            return [{"role": "user", "content": content}]
+        return [{"type": "function_call_output", "call_id": plain_id(message.call_id or ""), "output": content}]
 
-    def _assistant(self, message: Message, unsigned: bool) -> Iterator[dict[str, Any]]:
+    def _assistant(self, message: Message, unsigned: bool) -> Iterator[Json]:
         phases = iter(self._own(message.opaque).get("phases", ()))
-        thoughts: list[dict[str, Any]] = []  # A reasoning item is refused unless the item that it led to follows.
+        thoughts: list[Json] = []  # A reasoning item is refused unless the item that it led to follows.
         for part in message.parts:
             if isinstance(part, Reasoning) and (item := self._own(part.opaque)):
                 thoughts.append(item)
@@ -141,7 +139,7 @@ class ResponsesWire(BaseWire[bytes]):
                 yield {"type": "function_call", **call}
 
 
-def _text_format(request: ModelRequest, workarounds: Workaround) -> dict[str, Any] | None:
+def _text_format(request: ModelRequest, workarounds: Workaround) -> Json | None:
     if not request.wants_json or request.tools:
         return None
     if request.schema and Workaround.NO_SCHEMA not in workarounds:

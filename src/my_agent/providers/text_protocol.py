@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from my_agent.models.messages import Message, ModelReply, ModelRequest, Opaque, Part, Reasoning, Text, ToolCall, clean
 from my_agent.ports import DeltaKind, Model, OnDelta
-from my_agent.providers.encoding import Memo, dumps
+from my_agent.providers.encoding import dumps
 from my_agent.providers.text_calls import call_from_json
 
 _THOUGHT = Opaque(provider="text", fields={"thought": True})
@@ -28,7 +28,6 @@ class TextProtocol:
     def __init__(self, chat: Model) -> None:
         self.endpoint = chat.endpoint
         self._chat = chat
-        self._written = Memo(_write)
 
     async def complete(self, request: ModelRequest, on_delta: OnDelta) -> ModelReply:
         system = request.system
@@ -55,8 +54,7 @@ class TextProtocol:
         """Messages of one side are joined, since the templates of such models often insist on strict turns."""
         for _, run in groupby(request.messages, lambda message: message.role == "assistant"):
             written = [
-                message if message.role == "user" or _is_plain(message, request) else self._written(message)
-                for message in run
+                message if message.role == "user" or _is_plain(message, request) else _write(message) for message in run
             ]
             parts = tuple(part for message in written for part in message.parts)
             yield written[0] if len(written) == 1 else Message(role=written[0].role, parts=parts)

@@ -19,6 +19,7 @@ from my_agent.i18n import tr
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError
 from my_agent.providers.addresses import proxy_for, shown, url_for
+from my_agent.providers.encoding import Json, dumps
 from my_agent.providers.errors import failure
 from my_agent.providers.reader import Reader
 from my_agent.version import VERSION
@@ -45,14 +46,14 @@ class Transport:
         self._timeout = httpx2.Timeout(endpoint.idle_timeout, connect=min(CONNECT_SECONDS, endpoint.idle_timeout))
 
     async def stream(
-        self, path: str, body: bytes, headers: Mapping[str, str], reader: Reader, on_response: Callable[[], None]
+        self, path: str, body: Json, headers: Mapping[str, str], reader: Reader, on_response: Callable[[], None]
     ) -> None:
         """Post `body` and hand each event to `reader`. Only an event that adds to the reply buys more time."""
         url = url_for(self._endpoint.base_url, path)
         done = False
         try:
             async with self._guard(url) as watchdog:
-                response = await self._send("POST", url, {**headers, "Content-Type": "application/json"}, body)
+                response = await self._send("POST", url, {**headers, "Content-Type": "application/json"}, dumps(body))
                 on_response()
                 async with aclosing(response), aclosing(self._event_data(response)) as events:
                     async for data in events:

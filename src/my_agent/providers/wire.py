@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from urllib.parse import quote
 
 from my_agent.i18n import tr
@@ -26,7 +26,7 @@ from my_agent.models.messages import (
 )
 from my_agent.ports import OnDelta
 from my_agent.providers.addresses import host_of, shown, url_for
-from my_agent.providers.encoding import Memo, dumps
+from my_agent.providers.encoding import Json, dumps
 from my_agent.providers.errors import failure
 from my_agent.providers.families import family_of
 from my_agent.providers.pricing import Listing, cost_of, find_listing, may_be_listed
@@ -38,8 +38,6 @@ from my_agent.providers.workarounds import Workaround, called_for
 if TYPE_CHECKING:
     from my_agent.providers.transport import Transport
 
-E = TypeVar("E")
-
 THINKING_WORDS = r"thinking|effort|\breasoning\b"
 _HEADER_SAFE = string.punctuation.replace("%", "") + " "
 
@@ -47,7 +45,7 @@ _HEADER_SAFE = string.punctuation.replace("%", "") + " "
 class OptionalFields(NamedTuple):
     """Request fields that a call can do without, and a pattern for the error of a server that refuses them."""
 
-    fields: dict[str, Any]
+    fields: Json
     refusal: str
 
 
@@ -62,8 +60,8 @@ class Dialect(NamedTuple):
         return Dialect(self.workarounds | other.workarounds, (*self.refused, *new))
 
 
-class BaseWire(ABC, Generic[E]):
-    """`E` is what one message is encoded as."""
+class BaseWire(ABC):
+    """A model behind one HTTP API. A subclass builds the request's body and names the reader of the reply."""
 
     path: str
     reader_type: type[Reader]
@@ -85,20 +83,16 @@ class BaseWire(ABC, Generic[E]):
             self._dialect |= Dialect(Workaround.TOOLS_WITHOUT_THINKING)
         self._listing: Listing | None = None
         self._listing_is_due = may_be_listed(endpoint)
-        self._encoder = cache(lambda workarounds: Memo(partial(self._encode, workarounds=workarounds)))
-        self._tools = Memo(self._encode_tool)
 
     @abstractmethod
-    def _encode(self, message: Message, workarounds: Workaround) -> E: ...
-
-    @abstractmethod
-    def _encode_tool(self, tool: ToolSpec) -> bytes: ...
+    def _encode_tool(self, tool: ToolSpec) -> Json: ...
 
     @abstractmethod
     def _optional_fields(self, request: ModelRequest, workarounds: Workaround) -> Iterable[OptionalFields]: ...
 
     @abstractmethod
-    def _body(self, request: ModelRequest, fields: dict[str, Any], workarounds: Workaround) -> bytes: ...
+    def _body(self, request: ModelRequest, fields: Json, workarounds: Workaround) -> Json:
+        """The request's body without its tools: `fields` and what this wire adds."""
 
     async def complete(self, request: ModelRequest, on_delta: OnDelta) -> ModelReply:
         """Make one attempt. A request that is refused for something that we can change is changed and sent again."""
@@ -120,7 +114,7 @@ class BaseWire(ABC, Generic[E]):
 
     def _changes(self, request: ModelRequest, dialect: Dialect, error: ModelError) -> Iterator[Dialect]:
         """What might get a request past `error`, the likeliest first."""
-        reason = str(error).partition(": ")[2]
+        reason = error.reason
         if error.fault != "rejected":
             if "not supported" in reason and Workaround.NO_IMAGES in called_for(reason):  # llama.cpp, with a 500.
                 yield Dialect(Workaround.NO_IMAGES)
@@ -135,14 +129,17 @@ class BaseWire(ABC, Generic[E]):
     def _differs(self, request: ModelRequest, old: Dialect, new: Dialect) -> bool:
         return self._prepare(request, old) != self._prepare(request, new)
 
-    def _prepare(self, request: ModelRequest, dialect: Dialect) -> tuple[bytes, dict[str, str]]:
+    def _prepare(self, request: ModelRequest, dialect: Dialect) -> tuple[Json, dict[str, str]]:
         """The body and the headers."""
-        fields: dict[str, Any] = {"model": self.endpoint.model, "stream": True}
+        fields: Json = {"model": self.endpoint.model, "stream": True}
         for group in self._optional_fields(request, dialect.workarounds):
             if group not in dialect.refused:
                 for name, value in group.fields.items():
                     fields[name] = fields[name] | value if name in fields else value  # Two may share one object.
-        return self._body(request, fields, dialect.workarounds), self._headers(request, fields)
+        body = self._body(request, fields, dialect.workarounds)
+        if request.tools:
+            body["tools"] = [self._encode_tool(tool) for tool in request.tools]
+        return body, self._headers(request, fields)
 
     async def list_models(self) -> list[str]:
         page = await self._transport.get(self.models_path, self.models_query, self._service_headers)
@@ -167,7 +164,7 @@ class BaseWire(ABC, Generic[E]):
         # A JSON Web Token is a login, not a key, and counts only as a bearer token.
         return self.fixed_headers | ({header: key} if header and not key.startswith("eyJ") else {})
 
-    def _headers(self, request: ModelRequest, fields: dict[str, Any]) -> dict[str, str]:
+    def _headers(self, request: ModelRequest, fields: Json) -> dict[str, str]:
         headers = self._service_headers | {"X-Agent-Role": str(request.role)}
         if request.step:
             headers["X-Agent-Step"] = quote(request.step[:200].strip(), _HEADER_SAFE, errors="replace")
@@ -179,13 +176,13 @@ class BaseWire(ABC, Generic[E]):
             return None
         return "minimal" if request.thinking == "off" and self._family.always_thinks else request.thinking
 
-    def _own(self, opaque: Opaque | None) -> dict[str, Any]:
+    def _own(self, opaque: Opaque | None) -> Json:
         return opaque.fields if opaque and opaque.provider == self._origin else {}
 
     def _returns_unsigned(self, message: Message, workarounds: Workaround) -> bool:
         return UNSIGNED.items() <= self._own(message.opaque).items() and Workaround.NO_REASONING not in workarounds
 
-    def _warning(self, request: ModelRequest, body: bytes, counts: Counts) -> str | None:
+    def _warning(self, request: ModelRequest, counts: Counts) -> str | None:
         return None
 
     async def _send(self, request: ModelRequest, dialect: Dialect, on_delta: OnDelta) -> ModelReply:
@@ -208,7 +205,7 @@ class BaseWire(ABC, Generic[E]):
         if lookup:
             self._adopt(await lookup)
         counts = reader.counts if reader.counts and reader.counts.prompt else None
-        warning = self._warning(request, body, counts) if counts else None
+        warning = self._warning(request, counts) if counts else None
         return ModelReply(message, reader.finish or "stop", self._usage(counts or _estimate(request, message)), warning)
 
     def _adopt(self, listing: Listing | None) -> None:
