@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import itertools
-import marshal
+import json
 import os
 import signal
 import socket
@@ -149,8 +149,7 @@ class Supervisor:
             self._send(["end", id])
 
     def _send(self, message: list[Any], *descriptors: int) -> None:
-        body = marshal.dumps(message)
-        data = len(body).to_bytes(4) + body
+        data = json.dumps(message).encode() + b"\n"
         # If the supervisor has gone, `_receive` finds out and tells every command.
         with contextlib.suppress(OSError):
             sent = socket.send_fds(self._socket, [data], descriptors) if descriptors else 0

@@ -3,24 +3,19 @@
 It outlives single commands, so the sandbox is built once and they all share its view of the disk and the network.
 Its standard input is a socket to the agent. When that closes, however the agent ended, it ends all that it started.
 
-Each message in is four bytes of length and then, marshalled, `["run", id, argv, folder, environment]` with the
-command's output attached as a descriptor, `["end", id]` or `["retire"]`. Each line out is `ID started PID`,
-`ID exited [CODE]` or `ID ended`. It runs with `python -I -S`, so it imports only the standard library. Every
-sandbox pays for its start, which `json`, `contextlib` and the enums of `signal` and `socket` would more than double.
+Each line in is JSON: `["run", id, argv, folder, environment]` with the command's output attached as a descriptor,
+`["end", id]` or `["retire"]`. Each line out is `ID started PID`, `ID exited [CODE]` or `ID ended`.
+It runs with `python -I -S`, so it imports only the standard library.
 """
 
-import _socket
-import marshal
+import json
 import os
 import select
+import signal
+import socket
 import sys
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import signal
-else:
-    import _signal as signal
+from contextlib import suppress
 
 GRACE_SECONDS = 2.0
 _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 4, 15, 36
@@ -29,7 +24,7 @@ _THREADS = 13
 
 
 class Server:
-    def __init__(self, agent: _socket.socket) -> None:
+    def __init__(self, agent: socket.socket) -> None:
         self._agent = agent
         self._unread = b""
         self._outputs: list[int] = []
@@ -61,15 +56,13 @@ class Server:
                 _wait_for(-1)  # Waiting adds the commands' CPU time to the agent's own account.
 
     def _receive(self) -> bool:
-        data, attached, _, _ = self._agent.recvmsg(1 << 16, _socket.CMSG_LEN(64))
-        outputs = [number for _, _, numbers in attached for number in memoryview(numbers).cast("i")]
+        data, outputs, _, _ = socket.recv_fds(self._agent, 1 << 16, 16)
         for output in outputs:
             os.set_inheritable(output, False)
         self._outputs += outputs
-        self._unread += data
-        while len(self._unread) >= (end := 4 + int.from_bytes(self._unread[:4])):
-            message, self._unread = self._unread[4:end], self._unread[end:]
-            match marshal.loads(message):
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        for line in lines:
+            match json.loads(line):
                 case ["run", id, argv, folder, environment]:
                     self._run(id, argv, folder, environment, self._outputs.pop(0))
                 case ["end", id]:
@@ -100,7 +93,8 @@ class Server:
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
             )
         except (OSError, ValueError) as error:
-            _write(output, f"The command could not start: {error}\n")
+            with suppress(OSError):  # Nobody may be reading any more.
+                os.write(output, f"The command could not start: {error}\n".encode(errors="replace"))
             self._tell(id, "exited")
         else:
             self._running[pid] = id
@@ -126,13 +120,6 @@ class Server:
 
     def _tell(self, id: int, what: str, number: int | str = "") -> None:
         self._agent.sendall(f"{id} {what} {number}\n".encode())
-
-
-def _write(output: int, text: str) -> None:
-    try:
-        os.write(output, text.encode(errors="replace"))
-    except OSError:  # Nobody reads it any more.
-        return
 
 
 def _wait_for(target: int) -> bool:
@@ -172,7 +159,7 @@ def _end(groups: set[int], everything: bool = False) -> None:
 
 
 def _alive(groups: set[int], known: set[int], everything: bool) -> set[int]:
-    """What to signal. On Linux that includes processes which left their group, as `timeout` and daemons do."""
+    """The processes or groups to signal, on Linux also those that left their group as `timeout` and daemons do."""
     if sys.platform != "linux":
         for group in groups:
             _wait_for(-group)
@@ -213,4 +200,4 @@ if __name__ == "__main__":
     os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
     if sys.platform == "linux":
         _adopt_orphans()
-    Server(_socket.socket(fileno=0)).serve()
+    Server(socket.socket(fileno=0)).serve()

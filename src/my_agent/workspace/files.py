@@ -134,7 +134,7 @@ class Files:
                 # The draft of an existing file is private until it has that file's mode.
                 create(draft, data, PRIVATE if old else ORDINARY)
                 if old:
-                    with suppress(OSError, AttributeError):  # Few users may give a file away, and none on Windows.
+                    with suppress(OSError):  # Few users may give a file away.
                         os.chown(draft, old.st_uid, old.st_gid)
                     draft.chmod(stat.S_IMODE(old.st_mode))
 
