@@ -14,7 +14,6 @@ import pytest
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
-from my_agent.config.loading import Flags, load_settings
 from my_agent.models.config import SnapshotOptions
 from my_agent.models.events import Unknown
 from my_agent.permissions.trust import Trust
@@ -37,7 +36,7 @@ def sample(request, project):
 
 @pytest.fixture
 def settings(sample, project):
-    loaded = load_settings(Flags(config=sample / "config.json", workspace=project.workspace), project.env)
+    loaded = project.settings(config=sample / "config.json", workspace=project.workspace)
     return replace(loaded, workspace=WORKSPACE, data_dir=sample / "data")
 
 

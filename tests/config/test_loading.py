@@ -51,12 +51,17 @@ def test_a_key_line_that_cannot_be_read_is_named(project, line):
         project.settings()
 
 
-def test_three_variables_are_enough_and_flags_override_them(project):
+def test_three_variables_are_enough_and_flags_override_them(project, monkeypatch):
     environ = {"LLM_API_KEY": "k", "LLM_BASE_URL": "https://models.example/v4", "LLM_MODEL": "m"}
-    settings = load_settings(Flags(), environ, project.workspace)
+    monkeypatch.delenv("AGENT_CONFIG")
+    (project.home / ".config/my-agent").mkdir(parents=True)
+    (project.home / ".config/my-agent/.env").write_text("LLM_MODEL=from-the-file\n")
+    for name, value in environ.items():
+        monkeypatch.setenv(name, value)
+    settings = load_settings(Flags(), project.workspace)
     found = endpoint(settings)
     assert (found.key, found.base_url, found.model, settings.workspace) == (*environ.values(), project.workspace)
-    assert endpoint(load_settings(Flags(model="flag"), environ, project.workspace)).model == "flag"
+    assert endpoint(load_settings(Flags(model="flag"), project.workspace)).model == "flag"
 
 
 def test_a_services_key_does_not_follow_an_override_to_another_host(project):
@@ -72,16 +77,17 @@ def test_a_role_on_another_provider_uses_its_own_key(project):
     assert [endpoint(project.settings(), role).key for role in ("planner", "judge")] == ["main", "other"]
 
 
-def test_a_projects_file_loads_only_once_trusted_and_cannot_lift_a_deny_rule(project):
+def test_a_projects_file_loads_only_once_trusted_and_cannot_lift_a_deny_rule(project, monkeypatch):
+    monkeypatch.delenv("AGENT_CONFIG")
     user_file = project.home / ".config/my-agent/config.json"
     user_file.parent.mkdir(parents=True)
     user_file.write_text('{"planning": {"max_steps": 3}, "permissions": {"deny": ["weather"]}}')
     own = {"planning": {"max_model_calls": 9}, "permissions": {"deny": []}, "skills": {"directories": ["s"]}}
     project.file(".my-agent/config.json", json.dumps(own))
     project.file("config.json", '{"mode": "yolo"}')
-    assert load_settings(Flags(), {}, project.workspace).config.planning.max_model_calls == 200
-    load_settings(Flags(trust=True), {}, project.workspace)
-    config = load_settings(Flags(), {}, project.workspace).config
+    assert load_settings(Flags(), project.workspace).config.planning.max_model_calls == 200
+    load_settings(Flags(trust=True), project.workspace)
+    config = load_settings(Flags(), project.workspace).config
     assert (config.planning.max_steps, config.planning.max_model_calls, config.mode) == (3, 9, None)
     assert (config.permissions.deny, config.skills.directories) == (("weather",), (project.workspace / ".my-agent/s",))
 

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
+from unittest.mock import patch
 
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
@@ -68,7 +69,8 @@ class Project:
     # In this process, which is quick. The `project` fixture has pointed HOME at `self.home`.
 
     def settings(self, **flags):
-        return load_settings(Flags(**flags), self.env, self.root)
+        with patch.dict(os.environ, self.env, clear=True):
+            return load_settings(Flags(**flags), self.root)
 
     @asynccontextmanager
     async def session(self, choice=None, interactor=None, **flags):

@@ -13,6 +13,7 @@ from my_agent.agent.roles.monitor import monitor
 from my_agent.agent.roles.planner import plan, replan
 from my_agent.agent.roles.review import assurance, review
 from my_agent.agent.run import Run
+from my_agent.diagnostics import log_failure
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import (
@@ -32,7 +33,6 @@ from my_agent.models.tools import PlanDecision, ToolResult
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.table import ACTIVE, PAUSED
 from my_agent.state.threads import MAIN, Scope
-from my_agent.store.diagnostics import log_failure
 
 HANDLERS: dict[State, Callable[[Run], Awaitable[State]]] = {
     State.IDLE: begin,

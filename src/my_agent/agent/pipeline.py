@@ -14,6 +14,7 @@ from my_agent.agent.halt import Halt
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
 from my_agent.context.repair import parse_arguments
+from my_agent.diagnostics import log_failure
 from my_agent.i18n import tr
 from my_agent.models.errors import ToolError, explain
 from my_agent.models.events import Delta, QuestionAsked, ToolFinished, ToolStarted
@@ -22,7 +23,6 @@ from my_agent.models.messages import ToolCall
 from my_agent.models.tools import MUTATING, Detail, Intent, Subagent, ToolResult, ToolStatus
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.threads import Scope
-from my_agent.store.diagnostics import log_failure
 from my_agent.store.redaction import MARKER
 from my_agent.tools.base import CallContext, Tool
 

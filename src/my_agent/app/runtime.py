@@ -22,6 +22,7 @@ from my_agent.config.files import add_allow_rules
 from my_agent.config.model_pool import ModelPool, choice_for
 from my_agent.context.history import Conversation
 from my_agent.context.instructions import Instructions
+from my_agent.diagnostics import Logs, logs
 from my_agent.extensions.discovery import Extensions
 from my_agent.hooks.dispatch import Passed
 from my_agent.i18n import tr
@@ -48,7 +49,6 @@ from my_agent.snapshots.store import SnapshotError, Snapshots
 from my_agent.snapshots.watchlist import matches_a_file
 from my_agent.state.reducer import fold
 from my_agent.state.run import RunState
-from my_agent.store import diagnostics
 from my_agent.store.events import JsonlEventStore, MemoryEventStore, new_run_id
 from my_agent.store.names import file_name
 from my_agent.store.redaction import Redactor, secrets_in
@@ -125,7 +125,7 @@ class Runtime:
 
     async def __aenter__(self) -> Self:
         if self.settings.persist:
-            diagnostics.destination.set((self.settings.cache_dir / "errors.jsonl", self.redactor))
+            logs.set(Logs(self.settings.cache_dir / "errors.jsonl", self.settings.debug_log, self.redactor))
         if self._starts_servers:
             self.extensions.start()
         return self

@@ -1,12 +1,11 @@
 """Reading and changing `config.json` and `.env` as people write them."""
 
-import io
 import json
-import os
 import re
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,11 +13,9 @@ from my_agent.mcp.config import entries_in
 from my_agent.models.config import Config
 from my_agent.models.errors import UsageError, explain
 from my_agent.workspace.atomic import replace_file
+from my_agent.workspace.envfile import Statement, read_env, statements
 from my_agent.workspace.jsonfile import MAX_BYTES, parse_json, read_json
 from my_agent.workspace.text import read_text
-
-if TYPE_CHECKING:
-    from dotenv.parser import Binding
 
 _VALUE = r""""(?:[^"\\]|\\.)*"|'[^']*'|[\w.+-]+|\{[^{}]*\}"""
 
@@ -52,7 +49,7 @@ def write_config(path: Path, keys: dict[str, Any]) -> None:
         if key in data:
             places = re.finditer(rf"""["']?{key}["']?\s*:\s*({_VALUE})""", text)
         else:
-            places, literal = re.finditer(r"\{()", text), f'\n  "{key}": {literal}{"," * bool(data)}'
+            places, literal = re.finditer(r"\{()", text), f'\n  "{key}": {literal}{"," if data else ""}'
         edits = [text[: place.start(1)] + literal + text[place.end(1) :] for place in places]
         # The first match may lie in a comment or a nested object; the right edit is the one that parses as intended.
         edited = next((edit for edit in edits if json5.parse(edit)[0] == data | {key: value}), None)
@@ -73,7 +70,7 @@ def add_allow_rules(path: Path, rules: Sequence[str]) -> None:
     if not (new := [rule for rule in rules if rule not in kept]):
         return
     wanted = {"permissions": permissions | {"allow": [*new, *kept]}}
-    literal = json.dumps(new, ensure_ascii=False)[1:-1] + ", " * bool(kept)
+    literal = json.dumps(new, ensure_ascii=False)[1:-1] + (", " if kept else "")
     for place in re.finditer(r"""allow["']?\s*:\s*\[""", text):
         if json5.parse(edited := text[: place.end()] + literal + text[place.end() :])[0] == data | wanted:
             _replace(path, edited, path.stat().st_mode)
@@ -81,45 +78,30 @@ def add_allow_rules(path: Path, rules: Sequence[str]) -> None:
     write_config(path, wanted)
 
 
-def read_env(path: Path, environ: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """`${NAME}` and `${NAME:-default}` are filled in from `environ`, or else from earlier lines."""
-    values: dict[str, str] = {}
-    for binding in _bindings(path):
+def read_variables(path: Path, exported: Mapping[str, str]) -> dict[str, str]:
+    """The variables of a `.env` file, which need not exist."""
+    for statement in _statements(path):
         # The file may be shared with another program, so only a line that looks like one of ours is worth stopping for.
-        if (binding.error or binding.value is None) and re.match(r"\s*(?:\w+ )?\w*API_KEY", binding.original.string):
-            line = binding.original.line + re.split(r"\S", binding.original.string)[0].count("\n")
-            raise UsageError(f"{path}, line {line}: write it as NAME=value.")
-        if binding.key and (value := _expanded(binding, {**values, **environ})):
-            values[binding.key] = value
-    return values
-
-
-def _expanded(binding: "Binding", variables: Mapping[str, str]) -> str | None:
-    from dotenv.variables import parse_variables
-
-    if not binding.value or re.search(r"=\s*'", binding.original.string):  # As in a shell, single quotes keep it.
-        return binding.value
-    return "".join(atom.resolve(variables) for atom in parse_variables(binding.value))
+        if statement.value is None and re.match(r"\s*(?:\w+ )?\w*API_KEY", statement.text):
+            raise UsageError(f"{path}, line {statement.line}: write it as NAME=value.")
+    return read_env(path, exported) if path.is_file() else {}
 
 
 def write_env(path: Path, variable: str, value: str) -> None:
-    """dotenv's `set_key` fails on UTF-16, leaves a readable file readable, and logs others' odd lines on the screen."""
-    kept = "".join(binding.original.string for binding in _bindings(path) if binding.key != variable)
+    """Set one variable. dotenv's `set_key` fails on UTF-16, and leaves a readable file readable."""
+    kept = "".join(statement.text for statement in _statements(path) if statement.name != variable)
     _replace(path, f"{kept.rstrip()}\n{variable}={json.dumps(value)}\n".lstrip(), 0o600)
 
 
 def comment_out(path: Path, variables: Collection[str]) -> None:
-    if any(binding.key in variables for binding in _bindings(path)):
-        texts = (re.sub(r"(?m)^(?=.)", "# " * (b.key in variables), b.original.string) for b in _bindings(path))
+    found = _statements(path)
+    if any(statement.name in variables for statement in found):
+        texts = (textwrap.indent(old.text, "# ") if old.name in variables else old.text for old in found)
         _replace(path, "".join(texts), 0o600)
 
 
-def _bindings(path: Path) -> list["Binding"]:
-    if not path.is_file():
-        return []
-    from dotenv.parser import parse_stream
-
-    return list(parse_stream(io.StringIO(read_text(path, MAX_BYTES))))
+def _statements(path: Path) -> list[Statement]:
+    return list(statements(path)) if path.is_file() else []
 
 
 def _replace(path: Path, text: str, mode: int) -> None:

@@ -1,7 +1,6 @@
 """Finding the configuration, and laying the environment and the flags over it."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 from platformdirs import PlatformDirs
 from pydantic import ValidationError
 
-from my_agent.config.files import read_config, read_env, write_config, write_env
+from my_agent.config.environment import Environment, read_environment
+from my_agent.config.files import read_config, read_variables, write_config, write_env
 from my_agent.config.model_switch import ENDPOINT_KEYS, with_no_provider
 from my_agent.i18n import tr
 from my_agent.models.config import Config, Mode, PlanMode
@@ -49,12 +49,10 @@ class Flags:
 _NO_FLAGS = Flags()
 
 
-def load_settings(
-    flags: Flags = _NO_FLAGS, environ: Mapping[str, str] = os.environ, cwd: Path | None = None
-) -> Settings:
+def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings:
     cwd, places = (cwd or Path.cwd()).resolve(), PlatformDirs("my-agent", appauthor=False)
     user_dir, data_dir = places.user_config_path.resolve(), places.user_data_path.resolve()
-    named = _named_config(flags, environ, cwd)
+    named = _named_config(flags, cwd)
     config_file = named or user_dir / "config.json"
     data = read_config(config_file) if named or config_file.exists() else {}
     workspace = _workspace(flags, data, cwd)
@@ -66,10 +64,13 @@ def load_settings(
     if trusted and not named and (project_file := workspace / ".my-agent" / "config.json").exists():
         data = _merged(data, read_config(project_file))
         env_files.append(project_file.parent / ".env")
-    exported = {name: value for name, value in environ.items() if value}
-    variables = {name: value for file in dict.fromkeys(env_files) for name, value in read_env(file, exported).items()}
-    variables |= exported
-    config = _overridden(data, variables, flags, workspace)
+    exported = {name: value for name, value in os.environ.items() if value}
+    from_files: dict[str, str] = {}
+    for file in dict.fromkeys(env_files):
+        from_files |= read_variables(file, exported)
+    environment = read_environment(from_files)
+    config = _with_flags(_with_environment(data, environment), flags, workspace)
+    cache_dir = places.user_cache_path.resolve()
     secrets = [*env_files, workspace / ".my-agent" / ".env", user_dir / TOKENS_FOLDER]
     return Settings(
         config=config,
@@ -81,13 +82,14 @@ def load_settings(
         env_file=config_file.parent / ".env",
         user_dir=user_dir,
         data_dir=data_dir,
-        cache_dir=places.user_cache_path.resolve(),
+        cache_dir=cache_dir,
         runs_dir=config.event_store.directory or places.user_state_path.resolve() / "runs",
         trusted=trusted,
         trust_hooks=flags.trust_hooks,
         persist=not flags.no_session,
         hidden=tuple(dict.fromkeys(file.resolve() for file in secrets)),
-        variables=variables,
+        variables=from_files | exported,
+        debug_log=cache_dir / "debug.jsonl" if environment.my_agent_debug and not flags.no_session else None,
     )
 
 
@@ -101,8 +103,8 @@ def save_key(settings: Settings, variable: str, key: str) -> Settings:
     return replace(settings, variables={**settings.variables, variable: key})
 
 
-def _named_config(flags: Flags, environ: Mapping[str, str], cwd: Path) -> Path | None:
-    if named := flags.config or environ.get("AGENT_CONFIG"):
+def _named_config(flags: Flags, cwd: Path) -> Path | None:
+    if named := flags.config or read_environment({}).agent_config:
         return (cwd / Path(named).expanduser()).resolve()
     # Only the checkout that this very code runs from: a `config.json` in any other folder is somebody else's.
     in_checkout = cwd.is_relative_to(_CHECKOUT) and (_CHECKOUT / "src" / "my_agent").is_dir()
@@ -131,32 +133,34 @@ def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _with_mini_agent_choice(data: dict[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:
+def _with_mini_agent_choice(data: dict[str, Any], environment: Environment) -> dict[str, Any]:
     """In mini-agent's `.env`, MINI_AGENT_MODEL names a provider, and GLM_MODEL or DEEPSEEK_MODEL its model."""
-    config, chosen = Config.model_validate(data), variables.get("MINI_AGENT_MODEL", "").strip().lower()
+    config, chosen = Config.model_validate(data), environment.mini_agent_model.lower()
     if chosen and chosen not in PROFILES:
         known = ", ".join(PROFILES)
         raise UsageError(tr("MINI_AGENT_MODEL names a provider, one of: {known}.", known=known))
     if chosen and chosen != describe(config)[0]:
         config = with_no_provider(config).model_copy(update={"provider": chosen})
     provider, _ = describe(config)
-    if (chosen or provider == "glm") and (model := variables.get(f"{provider.upper()}_MODEL", "").strip()):
+    model = {"glm": environment.glm_model, "deepseek": environment.deepseek_model}.get(provider)
+    if model and (chosen or provider == "glm"):
         config = config.model_copy(update={"provider": provider, "model": model})
     return data | config.model_dump(include={*ENDPOINT_KEYS, "roles", "review"})
 
 
-def _overridden(data: dict[str, Any], variables: Mapping[str, str], flags: Flags, workspace: Path) -> Config:
-    if variables.keys() & {"MINI_AGENT_MODEL", "GLM_MODEL"}:
-        data = _with_mini_agent_choice(data, variables)
-    if variables.keys() & {"LLM_BASE_URL", "LLM_MODEL"}:
-        from my_agent.config.overrides import overrides_in
-
-        overrides = overrides_in(variables)
+def _with_environment(data: dict[str, Any], environment: Environment) -> dict[str, Any]:
+    if environment.mini_agent_model or environment.glm_model:
+        data = _with_mini_agent_choice(data, environment)
+    if base_url := environment.llm_base_url:
         named, _ = describe(Config.model_validate(data))
-        elsewhere = "base_url" in overrides and describe(Config(base_url=overrides["base_url"]))[0] != named
+        elsewhere = describe(Config(base_url=base_url))[0] != named
         if elsewhere and profile_of(named).hosts and (data.get("provider") or data.get("base_url")):
-            overrides |= {"provider": None, "api_key": None}  # The file's service's key must not go to another host.
-        data = data | overrides
+            data = data | {"provider": None, "api_key": None}  # The file's service's key must not go to another host.
+        data = data | {"base_url": base_url}
+    return data | {"model": environment.llm_model} if environment.llm_model else data
+
+
+def _with_flags(data: dict[str, Any], flags: Flags, workspace: Path) -> Config:
     names = ("model", "thinking", "mode", "timeout", "max_cost")
     data = data | {name: value for name in names if (value := getattr(flags, name)) is not None}
     for name in ("checks", "suites"):
@@ -175,14 +179,14 @@ def _overridden(data: dict[str, Any], variables: Mapping[str, str], flags: Flags
 
 
 def anchored(glob: str, workspace: Path, *, strict: bool = True) -> str:
-    """Shell completion gives absolute paths, which as patterns would protect nothing. `strict` refuses one outside."""
+    """The pattern for `glob`, which shell completion may have made an absolute path. `strict` refuses one outside."""
     path = Path(os.path.expanduser(glob))
     if not path.is_absolute():
         return glob
     for start in (*reversed(path.parents), path):
         if (real := Path(os.path.realpath(start))).is_relative_to(workspace):
             inside = "/".join((*real.relative_to(workspace).parts, *path.relative_to(start).parts))
-            return f"/{inside}{'/' * glob.endswith('/')}" if inside else "/**"
+            return f"/{inside}{'/' if glob.endswith('/') else ''}" if inside else "/**"
     # `/docs/api` is a pattern that starts at the workspace, unless only the machine has such a place.
     elsewhere = len(path.parts) > 2 and os.path.exists(Path(*path.parts[:3]))
     if strict and elsewhere and not os.path.lexists(workspace / path.parts[1]):

@@ -66,5 +66,9 @@ def caveat(saved: Settings) -> str:
 
 def _rivals(choice: ModelChoice) -> tuple[str, ...]:
     """The variables that win over the file."""
-    glm = ["GLM_MODEL"] * (choice.provider == "glm")
-    return ("LLM_BASE_URL", "LLM_MODEL", "MINI_AGENT_MODEL", *glm, *[OVERRIDING_KEY] * bool(choice.api_key))
+    names = ["LLM_BASE_URL", "LLM_MODEL", "MINI_AGENT_MODEL"]
+    if choice.provider == "glm":
+        names.append("GLM_MODEL")
+    if choice.api_key:
+        names.append(OVERRIDING_KEY)
+    return tuple(names)

@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -16,8 +15,8 @@ from pydantic.alias_generators import to_camel
 from my_agent.models.base import Frozen
 from my_agent.models.errors import UsageError, explain
 from my_agent.ports import Warn
-from my_agent.workspace.jsonfile import MAX_BYTES, read_json
-from my_agent.workspace.text import read_text
+from my_agent.workspace.envfile import read_env
+from my_agent.workspace.jsonfile import read_json
 
 Transport = Literal["stdio", "http", "sse"]
 
@@ -147,12 +146,7 @@ class Declaration:
             raise UsageError(f"its `command` cannot be split into words: {error}") from None
 
     def _env_file(self, name: str) -> dict[str, str]:
-        if not name:
-            return {}
-        from dotenv import dotenv_values
-
-        text = read_text(self.workspace / self._locate(name), MAX_BYTES)
-        return {key: value or "" for key, value in dotenv_values(stream=StringIO(text)).items()}
+        return read_env(self.workspace / self._locate(name), os.environ, file_first=True) if name else {}
 
     def _locate(self, text: str) -> str:
         if text.startswith("~/"):

@@ -38,3 +38,4 @@ class Settings:
     """Files and folders that no tool and no sandboxed command may read, the key files among them."""
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The environment over the `.env` files. It is for looking keys up, and is never exported."""
+    debug_log: Path | None = None

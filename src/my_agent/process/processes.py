@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from my_agent.diagnostics import log_debug
 from my_agent.process.capture import Capture, encoding
 from my_agent.process.terminal import COLUMNS, ROWS, WAIT_MARK, WAIT_SECONDS, keystrokes
 
@@ -27,6 +28,7 @@ def launch(argv: Sequence[str], stdin: int, pass_fds: Sequence[int] = ()) -> "su
     locale = {
         name: os.environ[name] for name in ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH") if name in os.environ
     }
+    log_debug("process_launched", argv=argv)
     return subprocess.Popen(
         argv,
         stdin=stdin,
@@ -116,6 +118,7 @@ class Supervisor:
         id = next(self._ids)
         self._processes = {key: old for key, old in self._processes.items() if not _settled(old)}
         process = self._processes[id] = Process(ours, capture, lambda: self._ask_to_end(id, process))
+        log_debug("command_started", supervisor=self._child.pid, id=id, argv=argv, folder=folder)
         self._send(["run", id, list(argv), str(folder), dict(environment)], theirs)
         os.close(theirs)
         return process
@@ -168,6 +171,7 @@ class Supervisor:
             if what == "started":
                 process.pid = number
             elif what == "exited":
+                log_debug("command_exited", supervisor=self._child.pid, id=int(id), exit_code=number)
                 process.exit_code = number
                 process.exited.set()
             else:

@@ -15,6 +15,7 @@ from typing import Any
 import anyio
 import httpx2
 
+from my_agent.diagnostics import log_debug
 from my_agent.i18n import tr
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError
@@ -88,7 +89,9 @@ class Transport:
         request = httpx2.Request(
             method, _parsed(url), headers={**self._headers, **headers}, content=body, extensions=limits
         )
+        log_debug("request", method=method, url=shown(url), bytes=len(body))
         response = await self._pool.handle_async_request(request)
+        log_debug("response", url=shown(url), status=response.status_code)
         response.request = request
         if not response.is_success:
             async with aclosing(response):
