@@ -30,6 +30,8 @@ def package(bench):
         "git checkout -bnew far",
         "cd .. && git merge --no-edit far",
         "git -C .. rebase far",
+        "cd ..; cd lib; git switch far",
+        "(cd /); git switch far",
         "git cherry-pick far",
         "git reset --hard far",
     ],

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from my_agent.git.run import Git, GitError
 from my_agent.workspace.skipped_folders import GENERATED, is_environment, is_tagged_cache
+from my_agent.workspace.walk import repository_top
 
 MAX_FOLDERS = 20_000
 MAX_NESTED = 200
-"""Each takes several mounts, and bubblewrap takes only so many."""
+"""The most inner repositories to guard. Each takes several mounts, and bubblewrap takes only so many."""
 # Builds clone into these, and must be able to delete them again.
 _NOT_SEARCHED = GENERATED | {"build", ".build", "_build", "target", "dist"}
 _TRACKING = re.compile(
@@ -39,13 +40,13 @@ class Repository(NamedTuple):
 
 
 def find_repository(root: Path) -> Repository:
-    """The one that this folder lies in."""
-    marker = next((place / ".git" for place in (root, *root.parents) if (place / ".git").exists()), None)
-    if marker is None:
+    """The repository that this folder lies in."""
+    if (top := repository_top(root)) is None:
         return Repository()
-    private = marker.resolve() if marker.is_dir() else _pointed_at(marker, "gitdir:")
+    marker = top / ".git"
+    private = Path(os.path.realpath(git_directory(marker)))
     # A command can write the pointer, so it opens up only a git directory that points back.
-    if private is None or not (private == marker or _belongs_to(private, marker)):
+    if not os.path.isdir(private) or not (private == marker or _belongs_to(private, marker)):
         return Repository()
     common = private.parent.parent if private.parent.name == "worktrees" and private != marker else private
     if not (common / "objects").is_dir():
@@ -64,18 +65,27 @@ def _settings(common: Path) -> tuple[Path, ...]:
     return tuple(settings)
 
 
-def _pointed_at(file: Path, prefix: str = "") -> Path | None:
-    try:
-        return (file.parent / os.fsdecode(file.read_bytes()).removeprefix(prefix).strip()).resolve()
-    except (OSError, ValueError):
+def git_directory(marker: Path) -> Path:
+    """What a `.git` stands for: itself or, in a worktree or a submodule, the directory that it names."""
+    with contextlib.suppress(OSError):
+        return read_pointer(marker) or marker
+    return marker
+
+
+def read_pointer(path: Path, prefix: str = "gitdir:") -> Path | None:
+    """The place that a file names after `prefix`. None for anything but such a file. Raises `OSError`."""
+    if not os.path.isfile(path):
         return None
+    with open(path, "rb") as file:
+        text = os.fsdecode(file.read(4096)).partition("\0")[0]
+    return path.parent / text.removeprefix(prefix).strip() if text.startswith(prefix) else None
 
 
 def _belongs_to(private: Path, marker: Path) -> bool:
-    """A worktree's git directory names its owner in `gitdir`, and a submodule's in its configuration."""
-    if _pointed_at(private / "gitdir") == marker:
-        return private.parent.name == "worktrees"
+    """Whether a git directory names this owner: a worktree's does in `gitdir`, a submodule's in its settings."""
     try:
+        if (owner := read_pointer(private / "gitdir", "")) and Path(os.path.realpath(owner)) == marker:
+            return private.parent.name == "worktrees"
         named = re.search(rb"^\s*worktree\s*=\s*(.+?)\s*$", (private / "config").read_bytes(), re.MULTILINE)
     except OSError:
         return False
@@ -95,7 +105,7 @@ def _git_directories(folder: Path) -> Iterator[Path]:
 
 
 def nested_repositories(root: Path) -> list[Repository]:
-    """Those below the root, the shallowest first. A bare one counts if its name ends in `.git`."""
+    """The repositories below the root, the shallowest first. A bare one counts if its name ends in `.git`."""
     found: list[Repository] = []
     pending = deque([str(root)])
     for _ in range(MAX_FOLDERS):
@@ -134,14 +144,10 @@ def may_be_cloned_in(folder: Path) -> bool:
 
 
 def common_directory(folder: Path, root: Path) -> Path | None:
-    """Of the repository that git uses in this folder."""
-    named = os.fsdecode(_git(folder, root, "rev-parse", "--git-common-dir")).removesuffix("\n")
-    return (folder / named).resolve() if named else None
-
-
-def configuration(folder: Path, root: Path) -> dict[str, list[str]]:
-    """All that applies in this folder, the user's own included."""
-    return _entries(_git(folder, root, "config", "-z", "--list"))
+    """The main git directory of the repository that git uses in this folder."""
+    with contextlib.suppress(GitError):
+        return (folder / os.fsdecode(Git(folder, root).run("rev-parse", "--git-common-dir")[:-1])).resolve()
+    return None
 
 
 def runs_nothing(folder: Path, root: Path) -> bool:
@@ -149,7 +155,7 @@ def runs_nothing(folder: Path, root: Path) -> bool:
     common = common_directory(folder, root)
     if common is None:
         return False
-    local = _entries(_git(folder, root, "config", "-z", "--local", "--list"))
+    local = Git(folder, root).configuration("--local")
     hooks = [hook for hook in (common / "hooks").glob("*") if hook.suffix != ".sample"]
     return not hooks and "extensions.worktreeconfig" not in local and all(map(_RUNS_NOTHING.fullmatch, local))
 
@@ -190,22 +196,5 @@ def tracking_allowed(config: Path, root: Path, rejected: Callable[[Path], None])
 
 
 def _only_tracking_differs(before: bytes, after: bytes, root: Path) -> bool:
-    listing = ("config", "-z", "--file", "-", "--list")
-    old, new = (_entries(_git(Path("/"), root, *listing, text=text)) for text in (before, after))
+    old, new = (Git(Path("/"), root).configuration("--file", "-", stdin=text) for text in (before, after))
     return bool(new) and all(_TRACKING.fullmatch(key) for key in {*old, *new} if old.get(key) != new.get(key))
-
-
-def _entries(listing: bytes) -> dict[str, list[str]]:
-    entries: dict[str, list[str]] = {}
-    for entry in os.fsdecode(listing).split("\0")[:-1]:
-        key, _, value = entry.partition("\n")
-        entries.setdefault(key, []).append(value)
-    return entries
-
-
-def _git(folder: Path, root: Path, *arguments: str, text: bytes = b"") -> bytes:
-    """Empty if it fails."""
-    try:
-        return Git(folder, root).run(*arguments, stdin=text)
-    except (GitError, ValueError):
-        return b""

@@ -13,7 +13,7 @@ from my_agent.workspace.walk import repository_top
 _READ_SECONDS = 60
 _WRITE_SECONDS = 1800
 _MAX_NAMED = 50
-"""With more paths it lists the whole commit, since a command line has a limit."""
+"""The most paths to name to git. With more, the whole commit is listed, since a command line has a limit."""
 _USERS_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 # Set inside a git hook, for instance. They would send our commands to the user's own repository.
 _PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -30,13 +30,22 @@ class Blob(NamedTuple):
 
 
 def as_blob(mode: str, id: str) -> Blob | None:
-    """None if there is nothing, or a submodule."""
+    """The blob of an entry in a tree. None if there is nothing, or a submodule."""
     return Blob(int(mode, 8), id) if mode.startswith(("10", "12")) else None
 
 
-def filters_in(settings: Iterable[str]) -> set[str]:
-    """Such as LFS. They are programs, and what they store is not the file."""
-    return {key.removeprefix("filter.").rpartition(".")[0] for key in settings if key.startswith("filter.")}
+class Configuration(dict[str, list[str]]):
+    """Git's settings, each with all its values. One that is written without a value has an empty one."""
+
+    def last(self, key: str, default: str) -> str:
+        return self.get(key, [default])[-1].lower()
+
+    def is_on(self, key: str, default: bool = False) -> bool:
+        return self.last(key, str(default)) not in ("false", "no", "off", "0")
+
+    def filters(self) -> set[str]:
+        """The names of filters, such as LFS. They are programs, and what they store is not the file."""
+        return {key.removeprefix("filter.").rpartition(".")[0] for key in self if key.startswith("filter.")}
 
 
 class Git(NamedTuple):
@@ -62,15 +71,23 @@ class Git(NamedTuple):
         return os.fsdecode(self.run(*arguments)).rstrip("\n")
 
     def fields(self, *arguments: str, stdin: bytes = b"") -> list[str]:
-        """For output under `-z`."""
+        """The output of a command that was given `-z`, split."""
         return os.fsdecode(self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
-    def settings(self) -> dict[str, str]:
-        """Those that decide how a file on disk differs from its blob. One written without a value is empty."""
+    def configuration(self, *source: str, stdin: bytes = b"") -> Configuration:
+        """All settings that apply here, or those of a `source` such as `--local`. Empty if git fails."""
+        found = Configuration()
         with suppress(GitError):
-            found = self.fields("config", "-z", "--get-regexp", r"^(filter\.|core\.(autocrlf|eol|filemode)$)")
-            return {key: value for key, _, value in (setting.partition("\n") for setting in found)}
-        return {}
+            for entry in self.fields("config", "-z", *source, "--list", stdin=stdin):
+                key, _, value = entry.partition("\n")
+                found.setdefault(key, []).append(value)
+        return found
+
+    def commit(self, name: str) -> str | None:
+        """The id of the commit with this name, if there is one."""
+        with suppress(GitError):
+            return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        return None
 
     def status(self, filters: Iterable[str]) -> list[str]:
         """Lines of `--porcelain`, with paths from the top, and with these filters off."""
@@ -119,6 +136,8 @@ class Git(NamedTuple):
             process = subprocess.Popen(command, cwd=self.folder, env=variables, stdin=pipe, stdout=pipe, stderr=stderr)
         except OSError as error:
             raise GitError(error.strerror) from None
+        except ValueError as error:  # A name holds a NUL.
+            raise GitError(error) from None
         with process:
             try:
                 yield process
@@ -146,7 +165,7 @@ def merge(git: Git, base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, boo
 
 
 def current_branch(root: Path) -> str:
-    """Empty outside git, and with a detached HEAD."""
+    """The branch's name. Empty outside git, and with a detached HEAD."""
     with suppress(GitError):
         return Git(root, root).text("branch", "--show-current") if repository_top(root) else ""
     return ""

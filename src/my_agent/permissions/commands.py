@@ -5,17 +5,17 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 
 from my_agent.git.repository import may_be_cloned_in, runs_nothing
+from my_agent.git.subcommands import GitCall
 from my_agent.models.config import Mode
-from my_agent.permissions.command_paths import Located, locate
 from my_agent.permissions.hazards import blacklisted, irreversible
 from my_agent.permissions.path_classes import PathClasses
-from my_agent.permissions.readonly import STREAMS, only_reads, redirections_only_read
+from my_agent.permissions.readonly import only_reads, redirections_only_read
 from my_agent.permissions.rules import ALLOW, STRICT, UNSANDBOXED, Rule, Ruling, ask, denied_by, deny
-from my_agent.shell.options import git_subcommand
+from my_agent.shell.paths import STREAMS, Located, locate
 from my_agent.shell.syntax import Command, Script, UnreadableError, Word, parse
 from my_agent.shell.wrappers import unwrap
 from my_agent.workspace.programs import is_writable
@@ -105,11 +105,18 @@ class CommandPolicy:
         return self._first_unapproved(script, rules, writable) or next(doubts, None)
 
     def _leaving(self, script: Script, everything: list[Located], mode: Mode) -> Ruling:
-        """Only a rule of this kind lets a command out unasked, and never with a program that commands can write."""
+        """The ruling on a command that asks to leave the sandbox.
+
+        Only an `unsandboxed` rule lets it out unasked, and never with a program that commands can write.
+        """
         if mode in ("strict", "yolo"):
             return STRICT if mode == "strict" else ALLOW
         rules = [rule for rule in self._allow if rule.tool == UNSANDBOXED]
-        doubts = [*self._beyond_undo(everything, rules), *self._hidden(everything), *self._own_programs(everything)]
+        doubts = [
+            *self._beyond_undo(everything, rules),
+            *self._hidden(everything),
+            *self._replaceable(everything),
+        ]
         covered = not script.doubt and all(
             redirections_only_read(command) and (_covered(command, rules) or command.text.startswith("cd "))
             for command in script.commands
@@ -119,8 +126,8 @@ class CommandPolicy:
         reason = "This runs outside the sandbox, with the user's rights and variables."
         return ask(" ".join([reason, *doubts[:1], "An approval counts once; a rule unsandboxed(PATTERN) lasts."]))
 
-    def _own_programs(self, everything: list[Located]) -> Iterator[str]:
-        """A rule that gives a program's path means that file. A bare name may have been taken over."""
+    def _replaceable(self, everything: list[Located]) -> Iterator[str]:
+        """Doubts about bare names that a command may have taken over. A rule that gives a path means that file."""
         for located in everything:
             name = located.command.words[0].text if located.command.words else ""
             found = shutil.which(name) if "/" not in name else None
@@ -128,12 +135,9 @@ class CommandPolicy:
                 yield f"`{name}` is {found}, which commands can change."
 
     def _foreign_repositories(self, everything: list[Located]) -> Iterator[str]:
-        """Even `git status` runs what a repository's settings name, and a project can commit such settings."""
+        """Doubts about repositories that a project has committed: even `git status` runs what their settings name."""
         for located in (located for located in everything if located.command.program == "git"):
-            folders = list(located.folders)
-            for option, value in pairwise(git_subcommand(located.command.arguments)[0]):
-                if option == "-C":
-                    folders = [Path(os.path.realpath(folder / value[:4096])) for folder in folders]
+            folders = map(GitCall.parse(located.command.arguments).folder, located.folders)
             if located.lost:
                 yield f"Which repository {_quote(located.command)} uses is not known until it runs."
             for folder in filter(os.path.isdir, folders):
@@ -151,7 +155,7 @@ class CommandPolicy:
                         yield f"{self._layout.show(path)} is {sensitive}."
 
     def _spells_out(self, rule: Rule, located: Located, harm: str) -> bool:
-        """`bash(git reset --hard*)` allows a hard reset; `bash(git *)` was not written with one in mind."""
+        """Whether the rule itself names the harm, as `bash(git reset --hard*)` does and `bash(git *)` does not."""
         words = (rule.pattern or "").replace("*", " ").split()
         own = Located(Command(tuple(map(Word, words))), (self._root,))
         return rule.covers_text(located.command.text) and irreversible(own, self._root) == harm
@@ -210,7 +214,7 @@ def runners_in(text: str) -> list[str]:
 
 
 def patterns_for(text: str) -> list[str]:
-    """For rules that allow these commands: a test runner with any arguments, and all else exactly."""
+    """Patterns of rules that allow these commands: a test runner with any arguments, and all else exactly."""
     patterns = []
     for command in parse(text).commands:
         if runner := _RUNNER.match(command.text):
@@ -225,7 +229,7 @@ def exact_patterns(text: str) -> list[str]:
 
 
 def _exactly(command: Command) -> list[str]:
-    """In a rule, a star would stand for anything."""
+    """The pattern for just this command. There is none if it holds a star, which would stand for anything."""
     return [] if "*" in command.text else [shlex.join(command.text.split(" "))]
 
 
@@ -234,9 +238,9 @@ def _covered(command: Command, rules: Sequence[Rule]) -> bool:
 
 
 def _spellings(command: Command) -> list[str]:
-    """For deny rules: as written, and without leading variables, the program's folder and git's own options."""
+    """What deny rules see: the text as written, and without variables, the program's folder and git's own options."""
     arguments = command.arguments
-    own_options = git_subcommand(arguments)[0] if command.program == "git" else []
+    own_options = GitCall.parse(arguments).own if command.program == "git" else []
     return [command.text, " ".join([command.program, *arguments[len(own_options) :]])]
 
 

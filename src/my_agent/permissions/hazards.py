@@ -6,8 +6,9 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 
-from my_agent.permissions.command_paths import Located, searched
-from my_agent.shell.options import git_subcommand, has_option, operands
+from my_agent.git.subcommands import GitCall
+from my_agent.shell.options import has_option, operands
+from my_agent.shell.paths import Located, searched
 from my_agent.shell.syntax import Command
 
 _SYSTEM = (
@@ -18,7 +19,6 @@ _DISK = re.compile(r"/dev/(?:[shv]d[a-z]|xvd[a-z]|nvme\d|mmcblk\d|r?disk|md\d|dm
 _FORMATTERS = ("mkfs", "mke2fs", "mkswap", "wipefs", "blkdiscard")
 _POWER = {"shutdown", "reboot", "halt", "poweroff"}
 
-_GIT_VALUED = {"clean": "e", "push": "o"}
 _PUBLISHES = "publishes"
 _REMOTE = "changes things outside the workspace"
 # A program, and the words that follow it.
@@ -60,7 +60,7 @@ def irreversible(located: Located, root: Path) -> str | None:
     command = located.command
     program, arguments = command.program, command.arguments
     if program == "git":
-        return _git(*git_subcommand(arguments)[1:])
+        return GitCall.parse(arguments).harm()
     if program in _SUBCOMMANDS and not any(re.fullmatch(r"--dry-run(=(?!false|none).*)?|--help", a) for a in arguments):
         effect, forms = _SUBCOMMANDS[program]
         own = takewhile(lambda word: word not in ("run", "exec", "test"), operands(arguments))
@@ -74,36 +74,6 @@ def irreversible(located: Located, root: Path) -> str | None:
         return "removes git's own data" if any(map(_names_git, arguments)) or _trees(command) == ["."] else None
     if program == "rm" and any(root.is_relative_to(located.resolve(text)) for text in _trees(command) if text):
         return "removes the whole workspace"
-    return None
-
-
-def _git(name: str, arguments: list[str]) -> str | None:
-    if valued := _GIT_VALUED.get(name):
-        # The letters of an attached value are no options: `-e.env` does not hold `-n`.
-        arguments = [re.sub(rf"^(-[a-zA-Z]*?{valued}).+", r"\1", text) for text in arguments]
-    files = operands(arguments)
-    verb = files[0] if files else ""
-    forced = has_option(arguments, "f", "force")
-    if name in ("push", "clean", "prune") and has_option([a for a in arguments if a != "--"], "n", "dry-run"):
-        return None
-    if name == "reset" and has_option(arguments, "", "hard"):
-        return "discards uncommitted work"
-    if name == "clean" and has_option(arguments, "xX"):
-        return "deletes ignored files"
-    if name == "push" and (
-        has_option(arguments, "fd", "force-with-lease", "delete", "mirror", "prune")
-        or any(text.startswith(("+", ":")) for text in files)
-    ):
-        return "overwrites or deletes remote history"
-    if (
-        name in ("filter-branch", "filter-repo", "prune")
-        or (name, verb) in (("stash", "drop"), ("stash", "clear"), ("reflog", "expire"), ("reflog", "delete"))
-        or (name == "branch" and (has_option(arguments, "D") or (forced and has_option(arguments, "d", "delete"))))
-        or (name == "update-ref" and "-d" in arguments)
-        or (name == "gc" and not {"--prune=now", "--prune=all"}.isdisjoint(arguments))
-        or (name == "worktree" and verb == "remove" and forced)
-    ):
-        return "discards git history or saved work"
     return None
 
 

@@ -93,14 +93,14 @@ class Policy:
         self._allow += read_rules(rules, "allow")  # In place: the policy for commands holds the same list.
 
     def _propose(self, intent: Intent) -> list[str]:
-        """A saved rule holds in every project, so a path in it is absolute."""
+        """Rules that might allow this call. A saved rule holds in every project, so a path in it is absolute."""
         if intent.effect == "execute":
             if intent.unsandboxed:
                 return [f"{UNSANDBOXED}({pattern})" for pattern in exact_patterns(_command(intent))]
             return [f"{intent.tool}({pattern})" for pattern in patterns_for(_command(intent))]
         if intent.effect in ("read", "write") and intent.paths:
             places = intent.paths if intent.effect == "read" else (self._layout.root,)
-            below = "/**" * (intent.effect == "write")
+            below = "/**" if intent.effect == "write" else ""
             return [f"{intent.effect}({_literal(place)}{below})" for place in places]
         if (host := _tool_scope(intent)[1]) and (address := re.match(r"https?://[\w.:-]+(?=/|\Z)", intent.subject)):
             return [f"{intent.tool}({address[0]}/*)"]

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from my_agent.shell.options import first_operand, git_subcommand, has_option, operands
+from my_agent.git.subcommands import GitCall
+from my_agent.shell.options import first_operand, has_option
+from my_agent.shell.paths import STREAMS
 from my_agent.shell.syntax import Command, Word
-
-STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
 
 # No argument makes one of these write a file or run a program.
 HARMLESS = {
@@ -28,20 +28,6 @@ _UNLESS = {
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir", "-delete", "-fls", "-fprint", "-fprint0", "-fprintf"}
 _TELL_VERSION = {"python", "python3", "node", "uv", "git", "gcc", "make", "bash"}
 
-_GIT_READERS = {
-    *("status", "diff", "log", "show", "blame", "grep", "shortlog", "describe", "ls-files", "ls-tree", "cat-file"),
-    *("rev-parse", "rev-list", "merge-base", "show-ref", "for-each-ref", "name-rev", "diff-tree", "check-ignore"),
-}
-_GIT_FORMS = {
-    "stash": ("list", "show"),
-    "worktree": ("list",),
-    "reflog": ("", "show"),
-    "remote": ("", "get-url"),
-}
-_GIT_LISTING = re.compile(r"-[arvl]+|--(all|remotes|verbose|list|show-current|no-color|(sort|format)=.*)")
-_GIT_FILTERS = {"--list", "-l", "--contains", "--merged", "--no-merged", "--points-at"}
-_GIT_CONFIG = {"--get", "--get-all", "--get-regexp", "--list", "-l", "--local", "--show-origin"}
-
 
 def _sed_grammar() -> re.Pattern[str]:
     """Scripts that only select, print and substitute. Seds differ on a delimiter in brackets, so none may be there."""
@@ -59,7 +45,7 @@ _SED_SCRIPT = _sed_grammar()
 
 
 def only_reads(command: Command) -> bool:
-    """For the program and its arguments; `redirections_only_read` answers for the rest."""
+    """Whether the program only reads, with these arguments. `redirections_only_read` answers for the rest."""
     if command.assignments:
         return False
     if not command.words:
@@ -109,33 +95,8 @@ def _wraps_a_reader(command: Command) -> bool:
 
 
 def _git(command: Command) -> bool:
-    own, name, arguments = git_subcommand(command.arguments)
-    if any(word.pattern for word in command.words[: len(own) + 2]):
-        return False
-    options = iter(own)
-    for option in options:
-        if option == "-C":
-            next(options, None)
-        elif option not in ("--no-pager", "-P", "--no-optional-locks"):
-            return False
-    runs_or_writes = ("output", "ext-diff", "textconv", "filters", "open-files-in-pager", "show-signature", "help")
-    if has_option(arguments, "O" if name == "grep" else "", *runs_or_writes):
-        return False
-    flags = {argument for argument in arguments if argument.startswith("-")}
-    if name in ("branch", "tag"):
-        listing = all(flag in _GIT_FILTERS or _GIT_LISTING.fullmatch(flag) for flag in flags)
-        return listing and (not operands(arguments) or bool(flags & _GIT_FILTERS))
-    if name == "config":
-        asks = bool(arguments) and arguments[0] in _GIT_CONFIG - {"--local", "--show-origin"}
-        return flags <= _GIT_CONFIG and (
-            asks or (len(arguments) == 1 and _is_fixed(command.words[-1]) and "." in arguments[0])
-        )
-    if name == "stash":
-        # Options in front make it `stash push`.
-        return bool(arguments) and arguments[0] in _GIT_FORMS[name]
-    if name in _GIT_FORMS:
-        return next(iter(operands(arguments)), "") in _GIT_FORMS[name]
-    return name in _GIT_READERS
+    call = GitCall.parse(command.arguments)
+    return call.only_reads() and not any(word.pattern for word in command.words[: len(call.own) + 2])
 
 
 def _sed(command: Command) -> bool:
@@ -168,7 +129,7 @@ def _awk(command: Command) -> bool:
 
 
 def _at_most_one_file(command: Command) -> bool:
-    """A second operand would be written."""
+    """Whether `uniq` has at most one operand. It would write to a second."""
     arguments = command.arguments
     return (
         len(arguments) - first_operand(arguments) <= 1

@@ -26,7 +26,7 @@ class Rule(NamedTuple):
         return _fits(tool.lower(), self.tool)
 
     def is_for(self, intent: Intent) -> bool:
-        """`read` stands for every tool that reads files, and `write` for every tool that writes them."""
+        """Whether the rule is about this tool. `read` and `write` stand for every tool that does so to files."""
         return self.names(intent.tool) or (bool(intent.paths) and self.tool == intent.effect)
 
     def covers_text(self, text: str) -> bool:
@@ -34,7 +34,7 @@ class Rule(NamedTuple):
         return self.pattern is None or _fits(text, self.pattern) or _fits(text + " ", self.pattern)
 
     def covers_path(self, path: Path, root: Path, *, anywhere: bool = False) -> bool:
-        """Outside the workspace only an absolute pattern counts, unless `anywhere`."""
+        """Whether the pattern matches. Outside the workspace only an absolute one counts, unless `anywhere`."""
         inside = path.is_relative_to(root)
         if self.pattern is None:
             return inside or anywhere
@@ -107,5 +107,5 @@ def _command_pattern(pattern: str) -> str:
 
 
 def _fits(text: str, pattern: str) -> bool:
-    """`*` is the only wildcard."""
+    """Whether the text matches a pattern in which `*` is the only wildcard."""
     return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern))

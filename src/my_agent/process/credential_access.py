@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from my_agent.git import repository as git
+from my_agent.git.repository import common_directory, nested_repositories, read_pointer, runs_nothing
+from my_agent.git.run import Git
+from my_agent.git.subcommands import GitCall
 from my_agent.process.credentials import existing_credentials
-from my_agent.shell.options import git_subcommand, has_option, operands
-from my_agent.shell.syntax import Command, UnreadableError, parse
+from my_agent.shell.options import operands
+from my_agent.shell.paths import Located, locate
+from my_agent.shell.syntax import UnreadableError, parse
 from my_agent.workspace.programs import installed
 
 _FOR_GIT = ("ssh", "agent", "gpg", "git", "gh", "glab", "aws", "gcloud")
@@ -39,23 +42,10 @@ _COMPANIONS = re.compile(
 _MESSAGE = re.compile(r"""(?<=\s)"\$\(cat <<'(\w+)'\n(?:(?!\1).*\n)*\1\n *\)"(?!\S)""")
 _ANY_MESSAGE = "the text of a here-document"
 
-_REMOTE = {"push", "fetch", "pull", "clone", "ls-remote", "remote", "submodule", "lfs"}
-_SIGNING = {"commit", "tag", "merge", "rebase", "cherry-pick", "revert", "am"}
-_TRACKING = {"push", "fetch", "pull", "switch", "checkout", "branch", "worktree", "submodule", "lfs"}
-_OTHERS = {"add", "rm", "mv", "restore", "reset", "stash", "status", "diff", "log", "show", "blame", "rev-parse"}
-_VERIFYING = {"verify-commit", "verify-tag"}
-_FORMS = {
-    "remote": ("", "show", "update", "prune", "set-head", "get-url"),
-    "submodule": ("", "status", "init", "update", "sync", "add"),
-    "lfs": ("push", "pull", "fetch"),
-}
-_RUNNING_LETTERS = {"rebase": "x", "clone": "uc", "ls-remote": "u"}
-_RUNNING_OPTIONS = ("upload-pack", "receive-pack", "exec", "config", "template", "separate-git-dir", "no-index")
-_OWN_OPTIONS = re.compile(r"(?i)--no-pager|-P|(user\.(name|email)|(commit|tag)\.gpgsign|(color|advice)\.\w+)=.*")
-_MAX_FOLDERS = 16
-
 
 class PlainCall(NamedTuple):
+    """A command that only calls programs which own credentials, and what it needs from the sandbox."""
+
     owners: frozenset[str]
     """Whose credentials it gets."""
     programs: frozenset[str]
@@ -65,12 +55,12 @@ class PlainCall(NamedTuple):
 
 
 def names_an_owner(text: str) -> bool:
-    """A quick test, which most commands fail."""
+    """Whether the text names such a program at all. It is a quick test, which most commands fail."""
     return bool(_NAMES_ONE.search(text))
 
 
 def plain_call(text: str, root: Path, guarded: Collection[Path]) -> PlainCall | None:
-    """None for any other command. `guarded` holds the git directories whose hooks and settings are the user's."""
+    """The command as a plain call, if it is one. `guarded` holds the git directories whose settings are the user's."""
     try:
         return _Reader(root, guarded).read(text)
     except (_NotPlainError, UnreadableError, OSError, ValueError):
@@ -90,8 +80,6 @@ class _Reader:
     def __init__(self, root: Path, guarded: Collection[Path]) -> None:
         self._root = root
         self._guarded = guarded
-        self._folders = [root]
-        """Where the next command may run, the likeliest first: a `cd` can fail."""
         self._owners: set[str] = set()
         self._named: list[Path] = []
         self._config: Path | None = None
@@ -104,24 +92,24 @@ class _Reader:
         words = [word for command in script.commands for word in command.words]
         _require(not script.doubt and all(word.known and not word.pattern for word in words))
         _require(messages == sum(word.text == _ANY_MESSAGE for word in words))
-        for command in script.commands:
-            self._read(command)
+        for located in locate(script.commands, self._root):
+            self._read(located)
         programs = frozenset(command.program for command in script.commands) & _PROGRAMS.keys()
         if "git" in self._owners:  # Git enters a repository that lies inside its own.
-            for nested in git.nested_repositories(self._root):
-                _require(nested.folders[0] in self._guarded or git.runs_nothing(nested.folders[0], self._root))
+            for nested in nested_repositories(self._root):
+                _require(nested.folders[0] in self._guarded or runs_nothing(nested.folders[0], self._root))
         for secret in existing_credentials(self._root, self._owners):
             _require(not any(path.is_relative_to(secret) or secret.is_relative_to(path) for path in self._named))
         wants = self._owners or self._config
         return PlainCall(frozenset(self._owners), frozenset(programs), self._config, self._uses_gpg) if wants else None
 
-    def _read(self, command: Command) -> None:
-        _require(not command.assignments and not command.reads)
+    def _read(self, located: Located) -> None:
+        command, folders = located.command, located.folders
+        _require(not located.lost and not command.assignments and not command.reads)
         _require(all(word.text in ("/dev/null", "/dev/stdout", "/dev/stderr") for word in command.writes))
         name, arguments = command.words[0].text if command.words else "true", command.arguments
         if name == "cd":
-            _require(len(arguments) == 1 and arguments[0][:1] != "-" and len(self._folders) < _MAX_FOLDERS)
-            self._folders[:0] = [Path(os.path.abspath(folder / arguments[0])) for folder in self._folders]
+            _require(len(arguments) == 1 and arguments[0][:1] != "-")
         elif name not in _PROGRAMS:
             # A quoted pattern is one argument, whatever it holds.
             _require(_COMPANIONS.fullmatch(" ".join([name, *(text.replace(" ", "_") for text in arguments)])))
@@ -129,11 +117,11 @@ class _Reader:
             installed(name, self._root)
             owners, refused = _PROGRAMS[name]
             if refused is None:
-                self._read_git(arguments)
+                self._read_git(GitCall.parse(arguments), folders)
                 return
             _require(not re.search(refused, " ".join(arguments)))
             if "git" in owners:
-                self._check_repositories(self._folders, [])
+                self._check_repositories(folders, [])
             if name != "ssh":  # Its paths are on another machine.
                 # `scp -i` names the key to log in with.
                 sent = [
@@ -141,67 +129,47 @@ class _Reader:
                     for last, text in zip(["", *arguments], arguments, strict=False)
                     if (name, last) != ("scp", "-i")
                 ]
-                self._named += _paths(sent, self._folders)
+                self._named += _paths(sent, folders)
             self._owners.update(owners)
             self._uses_gpg |= name == "gpg"
 
-    def _read_git(self, words: Sequence[str]) -> None:
-        own, name, arguments = git_subcommand(words)
-        folders, options = self._folders, iter(own)
-        for option in options:
-            if option == "-C":
-                target = next(options, "")
-                folders = [(folder / target).resolve() for folder in folders]
-            else:
-                _require(_OWN_OPTIONS.fullmatch(next(options, "") if option == "-c" else option))
-        _require(name in _REMOTE | _SIGNING | _TRACKING | _OTHERS | _VERIFYING)
-        _require(name not in _FORMS or next(iter(operands(arguments)), "") in _FORMS[name])
-        _require(not has_option(arguments, _RUNNING_LETTERS.get(name, ""), *_RUNNING_OPTIONS))
-        self._named += _paths(arguments, folders)
-        config = git.configuration(folders[0], self._root)
-        signs = name in _VERIFYING or bool(re.search("show-signature|%G", " ".join(arguments)))
-        if name in _SIGNING or name == "pull":
-            asked = has_option(arguments, "suv" if name == "tag" else "S", "gpg-sign", "local-user", "verify")
-            usual = [config.get(key, ["no"])[-1].lower() for key in ("commit.gpgsign", "tag.gpgsign")]
-            signs = asked or "gpgsign" in " ".join(own).lower() or not {"false", "no", "off", "0"}.issuperset(usual)
+    def _read_git(self, call: GitCall, starts: Sequence[Path]) -> None:
+        _require(call.is_plain())
+        folders, subcommand = [call.folder(start) for start in starts], call.subcommand
+        self._named += _paths(call.arguments, folders)
+        config = Git(folders[0], self._root).configuration()
+        signs = call.uses_signatures(config.is_on("commit.gpgsign") or config.is_on("tag.gpgsign"))
         # A partial clone, or one with large files, fetches whenever it needs something.
-        if name in _REMOTE or signs or any(key.endswith(".promisor") or key.startswith("lfs.") for key in config):
+        if subcommand.remote or signs or any(key.endswith(".promisor") or key.startswith("lfs.") for key in config):
             self._owners.update(_FOR_GIT)
-        self._uses_gpg |= signs and config.get("gpg.format", ["openpgp"])[-1] != "ssh"
-        self._check_repositories(folders, operands(arguments) if name in _REMOTE else None)
-        lists = name == "branch" and not operands(arguments) and "upstream" not in " ".join(arguments)
-        if (
-            name in _TRACKING
-            and not lists
-            and (common := git.common_directory(folders[0], self._root)) in self._guarded
-        ):
+        self._uses_gpg |= signs and config.last("gpg.format", "openpgp") != "ssh"
+        self._check_repositories(folders, operands(call.arguments) if subcommand.remote else None)
+        if subcommand.tracks(call.arguments) and (common := common_directory(folders[0], self._root)) in self._guarded:
             self._config = common and (common / "config").resolve()
 
     def _check_repositories(self, folders: Sequence[Path], remotes: Sequence[str] | None) -> None:
-        """A repository that a command has made, as the one to work in or to push to, could name any program."""
+        """Refuse to work in or push to a repository that could name any program, as one made by a command can."""
         for folder in filter(Path.is_dir, folders):
             places = [folder]
             if remotes is not None:
-                config = git.configuration(folder, self._root)
+                config = Git(folder, self._root).configuration()
                 named = (
                     config[key] for key in config if re.search(r"\.(url|pushurl|remote|pushremote|pushdefault)$", key)
                 )
                 addresses = {*remotes, *(address for values in named for address in values)}
                 places += [place for address in addresses for place in _local_remotes(address, folder)]
             for place in places:
-                common = git.common_directory(place, self._root)
-                _require(common is None or common in self._guarded or git.runs_nothing(place, self._root))
+                common = common_directory(place, self._root)
+                _require(common is None or common in self._guarded or runs_nothing(place, self._root))
 
 
 def _local_remotes(address: str, folder: Path) -> Iterator[Path]:
-    """Git looks for a relative one from the top of the working tree, and with `.git` added."""
+    """The folders that an address may mean. Git also looks from the top of the working tree, and with `.git` added."""
     name = os.path.expanduser(unquote(re.sub(r"^file://[^/]*", "", address)) if address[:5] == "file:" else address)
     for above in [folder] if os.path.isabs(name) else (folder, *folder.parents):
         for place in (Path(f"{above / name}{ending}") for ending in ("", ".git")):
-            if os.path.isfile(place):
-                with open(place, "rb") as file:
-                    _require(file.read(7) != b"gitdir:")
-            elif os.path.isdir(place):
+            _require(read_pointer(place) is None)
+            if os.path.isdir(place):
                 yield place
         if os.path.exists(above / ".git"):
             break

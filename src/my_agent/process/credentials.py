@@ -4,7 +4,6 @@ import contextlib
 import os
 import subprocess
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from my_agent.workspace.programs import home_folder, installed, temp_folders
@@ -29,16 +28,15 @@ _PLACES = {
     ),
 }
 EVERY_OWNER = frozenset(_PLACES)
-_VARIABLES = ("HOME", "XDG_CONFIG_HOME", *(p[1:] for places in _PLACES.values() for p in places if p[0] == "$"))
 
 
 def credential_paths(root: Path, owners: Collection[str] = EVERY_OWNER) -> list[Path]:
-    """Whether or not they exist, less those that hold the workspace, the home folder or a temp folder."""
+    """These owners' files, existing or not, less those that hold the workspace, the home folder or a temp folder."""
     return _resolved(_names(owners), root)
 
 
 def existing_credentials(root: Path, owners: Collection[str], opened: Sequence[Path] = ()) -> list[Path]:
-    """Less whatever lies in `opened`. This is asked before every command, so only what exists is resolved."""
+    """Those of `credential_paths` that exist, less whatever lies in `opened`."""
     paths = _resolved([name for name in _names(owners) if os.access(name, os.F_OK)], root)
     return [inner for path in paths for inner in _without(path, opened)]
 
@@ -48,7 +46,7 @@ def credentials_in(folder: Path) -> list[Path]:
 
 
 def start_gpg_agent(root: Path, variables: Mapping[str, str]) -> None:
-    """gpg starts its daemons when it needs them, but in the sandbox they could not make their sockets."""
+    """Start gpg's daemons. It would do so itself, but in the sandbox they could not make their sockets."""
     for daemon in ("gpg-agent", "keyboxd"):
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             command, nothing = [installed("gpgconf", root), "--launch", daemon], subprocess.DEVNULL
@@ -56,17 +54,11 @@ def start_gpg_agent(root: Path, variables: Mapping[str, str]) -> None:
 
 
 def _names(owners: Collection[str]) -> list[str]:
-    return _names_for(frozenset(owners), tuple(map(os.environ.get, _VARIABLES)))
-
-
-@lru_cache
-def _names_for(owners: frozenset[str], values: tuple[str | None, ...]) -> list[str]:
-    variables = {name: value or "" for name, value in zip(_VARIABLES, values, strict=True)}
     home, names = os.path.expanduser("~"), []
     for place in (place for owner in _PLACES if owner in owners for place in _PLACES[owner]):
-        names += variables[place[1:]].split(os.pathsep) if place[0] == "$" else [os.path.join(home, place)]
+        names += os.environ.get(place[1:], "").split(os.pathsep) if place[0] == "$" else [os.path.join(home, place)]
         if place.startswith(".config/"):
-            names.append(os.path.join(variables["XDG_CONFIG_HOME"], place.removeprefix(".config/")))
+            names.append(os.path.join(os.environ.get("XDG_CONFIG_HOME", ""), place.removeprefix(".config/")))
     return [name for name in names if name.startswith("/")]
 
 

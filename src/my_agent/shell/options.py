@@ -27,10 +27,3 @@ def first_operand(arguments: Sequence[str], valued: Collection[str] = ()) -> int
     while index < len(arguments) and arguments[index].startswith("-"):
         index += 2 if arguments[index] in valued else 1
     return min(index, len(arguments))
-
-
-def git_subcommand(arguments: Sequence[str]) -> tuple[list[str], str, list[str]]:
-    """Git's own options, the subcommand, and the subcommand's arguments."""
-    start = first_operand(arguments, ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"))
-    name, *rest = arguments[start:] or [""]
-    return list(arguments[:start]), name, rest

@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from my_agent.git.run import Blob, Git, GitError, filters_in
+from my_agent.git.run import Blob, Git, GitError
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.snapshots.archive import Archive
@@ -19,8 +19,6 @@ from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import repository_top
 
 _NAMED = 5
-_OFF = ("false", "no", "off", "0")
-_DEFAULTS = {"autocrlf": "false", "eol": "lf", "filemode": "true"}
 
 
 class Committed(NamedTuple):
@@ -58,18 +56,14 @@ def find_change(root: Path, base: str | None) -> GitChange:
 
 
 def _merge_base(git: Git, base: str | None, shallow: bool) -> str:
-    def commit(name: str, otherwise: str) -> str:
-        try:
-            return git.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-        except GitError:
-            raise UsageError(otherwise) from None
-
     deepen = tr("This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`.")
-    head = commit("HEAD", tr("This git repository has no commit yet. Commit the old code first."))
+    if not (head := git.commit("HEAD")):
+        raise UsageError(tr("This git repository has no commit yet. Commit the old code first."))
     if base is None:
         return head
-    advice = deepen if shallow else tr("Fetch it, or name one that `git branch -a` lists.")
-    other = commit(base, f"{tr('git knows no commit named {base}.', base=base)} {advice}")
+    if not (other := git.commit(base)):
+        advice = deepen if shallow else tr("Fetch it, or name one that `git branch -a` lists.")
+        raise UsageError(f"{tr('git knows no commit named {base}.', base=base)} {advice}")
     try:
         # During a merge the files already hold both sides.
         merging = git.text("rev-parse", "--revs-only", "MERGE_HEAD").split()
@@ -80,8 +74,8 @@ def _merge_base(git: Git, base: str | None, shallow: bool) -> str:
 
 
 def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
-    settings = git.settings()
-    status = git.status(filters := filters_in(settings))
+    config = git.configuration()
+    status = git.status(filters := config.filters())
     every = {line[3:] for line in status if not _is_incidental(line[3:], untracked=line.startswith("?"))}
     if base:
         names = git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, "HEAD", "--")
@@ -101,14 +95,16 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
         ],
         tr("These are submodules or pass through a git filter, and were not compared: {names}"): list(apart),
     }
-    autocrlf, own_eol, filemode = (settings.get(f"core.{key}", value).lower() for key, value in _DEFAULTS.items())
-    usual = own_eol if autocrlf in _OFF else "lf" if autocrlf == "input" else "crlf"
-
+    converts = config.is_on("core.autocrlf")
+    if converts:
+        usual = "lf" if config.last("core.autocrlf", "") == "input" else "crlf"
+    else:
+        usual = config.last("core.eol", "lf")
     sizes = cache(partial(_sizes_on_disk, git))
 
     def committed(path: str, blob: Blob, data: bytes) -> Committed:
         _, text, eol = attributes[path]
-        is_text = text != "unset" and (autocrlf not in _OFF or {text, eol} != {"unspecified"})
+        is_text = text != "unset" and (converts or {text, eol} != {"unspecified"})
         if not is_text or b"\r" in data or b"\0" in data:
             return Committed(blob, data, False)
         if (size := sizes().get((blob.id, path))) in (len(data), len(data) + data.count(b"\n")):
@@ -122,7 +118,7 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
             for path in sorted(paths - apart)
         }
     notes = (words.format(names=_some(names)) for words, names in left_out.items() if names)
-    return GitChange(base or "HEAD", commit, old, tuple(notes), filemode not in _OFF)
+    return GitChange(base or "HEAD", commit, old, tuple(notes), config.is_on("core.filemode", True))
 
 
 def _sizes_on_disk(git: Git) -> dict[tuple[str, str], int]:
@@ -133,13 +129,13 @@ def _sizes_on_disk(git: Git) -> dict[tuple[str, str], int]:
 
 
 def _is_incidental(path: str, untracked: bool) -> bool:
-    """Caches, and dependencies or other repositories that nobody has added."""
+    """Whether this is in a cache, or in dependencies or another repository that nobody has added."""
     parts = path.split("/")
     return not CACHES.isdisjoint(parts) or (untracked and (not parts[-1] or not DEPENDENCIES.isdisjoint(parts)))
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(sorted(names)[:_NAMED]) + ", …" * (len(names) > _NAMED)
+    return ", ".join(sorted(names)[:_NAMED]) + (", …" if len(names) > _NAMED else "")
 
 
 def without_change(archive: Archive, snapshot: str, change: GitChange, is_withheld: Callable[[str], bool]) -> str:

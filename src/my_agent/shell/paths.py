@@ -1,4 +1,4 @@
-"""The paths that a shell command reads or writes, and its working folder."""
+"""The paths that a shell command reads or writes."""
 
 import glob
 import os
@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
-from my_agent.permissions.readonly import STREAMS
+from my_agent.shell.folders import entered, possible_folders, resolve
 from my_agent.shell.options import has_option, operands
 from my_agent.shell.syntax import Command, Word
 
-_MAX_FOLDERS = 16
+STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
 _MAX_MATCHES = 2000
 
 _TAKE_NO_FILES = {":", "true", "false", "echo", "printf", "tr", "seq", "expr", "sleep", "basename", "dirname", "date"}
@@ -44,7 +44,7 @@ class Located:
     """An earlier `cd` could not be followed."""
 
     def resolve(self, text: str) -> Path:
-        return _resolve(self.folders[0], text)
+        return resolve(self.folders[0], text)
 
     @cached_property
     def written(self) -> list[Path]:
@@ -64,8 +64,8 @@ class Located:
         if self.lost or command.program == "xargs":
             yield None
         if command.program == "cd":
-            target = _destination(command)
-            yield from (_enter(folder, target) for folder in self.folders) if target else [None]
+            reached = [resolve(folder, str(place)) for folder in self.folders for place in entered(command, folder)]
+            yield from dict.fromkeys(reached) or [None]
         for word in command.reads:
             yield from self._places(word, surely=True)
         for word in command.words[1:]:
@@ -90,47 +90,21 @@ class Located:
             return
         for folder in self.folders:
             if (surely and folder == self.folders[0]) or word.pattern or os.path.lexists(folder / word.text):
-                yield _resolve(folder, word.text)
+                yield resolve(folder, word.text)
             if word.pattern:
                 found = list(islice(glob.iglob(word.pattern, root_dir=folder), _MAX_MATCHES + 1))
-                yield from [None] if len(found) > _MAX_MATCHES else (_resolve(folder, name) for name in found)
+                yield from [None] if len(found) > _MAX_MATCHES else (resolve(folder, name) for name in found)
 
 
 def locate(commands: Sequence[Command], root: Path) -> list[Located]:
-    located = []
-    folders: tuple[Path, ...] = (root,)
-    lost = False
-    for command in commands:
-        located.append(Located(command, folders, lost))
-        if command.program in ("cd", "pushd") and len(folders) < _MAX_FOLDERS:
-            target = _destination(command)
-            reached = [_enter(folder, target) for folder in folders] if target else []
-            folders = tuple(dict.fromkeys([*reached, *folders]))
-            lost = lost or not target or len(folders) >= _MAX_FOLDERS
-    return located
+    places = possible_folders(commands, root)
+    return [Located(command, folders, lost) for command, (folders, lost) in zip(commands, places, strict=True)]
 
 
 def searched(arguments: Sequence[str]) -> list[str]:
     """The folders that `find` starts from."""
     rest = [text for text in arguments if text not in ("-H", "-L", "-P")]
     return list(takewhile(lambda text: not text.startswith(("-", "(", "!")), rest)) or ["."]
-
-
-def _destination(command: Command) -> str | None:
-    if not command.arguments:
-        return os.path.expanduser("~")
-    last = command.words[-1]
-    return last.text if last.known and not last.pattern and not last.text.startswith("-") else None
-
-
-def _enter(folder: Path, target: str) -> Path:
-    # `cd` removes `..` before it follows links.
-    return _resolve(folder, os.path.normpath(folder / target))
-
-
-def _resolve(folder: Path, text: str) -> Path:
-    # No longer path can be opened, and resolving one is slow.
-    return Path(os.path.realpath(folder / text[:4096]))
 
 
 def _outputs(command: Command) -> list[str]:

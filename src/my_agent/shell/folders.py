@@ -1,0 +1,68 @@
+"""Following `cd`: the folder that each command of a script runs in."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from my_agent.shell.syntax import Command, Word
+
+_MAX_FOLDERS = 16
+
+
+def destination(command: Command) -> Word:
+    """Where a `cd` leads. It is not `known` if only running it tells, as with `cd -`."""
+    if not command.arguments:
+        return Word(os.path.expanduser("~"))
+    last = command.words[-1]
+    return Word(last.text, known=last.known and not last.pattern and not last.text.startswith("-"))
+
+
+def resolve(folder: Path, text: str) -> Path:
+    # No longer path can be opened, and resolving one is slow.
+    return Path(os.path.realpath(folder / text[:4096]))
+
+
+class ExpectedFolder:
+    """The working folder if every `cd` succeeds. It goes by the text alone, so the folders need not exist."""
+
+    def __init__(self, start: str) -> None:
+        self._by_subshell: dict[tuple[int, ...], str] = {(): start}
+
+    def of(self, command: Command) -> str:
+        around = (command.subshells[:count] for count in range(len(command.subshells), -1, -1))
+        return next(self._by_subshell[shells] for shells in around if shells in self._by_subshell)
+
+    def follow(self, command: Command) -> bool:
+        """Take in the script's next command, and say whether it is a `cd`."""
+        if command.program != "cd":
+            return False
+        folder = os.path.join(self.of(command), destination(command).text)
+        self._by_subshell[command.subshells] = os.path.normpath(folder)
+        return True
+
+
+def possible_folders(commands: Iterable[Command], root: Path) -> Iterator[tuple[tuple[Path, ...], bool]]:
+    """For each command, the folders that it may run in, since any `cd` before it may have failed or been skipped.
+
+    The likeliest comes first. The second value is True once a `cd` could not be followed.
+    """
+    with_links, lost = [root], False
+    folders: tuple[Path, ...] = (root,)
+    for command in commands:
+        yield folders, lost
+        if command.program in ("cd", "pushd") and len(with_links) < _MAX_FOLDERS:
+            reached = [place for folder in with_links for place in entered(command, folder)]
+            with_links = list(dict.fromkeys([*reached, *with_links]))
+            folders = tuple(dict.fromkeys(resolve(root, str(folder)) for folder in with_links))
+            lost = lost or not reached or len(with_links) >= _MAX_FOLDERS
+
+
+def entered(command: Command, folder: Path) -> list[Path]:
+    """Where a `cd` from this folder may lead, the likeliest first. Empty if only running it tells."""
+    target = destination(command)
+    if not target.known:
+        return []
+    # `cd` removes `..` before it follows links. If that leads nowhere, it starts from the folder's real place.
+    as_typed = Path(os.path.normpath(folder / target.text))
+    real = resolve(folder, os.path.normpath(resolve(folder, ".") / target.text))
+    return [as_typed, real] if os.path.isdir(as_typed) and "-P" not in command.arguments else [real, as_typed]

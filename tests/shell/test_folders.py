@@ -1,0 +1,48 @@
+"""Following `cd`, against what bash does."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from my_agent.shell.folders import ExpectedFolder, possible_folders
+from my_agent.shell.syntax import parse
+
+
+@pytest.fixture
+def root(tmp_path):
+    for name in ("a", "far/inner", "far/beside"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "a/link").symlink_to(tmp_path / "far/inner")
+    return tmp_path.resolve()
+
+
+def by_bash(script, root):
+    return Path(subprocess.run(["bash", "-c", script], cwd=root, capture_output=True, text=True).stdout.strip())
+
+
+@pytest.mark.parametrize(
+    "moves", ["cd a", "cd a/link", "cd a/link; cd ..", "cd a/link; cd ../beside", "cd -P a/link; cd .."]
+)
+def test_the_likeliest_folder_is_where_bash_ends_up(root, moves):
+    *_, (folders, lost) = possible_folders(parse(f"{moves}; pwd -P").commands, root)
+    assert folders[0] == by_bash(f"{moves}; pwd -P", root) and not lost
+
+
+@pytest.mark.parametrize("moves", ["cd nowhere; cd a", "false && cd a; cd far", "(cd a); cd far"])
+def test_a_cd_that_fails_or_is_skipped_is_allowed_for(root, moves):
+    *_, (folders, _) = possible_folders(parse(f"{moves}; pwd -P").commands, root)
+    assert by_bash(f"{moves}; pwd -P", root) in folders
+
+
+@pytest.mark.parametrize("moves", ["cd $X", "cd -", "cd a*", "cd a; cd b; cd c; cd d; cd e"])
+def test_a_cd_that_cannot_be_followed_is_reported(root, moves):
+    *_, (_, lost) = possible_folders(parse(f"{moves}; pwd").commands, root)
+    assert lost
+
+
+@pytest.mark.parametrize("script", ["cd a; cd ../far; pwd", "(cd a); pwd", "cd far; (cd inner; (cd ..); pwd)"])
+def test_the_expected_folder_ends_with_its_subshell(root, script):
+    folder = ExpectedFolder(str(root))
+    (found,) = [folder.of(command) for command in parse(script).commands if not folder.follow(command)]
+    assert Path(found) == by_bash(script, root)
