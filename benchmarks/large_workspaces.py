@@ -16,6 +16,7 @@ from contextlib import closing
 from pathlib import Path
 
 from my_agent.app.runtime import Runtime
+from my_agent.copies.copy import reverted_copy
 from tests.support.model import call
 from tests.support.project import Project
 from tests.support.repository import commit, git
@@ -150,7 +151,7 @@ def copies(project: Project) -> bool:
                 began = time.perf_counter()
                 await runtime.snapshots.take()
                 snapshots.append((between := time.perf_counter()) - began)
-                async with runtime.snapshots.as_it_was([]):
+                async with reverted_copy(runtime.snapshots, []):
                     copies.append(time.perf_counter() - between)
         return snapshots, copies
 

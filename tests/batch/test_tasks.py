@@ -4,7 +4,7 @@ import pytest
 
 from my_agent.batch.hidden_paths import secrets_of
 from my_agent.batch.tasks import TaskFile
-from my_agent.batch.workers.protocol import Source
+from my_agent.copies.task import Source
 from my_agent.models.errors import UsageError
 
 GOOD = '{"id": "good", "prompt": "Do it."}'

@@ -6,6 +6,7 @@ from my_agent.models.errors import UsageError
 from my_agent.models.evidence import Segment
 from my_agent.snapshots.git_change import find_change
 from tests.support.repository import commit, git
+from tests.support.workbench import copied
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ async def test_the_copy_without_the_change_is_the_commit(repo, work, changed):
     old = await snapshots.without(now, find_change(repo.root, None))
     changes = await snapshots.changes([Segment(before=old, after=now)])
     assert "|".join(change.path for change in changes) == changed
-    async with snapshots.as_it_was(changes) as copy:
+    async with copied(snapshots, changes) as copy:
         assert git(repo.root, f"--work-tree={copy} diff HEAD --name-only --diff-filter=MT") == ""
         assert all((copy / name).exists() for name in ("a", "dir/b", "dir/c"))
         assert not any((copy / c.path).is_file() for c in changes if c.status == "added")
@@ -53,7 +54,7 @@ async def old_file(repo):
     snapshots = repo.snapshots()
     now = await snapshots.take()
     old = await snapshots.without(now, find_change(repo.root, None))
-    async with snapshots.as_it_was(await snapshots.changes([Segment(before=old, after=now)])) as copy:
+    async with copied(snapshots, await snapshots.changes([Segment(before=old, after=now)])) as copy:
         return (copy / "a").read_bytes(), bool((copy / "a").stat().st_mode & 0o100)
 
 

@@ -3,17 +3,14 @@ import contextlib
 import os
 import shutil
 import stat
-import sys
 import tempfile
 from pathlib import Path
 
-import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from my_agent.models.evidence import Segment
-from my_agent.snapshots import baseline
-from tests.support.workbench import Workbench, needs_bubblewrap, picture
+from tests.support.workbench import Workbench, picture
 
 NAMES = ["a", "b", "第 3 章.md", '-q"\\\n*', os.fsdecode(b"\xd6\xd0")]
 paths = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3).map("/".join)
@@ -169,32 +166,3 @@ async def test_a_patch_of_long_files_applies(bench):
     bench.write({"../patch": patch})
     bench.sh("git apply ../patch")
     assert picture(bench.root) == after
-
-
-@pytest.mark.parametrize("confined", [True, False], ids=["sandboxed", "bare"])
-async def test_a_check_runs_on_the_code_as_it_was_and_leaves_the_workspace_alone(bench, confined):
-    bench.write(
-        {".gitignore": "build\n", "a": "old ", "build/out": "built ", "node_modules/x": "dependency", ".env": "k"}
-    )
-    snapshots = bench.snapshots(hidden=[bench.root / ".env"])
-    shell = bench.shell(confined=confined, hidden=[bench.root / ".env"])
-    changes = await bench.changes(snapshots, "echo new | tee a added")
-    after = picture(bench.root)
-    async with snapshots.as_it_was(changes) as folder:
-        command = "cat a build/out node_modules/x added .env 2>/dev/null; touch litter build/litter"
-        outputs = [(await shell.run(command, stand_in=folder)).output for _ in range(2)]
-    assert outputs == ["old built dependency"] * 2
-    assert picture(bench.root) == after and not folder.exists()
-
-
-@needs_bubblewrap
-async def test_in_the_sandbox_absolute_paths_lead_to_the_code_as_it_was(bench, monkeypatch):
-    monkeypatch.setattr(baseline, "MAX_IGNORED_BYTES", 1)
-    bench.write({".gitignore": "data\n", "src/calc.py": "print('old')", "data/big": "data\n"})
-    bench.sh("git init -q -b trunk")
-    snapshots = bench.snapshots()
-    changes = await bench.changes(snapshots, "sed -i s/old/new/ src/calc.py")
-    command = f"{sys.executable} -S {bench.root}/src/calc.py; cat data/big; git branch --show-current; git add -A"
-    async with snapshots.as_it_was(changes) as folder:
-        done = await bench.shell().run(command, stand_in=folder)
-    assert done.output.startswith("old\ndata\ntrunk\n") and "Read-only" in done.output

@@ -1,6 +1,7 @@
 """A throwaway workspace with a real shell and real snapshots."""
 
 import asyncio
+import contextlib
 import os
 import shutil
 import stat
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from my_agent.copies.copy import reverted_copy
 from my_agent.models.config import Sandboxing, ShellOptions, SnapshotOptions
 from my_agent.models.evidence import Segment
 from my_agent.process.sandbox import Sandbox
@@ -84,6 +86,13 @@ async def bench(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     yield made
     await made.aclose()
+
+
+@contextlib.asynccontextmanager
+async def copied(snapshots, changes=(), **options):
+    """The folder of a check's copy."""
+    async with reverted_copy(snapshots, changes, **options) as copy:
+        yield copy.path
 
 
 def picture(root: Path):

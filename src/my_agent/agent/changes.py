@@ -7,6 +7,7 @@ from pathlib import Path
 
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
+from my_agent.copies.copy import Copy, reverted_copy
 from my_agent.i18n import tr
 from my_agent.models.events import CheckStarted, EvidenceGathered, SnapshotTaken, ToolStarted
 from my_agent.models.evidence import Comparison, FileChange, Finding, Segment
@@ -35,8 +36,8 @@ async def snapshot(run: Run, only: Sequence[Path] = ()) -> str:
     return await snapshots.take(run.state.snapshot, only)
 
 
-def as_it_was(run: Run, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Path]:
-    return run.services.snapshots.as_it_was(reverted, is_still=run.state.started.base is not None)
+def as_it_was(run: Run, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy]:
+    return reverted_copy(run.services.snapshots, reverted, is_still=run.state.started.base is not None)
 
 
 @asynccontextmanager

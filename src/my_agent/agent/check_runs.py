@@ -10,6 +10,7 @@ from typing import NamedTuple
 from my_agent.agent import changes
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
+from my_agent.copies.copy import Copy
 from my_agent.models.errors import ToolError
 from my_agent.models.events import Delta
 from my_agent.process.shell import Author, Completed
@@ -35,7 +36,7 @@ class Check(NamedTuple):
 
 
 async def execute(
-    run: Run, check: Check, timeout: float, copy: Path | None = None, only: Sequence[str] = ()
+    run: Run, check: Check, timeout: float, copy: Copy | None = None, only: Sequence[str] = ()
 ) -> CheckOutcome:
     if MARKER in check.runs:
         return CheckOutcome(
@@ -48,7 +49,7 @@ async def execute(
     return await _execute(run, check, timeout, copy, only)
 
 
-async def _execute(run: Run, check: Check, timeout: float, copy: Path | None, only: Sequence[str]) -> CheckOutcome:
+async def _execute(run: Run, check: Check, timeout: float, copy: Copy | None, only: Sequence[str]) -> CheckOutcome:
     def show(text: str) -> None:
         run.services.emit(Delta("output", text, step=check.scope.step))
 
@@ -56,14 +57,21 @@ async def _execute(run: Run, check: Check, timeout: float, copy: Path | None, on
     if check.source == "model" and _ONLY_SHOWS.search(command):
         command = f"set -o pipefail; {command}"
     with tempfile.TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as scratch:
+        folder = copy.path if copy else root
         seen_as = root if shell.sandboxed else None
         recorder = await asyncio.to_thread(
-            Recorder, command, copy or root, Path(scratch).resolve(), run.config.proof.junit, only, seen_as
+            Recorder,
+            command,
+            folder,
+            Path(scratch).resolve(),
+            run.config.proof.junit,
+            only,
+            seen_as,
         )
         variables = recorder.environment(shell.variables(check.source))
         try:
             done = await shell.run(
-                command, by=check.source, env=variables, timeout=timeout, on_output=show, keys=keys, stand_in=copy
+                command, by=check.source, env=variables, timeout=timeout, on_output=show, keys=keys, copy=copy
             )
         except ToolError as error:
             return CheckOutcome(None, str(error))

@@ -4,11 +4,11 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from pathlib import Path
 
 from my_agent.agent.changes import as_it_was
 from my_agent.agent.check_runs import Check, execute
 from my_agent.agent.run import Run
+from my_agent.copies.copy import Copy, empty_copy, overwrite
 from my_agent.i18n import tr, tr_stored
 from my_agent.models.events import ExtraRunStarted
 from my_agent.models.evidence import ExtraRun, FileChange
@@ -16,7 +16,6 @@ from my_agent.proof import dependencies
 from my_agent.proof.four_runs import CheckOutcome
 from my_agent.proof.outcome_cache import OutcomeCache
 from my_agent.proof.split import Mix
-from my_agent.snapshots.baseline import empty_copy, overwrite
 from my_agent.snapshots.store import SnapshotError
 
 
@@ -89,7 +88,7 @@ class ExtraRuns:
     async def _execute(
         self,
         which: ExtraRun,
-        copy: AbstractAsyncContextManager[Path | None],
+        copy: AbstractAsyncContextManager[Copy | None],
         mix: Mix | None = None,
         only: Sequence[str] = (),
     ) -> CheckOutcome | None:

@@ -5,6 +5,7 @@ from pydantic import Field
 from my_agent.agent import changes
 from my_agent.agent.approval import authorize
 from my_agent.agent.run import Run
+from my_agent.copies.copy import reverted_copy
 from my_agent.models.tools import ToolResult, Traits
 from my_agent.state.threads import JUDGE
 from my_agent.tools.base import Arguments, CallContext, Tool
@@ -30,6 +31,6 @@ class ProbeTool(Tool[ProbeArguments]):
         run, shell = self._run, self._run.services.shell
         allowed = await authorize(run, JUDGE, f"probe_{run.state.seq}", BashTool(shell), {"command": args.command})
         reverted = await changes.between(run, run.state.all_changes) if args.before else []
-        async with run.services.snapshots.as_it_was(reverted) as copy:
-            done = await shell.run(allowed.raw["command"], on_output=context.progress, stand_in=copy)
+        async with reverted_copy(run.services.snapshots, reverted) as copy:
+            done = await shell.run(allowed.raw["command"], on_output=context.progress, copy=copy)
         return result_of(done, shell.sandboxed)

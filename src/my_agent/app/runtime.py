@@ -22,6 +22,7 @@ from my_agent.config.files import add_allow_rules
 from my_agent.config.model_pool import ModelPool, choice_for
 from my_agent.context.history import Conversation
 from my_agent.context.instructions import Instructions
+from my_agent.copies.slots import prune_copies
 from my_agent.diagnostics import Logs, logs
 from my_agent.extensions.discovery import Extensions
 from my_agent.hooks.dispatch import Passed
@@ -141,6 +142,7 @@ class Runtime:
             if self._has_run:  # Not after a mere `undo` or `report`, which may be about an old run.
                 with suppress(SnapshotError):
                     await self.snapshots.prune()
+                await asyncio.to_thread(prune_copies, self.snapshots.directory.parent)
 
     @property
     def model_name(self) -> str:

@@ -13,7 +13,7 @@ from my_agent.proof.project import find_suites, in_folder
 from my_agent.proof.versions import Version
 from my_agent.snapshots.git_change import GitChange, find_change
 from my_agent.snapshots.watchlist import matches_a_file
-from my_agent.workspace.stand_in import project_top
+from my_agent.workspace.walk import project_top
 
 
 class Verification(NamedTuple):

@@ -15,9 +15,9 @@ from typing import Any
 
 from distributed import Client, Event, get_worker
 
-from my_agent.batch.workers.copies import pack
 from my_agent.batch.workers.protocol import Budget, Job, Report
 from my_agent.batch.workers.supervisor import run_job
+from my_agent.batch.workers.workdirs import pack
 from my_agent.config.loading import load_settings
 from my_agent.i18n import tr
 from my_agent.models.config import Config, Mode, ModelChoice, PlanMode

@@ -11,8 +11,8 @@ from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, ValidationError
 
-from my_agent.batch.workers.protocol import Source
 from my_agent.config.loading import anchored
+from my_agent.copies.task import Source
 from my_agent.models.config import Filled, Section
 from my_agent.models.errors import UsageError, explain
 from my_agent.models.messages import MAX_REQUEST_BYTES, clean

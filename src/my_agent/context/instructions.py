@@ -9,8 +9,8 @@ from my_agent.models.errors import UsageError
 from my_agent.ports import Warn
 from my_agent.workspace.document import Document
 from my_agent.workspace.layout import Layout
-from my_agent.workspace.stand_in import project_top
 from my_agent.workspace.text import read_bytes
+from my_agent.workspace.walk import project_top
 
 NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 MAX_BYTES = 100_000

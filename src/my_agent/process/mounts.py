@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,8 +38,16 @@ class Mount(NamedTuple):
     source: Path | None = None
 
 
+class Substitute(NamedTuple):
+    """A folder to mount in the workspace's place, and the paths of the real workspace that show through it."""
+
+    folder: Path
+    writable: tuple[Path, ...]
+    read_only: tuple[Path, ...]
+
+
 class Isolation(NamedTuple):
-    """For a workspace that is one of several copies."""
+    """What keeps a workspace that is one of several copies apart from the others, and from its original."""
 
     original: Path | None
     """The copy is also mounted here, so that editable installs and absolute paths lead to it."""
@@ -50,6 +58,8 @@ class Isolation(NamedTuple):
     read_only: tuple[Path, ...] = ()
     shares_environment: bool = False
     """Whether a folder above the copy links to the original's virtual environment."""
+    redirect: Callable[..., tuple[str, dict[str, str]]] | None = None
+    """With no sandbox, it turns a command and its variables away from the original."""
 
     def hides(self, path: Path) -> bool:
         return path.is_relative_to(self.shared) and not path.is_relative_to(self.private)

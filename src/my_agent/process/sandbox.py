@@ -21,7 +21,6 @@ from my_agent.process.credentials import EVERY_OWNER, credential_paths, existing
 from my_agent.process.processes import launch
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.programs import holds_home, home_folder, installed, temp_folders
-from my_agent.workspace.stand_in import mount_points
 
 # Root keeps its power over other users' files, and loses the rest: above all, to unmount.
 _ROOT_CAPABILITIES = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN")
@@ -37,7 +36,7 @@ class Access(NamedTuple):
     """The owners whose credentials it shows."""
     git_config: Path | None = None
     """A repository's `config` to leave writable."""
-    stand_in: Path | None = None
+    substitute: mounts.Substitute | None = None
     """A copy of the workspace, to mount in its place."""
 
 
@@ -77,12 +76,12 @@ class Sandbox:
 
     def launch(self, access: Access, argv: Sequence[str], stdin: int) -> "subprocess.Popen[bytes]":
         """Start a program in a new sandbox."""
-        layout, home, stand_in = self._layout, home_folder(), access.stand_in
+        layout, home, substitute = self._layout, home_folder(), access.substitute
         temp = temp_folders()
         writable = [*temp, *mounts.package_caches(), *self.options.writable, layout.root]
         read_only = [*layout.own, *(path for path in self._git_settings if path != access.git_config)]
         read_only += mounts.program_folders(layout.root, writable, self.options.writable)
-        (read_only if stand_in else writable).extend(self._repositories[0].folders if self._repositories else ())
+        (read_only if substitute else writable).extend(self._repositories[0].folders if self._repositories else ())
         # A home in a temp folder, as some CI systems have it, is still not for writing.
         if any(folder in home.parents for folder in temp) and not any(map(home.is_relative_to, writable[len(temp) :])):
             read_only.append(home)
@@ -92,13 +91,12 @@ class Sandbox:
         read_only += [path for path in shown if any(map(path.is_relative_to, writable))]
         if os.geteuid() != 0:
             hidden.append(_SSH_INCLUDES)
-        if stand_in:
-            shared, too_large = mount_points(stand_in)
-            writable += [layout.root / name for name in shared]
-            read_only += [layout.root / name for name in too_large]
+        if substitute:
+            writable += substitute.writable
+            read_only += substitute.read_only
         if isolation := self.isolation:
             read_only += [*isolation.read_only, isolation.shared]
-        plan = mounts.plan(writable, read_only, hidden, {layout.root: stand_in} if stand_in else {})
+        plan = mounts.plan(writable, read_only, hidden, {layout.root: substitute.folder} if substitute else {})
         return self._start(isolation.mounts(plan, layout.root) if isolation else plan, argv, stdin)
 
     def fingerprint(self, access: Access) -> list[tuple[int, int] | None]:

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from my_agent.git.outside_changes import changes_beside
 from my_agent.git.repository import tracking_allowed
@@ -16,18 +16,18 @@ from my_agent.i18n import tr
 from my_agent.models.config import ShellOptions
 from my_agent.models.errors import ToolError
 from my_agent.process import hints, login_files, terminal
+from my_agent.process.bytecode import discard_bytecode
 from my_agent.process.capture import Capture
 from my_agent.process.credential_access import PlainCall, names_an_owner, plain_call
 from my_agent.process.credentials import EVERY_OWNER, start_gpg_agent
 from my_agent.process.environment import command_environment, ssh_agent, withheld
-from my_agent.process.own_code import discard_bytecode, redirect
+from my_agent.process.mounts import Substitute
 from my_agent.process.processes import Process, Supervisor, launch, type_keys
 from my_agent.process.sandbox import Access, Sandbox
 from my_agent.process.spill import Spill, shorten
-from my_agent.process.surroundings import surround
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.programs import installed, without_lookalikes
-from my_agent.workspace.stand_in import project_top
+from my_agent.workspace.walk import project_top
 
 SHOWN_HEAD, SHOWN_TAIL = 8_000, 16_000
 MAX_COMMAND_BYTES = 128_000
@@ -37,6 +37,21 @@ _DRAIN_SECONDS = 0.2
 
 Author = Literal["user", "model"]
 """Who wrote a command."""
+
+
+class Elsewhere(Protocol):
+    """A copy of the workspace, which says how a command is to run in it."""
+
+    path: Path
+    variables: Mapping[str, str]
+
+    def mounted(self) -> Substitute:
+        """The mounts for a sandbox."""
+
+    def unmounted(
+        self, command: str, variables: Mapping[str, str], originals: Sequence[Path]
+    ) -> tuple[str, dict[str, str]]:
+        """The command and variables with no sandbox. Raises `ToolError` if it would run the code of `originals`."""
 
 
 class Completed(NamedTuple):
@@ -123,27 +138,26 @@ class Shell:
         timeout: float | None = None,
         on_output: Callable[[str], None] | None = None,
         keys: str | None = None,
-        stand_in: Path | None = None,
+        copy: Elsewhere | None = None,
         keep_bytecode: bool = False,
         unsandboxed: bool = False,
     ) -> Completed:
         """Run a command to its end. Cancelling ends all that it started.
 
         `env` goes over `variables(by)`. With `keys` it runs under a pseudo-terminal, and they are typed.
-        `stand_in` is a copy of the workspace to run in. A check that would run the original's code does not start.
+        With `copy` it runs there. A check that would run the original's code does not start.
         Unless `keep_bytecode` is set it is a check, so Python compiles the workspace's code afresh.
         """
         started = time.monotonic()
         async with contextlib.AsyncExitStack() as cleanup:
             extra = dict(env or {}) | ({} if keys is None else {"TERM": terminal.TERM})
-            if stand_in:
-                # Old code must not be installed among the real dependencies, nor built into a shared folder.
-                extra |= {"UV_NO_SYNC": "1", "CARGO_TARGET_DIR": "target"}
+            if copy:
+                extra |= copy.variables
             elif not keep_bytecode and not await asyncio.to_thread(discard_bytecode, self._layout):
                 extra["PYTHONPYCACHEPREFIX"] = cleanup.enter_context(tempfile.TemporaryDirectory())
             try:
-                is_check = bool(stand_in) or not keep_bytecode
-                ready = await self._prepare(command, by, extra, unsandboxed, stand_in, is_check)
+                is_check = bool(copy) or not keep_bytecode
+                ready = await self._prepare(command, by, extra, unsandboxed, copy, is_check)
                 self._guard(ready, cleanup)
                 supervisor = self._supervisor(ready)
                 if not ready.is_shared:
@@ -216,7 +230,13 @@ class Shell:
         return self.confined and self._sandbox.active
 
     async def _prepare(
-        self, command: str, by: Author, extra: Mapping[str, str], unsandboxed: bool, copy: Path | None, is_check: bool
+        self,
+        command: str,
+        by: Author,
+        extra: Mapping[str, str],
+        unsandboxed: bool,
+        copy: Elsewhere | None,
+        is_check: bool,
     ) -> _Launch:
         if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
             raise ToolError(
@@ -248,16 +268,16 @@ class Shell:
             ready.is_shared &= not plain
             if plain and plain.uses_gpg:
                 await asyncio.to_thread(start_gpg_agent, root, ready.variables)
-        elif originals := [
-            *([root] if copy else ()),
-            *([isolation.original] if isolation and isolation.original else ()),
-        ]:
-            ready.folder = copy or root
-            around = await asyncio.to_thread(surround, root, copy) if copy else {}
+        elif copy:
+            originals = [root, isolation.original] if isolation and isolation.original else [root]
+            ready.folder = copy.path
             ready.command, ready.variables = await asyncio.to_thread(
-                redirect, command, ready.variables, originals, ready.folder, is_check=is_check
+                copy.unmounted, command, ready.variables, originals
             )
-            ready.variables |= around
+        elif isolation and isolation.redirect:
+            ready.command, ready.variables = await asyncio.to_thread(
+                isolation.redirect, command, ready.variables, is_check=is_check
+            )
         return ready
 
     async def _refuse_changes_beside(self, command: str, may_leave: bool) -> None:
@@ -271,14 +291,17 @@ class Shell:
                 f"read-only, and so stop halfway. {way_out}"
             )
 
-    def _access(self, by: Author, plain: PlainCall | None, copy: Path | None) -> Access:
+    def _access(self, by: Author, plain: PlainCall | None, copy: Elsewhere | None) -> Access:
         owners = plain.owners if plain else frozenset()
         # Cut off from the network, each sandbox has a loopback of its own, and a check must reach the model's server.
         serving = not self._sandbox.options.network and any(job.running for job in self.jobs.values())
         if by == "user" and not serving and self._sandbox.hidden_credentials(Access()):
             owners = EVERY_OWNER
-        agent = "SSH_AUTH_SOCK" in self._options.env
-        return Access(owners | {"agent"} if agent else owners, plain.git_config if plain and not copy else None, copy)
+        if "SSH_AUTH_SOCK" in self._options.env:
+            owners |= {"agent"}
+        if copy:
+            return Access(owners, substitute=copy.mounted())
+        return Access(owners, plain.git_config if plain else None)
 
     def _guard(self, ready: _Launch, cleanup: contextlib.AsyncExitStack) -> None:
         """Arrange to take back, once the command has ended, what no mount can prevent."""

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from my_agent.process.terminal import split_check
 from my_agent.proof.versions import Version, within
-from my_agent.workspace.stand_in import project_top
+from my_agent.workspace.walk import project_top
 
 _PYTEST_SECTIONS = {
     "pytest.toml": "",

@@ -131,15 +131,6 @@ class Scanner:
             warn(f"Snapshots leave out {len(warnings) - _MAX_WARNINGS:,} more files or folders.")
         return top.tree
 
-    def file_stamps(self) -> dict[str, int]:
-        """By folder, a hash that differs once a file in it is written at all. Not for one written only just now."""
-        found, pending = {}, [(str(self._root), self._top)] if self._top else []
-        for path, folder in pending:
-            pending += ((f"{path}/{name}", child) for name, child in folder.children.items())
-            if _UNSETTLED not in folder.stamps:
-                found[path] = hash(tuple(folder.stamps))
-        return found
-
     def _scan(self, path: str, folder: _Folder, inherited: list[Rules], scope: _Scope) -> str:
         """`path` is relative and ends in a slash, or is empty. Returns the folder's entry."""
         self._stop_if_asked()

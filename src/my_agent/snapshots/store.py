@@ -5,7 +5,7 @@ import contextlib
 import sqlite3
 import threading
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,6 @@ from my_agent.models.evidence import FileChange, FileDiff, Segment
 from my_agent.ports import Warn
 from my_agent.snapshots import patches
 from my_agent.snapshots.archive import Archive, SnapshotError
-from my_agent.snapshots.baseline import Copier, Holder, prune_copies
 from my_agent.snapshots.changes import FileVersion, net_changes
 from my_agent.snapshots.git_change import GitChange, without_change
 from my_agent.snapshots.restore import Restored, Restorer
@@ -39,17 +38,18 @@ class Snapshots:
         self, layout: Layout, directory: Path, options: SnapshotOptions, warn: Warn, aside: Path | None = None
     ) -> None:
         """Below `aside`, each restore keeps what it deletes or overwrites."""
-        self._layout = layout
-        self._directory = directory.resolve()
-        self._file = self._directory / DATABASE
-        self._aside = aside or self._directory / "set-aside"
-        self._limit = min(int(options.max_file_mb * 1e6), _LARGEST_STORABLE)
+        self.layout = layout
+        self.directory = directory.resolve()
+        self._file = self.directory / DATABASE
+        self._aside = aside or self.directory / "set-aside"
+        self.limit = min(int(options.max_file_mb * 1e6), _LARGEST_STORABLE)
+        """The size of the largest file that is stored."""
         self._keep_days = options.keep_days
         self._max_total = int(options.max_total_mb * 1e6)
         self._warn = warn
         self._taken: set[str] = set()
         self._last_scan: str | None = None
-        """The latest snapshot of everything, until a copy is made."""
+        """The latest snapshot of everything, until `current` has given it."""
         self._lease: Lease | None = None
         self._patterns: list[str] = []
         self._paths: list[str] = []
@@ -63,8 +63,8 @@ class Snapshots:
         self._patterns += patterns
 
     def watch_path(self, path: Path) -> None:
-        if self._layout.root in path.parents:
-            self._paths.append(self._layout.show(path))
+        if self.layout.root in path.parents:
+            self._paths.append(self.layout.show(path))
 
     async def take(self, since: str | None = None, only: Iterable[Path] = ()) -> str:
         """The id depends only on what the workspace holds, which includes the names of ignored files.
@@ -72,7 +72,7 @@ class Snapshots:
         `since` is the snapshot that this one will be compared with; given that, moves and git's doings are noted.
         With `only`, folders that hold none of those files may be taken over from `since` without a look.
         """
-        paths = [self._layout.show(path) for path in only if self._layout.root in path.parents]
+        paths = [self.layout.show(path) for path in only if self.layout.root in path.parents]
         watched, loop = (self._patterns[:], self._paths[:]), asyncio.get_running_loop()
 
         def warn(text: str) -> None:
@@ -81,14 +81,20 @@ class Snapshots:
 
         def scan(archive: Archive) -> str:
             if self._scanner is None:
-                self._scanner = Scanner(self._layout, archive, self._directory, self._limit, self._closing)
+                self._scanner = Scanner(self.layout, archive, self.directory, self.limit, self._closing)
             self._scanner.watch(*watched)
             return self._scanner.scan(warn, since, paths)
 
         self._last_scan = None
-        snapshot = await self._work(scan)
+        snapshot = await self.work(scan)
         self._last_scan = None if paths else snapshot
         self._taken.add(snapshot)
+        return snapshot
+
+    async def current(self, is_still: bool) -> str:
+        """A snapshot of the workspace as it stands. If that `is_still`, the one taken last serves, once."""
+        snapshot = (is_still and self._last_scan) or await self.take()
+        self._last_scan = None
         return snapshot
 
     async def changes(self, segments: Sequence[Segment], *, raw: bool = False) -> list[FileChange]:
@@ -97,18 +103,16 @@ class Snapshots:
         What a merge, a rebase or a change of branch brought in is left out, unless `raw`.
         """
         return (
-            await self._work(partial(net_changes, root=self._layout.root, segments=segments, raw=raw))
-            if segments
-            else []
+            await self.work(partial(net_changes, root=self.layout.root, segments=segments, raw=raw)) if segments else []
         )
 
     async def without(self, snapshot: str, change: GitChange) -> str:
         """The id of that snapshot, had the change not been made."""
 
         def is_withheld(path: str) -> bool:
-            return self._layout.is_hidden(self._layout.root / path) or self._layout.is_own(self._layout.root / path)
+            return self.layout.is_hidden(self.layout.root / path) or self.layout.is_own(self.layout.root / path)
 
-        id = await self._work(lambda archive: without_change(archive, snapshot, change, is_withheld))
+        id = await self.work(lambda archive: without_change(archive, snapshot, change, is_withheld))
         self._taken.add(id)
         return id
 
@@ -117,7 +121,7 @@ class Snapshots:
 
         def is_later(change: FileChange) -> bool:
             try:  # Unlike the time of modification, this one is also set by a rename or a change of mode.
-                return (self._layout.root / change.path).lstat().st_ctime > alive + _DYING_SECONDS
+                return (self.layout.root / change.path).lstat().st_ctime > alive + _DYING_SECONDS
             except OSError:  # Putting back a deleted file loses nothing.
                 return False
 
@@ -127,14 +131,14 @@ class Snapshots:
 
     async def read(self, ref: str, limit: int | None = None) -> bytes:
         """A file over `limit` bytes reads as a short binary note, which differs when the file does."""
-        return await self._work(partial(FileVersion.parse(ref).content, limit=limit))
+        return await self.work(partial(FileVersion.parse(ref).content, limit=limit))
 
     async def diffs(self, changes: Sequence[FileChange], redact: Callable[[str], str] = str) -> list[FileDiff]:
         def read(archive: Archive, change: FileChange) -> FileDiff:
             text = redact(patches.readable_diff(archive, change))
             return FileDiff(path=redact(change.path), status=change.status, text=text)
 
-        return await self._work(lambda archive: [read(archive, change) for change in changes]) if changes else []
+        return await self.work(lambda archive: [read(archive, change) for change in changes]) if changes else []
 
     async def diff(self, changes: Sequence[FileChange]) -> str:
         return "".join(file.text for file in await self.diffs(changes))
@@ -147,10 +151,10 @@ class Snapshots:
                 stored.append(change)
             else:
                 self._warn(f"The patch leaves out {change.path}, which snapshots do not hold.")
-        return await self._work(partial(patches.exact_patch, changes=stored)) if stored else b""
+        return await self.work(partial(patches.exact_patch, changes=stored)) if stored else b""
 
     async def restore(self, changes: Sequence[FileChange]) -> Restored:
-        return await self._work(lambda archive: self._restorer(archive).restore(changes))
+        return await self.work(lambda archive: self._restorer(archive).restore(changes))
 
     async def undo(
         self, segments: Sequence[Segment], paths: Sequence[str] = (), *, redo: bool = False, dry_run: bool = False
@@ -158,49 +162,26 @@ class Snapshots:
         """Revert what the segments did, or with `redo` do it again: to all files, or to these files and folders."""
 
         def undo(archive: Archive) -> Restored:
-            steps = plan(archive, self._layout, segments, paths, redo)
+            steps = plan(archive, self.layout, segments, paths, redo)
             by_git = any(archive.transition(segment.before, segment.after).steps for segment in segments)
             return replace(self._restorer(archive, dry_run).restore(*steps), by_git=by_git and not redo)
 
-        return await self._work(undo) if segments else Restored()
-
-    @contextlib.asynccontextmanager
-    async def as_it_was(self, changes: Sequence[FileChange], *, is_still: bool = False) -> AsyncIterator[Path]:
-        """A throwaway copy of the workspace with these changes reverted, for `Shell.run`.
-
-        `is_still` says that nothing runs or waits here except in such copies, so the first one after a snapshot
-        needs no scan of its own.
-        """
-        holder = await self._work(lambda _: Holder(self._directory))
-
-        def build(archive: Archive, snapshot: str) -> Path:
-            copier = Copier(self._layout, archive, (change.path for change in changes), self._limit, self._directory)
-            stand_in = copier.copy(snapshot, holder, self._scanner.file_stamps() if self._scanner else {})
-            Restorer(archive, Layout(stand_in, self._layout.spill), self._limit, is_copy=True).restore(changes)
-            return stand_in
-
-        try:
-            snapshot = (is_still and self._last_scan) or await self.take()
-            self._last_scan = None
-            yield await self._work(partial(build, snapshot=snapshot))
-        finally:
-            await self._work(lambda _: holder.release())
+        return await self.work(undo) if segments else Restored()
 
     async def prune(self) -> None:
-        """Drop what is past its time or the total size, in this store and those beside it, and old copies.
+        """Drop what is past its time or the total size, in this store and those beside it.
 
         Other workspaces make room first. What this process took, or another may be using, always stays.
         """
 
         def prune(archive: Archive) -> None:
             archive.prune(self._keep_days)
-            others = prune_others(self._directory, self._keep_days, self._max_total - archive.size())
+            others = prune_others(self.directory, self._keep_days, self._max_total - archive.size())
             if others + archive.size() > self._max_total and self._lease and self._lease.is_only():
                 archive.shrink(self._max_total - others, self._taken)
-            prune_copies(self._directory.parent)
 
         if self._file.exists():
-            await self._work(prune)
+            await self.work(prune)
 
     async def aclose(self) -> None:
         """Also stops a snapshot that a cancelled `take` left in progress."""
@@ -218,17 +199,19 @@ class Snapshots:
         await asyncio.to_thread(close)
 
     def _restorer(self, archive: Archive, dry_run: bool = False) -> Restorer:
-        return Restorer(archive, self._layout, self._limit, aside=self._aside, dry_run=dry_run)
+        return Restorer(archive, self.layout, self.limit, aside=self._aside, dry_run=dry_run)
 
-    async def _work(self, job: Callable[[Archive], T]) -> T:
+    async def work(self, job: Callable[[Archive], T]) -> T:
+        """Do a job in a thread, with the archive to itself."""
+
         def work() -> T:
             with self._lock:
                 try:
-                    self._lease = self._lease or Lease(self._directory, self._keep_days)
+                    self._lease = self._lease or Lease(self.directory, self._keep_days)
                     self._archive = self._archive or Archive(self._file)
                     return job(self._archive)
                 except (OSError, sqlite3.OperationalError) as error:
-                    raise SnapshotError(f"Snapshots in {self._directory} failed: {error}.") from error
+                    raise SnapshotError(f"Snapshots in {self.directory} failed: {error}.") from error
                 except (sqlite3.DatabaseError, zlib.error) as error:
                     raise SnapshotError(f"{self._file} is damaged ({error}). Delete it to start afresh.") from error
 

@@ -1,4 +1,4 @@
-"""Deleting a throwaway folder."""
+"""Deleting a throwaway folder or file."""
 
 import contextlib
 import os
@@ -6,14 +6,19 @@ import shutil
 from pathlib import Path
 
 
-def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists() and not folder.is_symlink():  # Some tools, Go among them, leave folders that are read-only.
+def remove(path: Path | str) -> None:
+    """Delete whatever is there, if anything. A link is not followed, and what cannot be deleted in a folder stays."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(path)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.exists(path):  # Some tools, Go among them, leave folders that are read-only.
         with contextlib.suppress(OSError):
-            folder.chmod(0o700)
-        for parent, names, _ in os.walk(folder):
+            os.chmod(path, 0o700)
+        for parent, names, _ in os.walk(path):
             for inner in (Path(parent, name) for name in names):
                 with contextlib.suppress(OSError):
                     if not inner.is_symlink():
                         inner.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(path, ignore_errors=True)

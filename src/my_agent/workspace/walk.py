@@ -8,6 +8,7 @@ from pathlib import Path
 
 from my_agent.workspace.layout import Layout, folded
 from my_agent.workspace.patterns import Rules, is_ignored, read_rules
+from my_agent.workspace.programs import holds_home
 from my_agent.workspace.skipped_folders import GENERATED
 
 
@@ -57,6 +58,12 @@ def _leads_to_a_visible_file(layout: Layout, start: Path, link: str) -> bool:
 
 def repository_top(folder: Path) -> Path | None:
     return next((place for place, marker in _markers(folder) if os.access(marker, os.F_OK)), None)
+
+
+def project_top(root: Path) -> Path:
+    """The top of the repository of which the workspace is a part. One that holds the home folder is no project."""
+    top = repository_top(root)
+    return root if top is None or holds_home(top) else top
 
 
 @lru_cache

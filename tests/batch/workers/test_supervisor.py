@@ -1,5 +1,6 @@
 from my_agent.batch.workers import supervisor
-from my_agent.batch.workers.protocol import Budget, Job, Source
+from my_agent.batch.workers.protocol import Budget, Job
+from my_agent.copies.task import Source
 from tests.support.batch import copies
 from tests.support.model import call
 

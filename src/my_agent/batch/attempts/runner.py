@@ -11,9 +11,10 @@ from my_agent.agent.run import Run
 from my_agent.app.runtime import RunContext, Runtime
 from my_agent.batch.attempts.apply import apply_best
 from my_agent.batch.attempts.ranking import Attempt
-from my_agent.batch.workers.protocol import Budget, Job, Report, Source
+from my_agent.batch.workers.protocol import Budget, Job, Report
 from my_agent.batch.workers.supervisor import supervise
 from my_agent.batch.workers.workdirs import WorkDir, guards_for, new_workdir
+from my_agent.copies.task import Source
 from my_agent.i18n import tr
 from my_agent.models.events import Notice
 from my_agent.models.settings import Settings

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from my_agent.app.runtime import Runtime
-from my_agent.batch.workers.copies import withheld
 from my_agent.batch.workers.protocol import Job
 from my_agent.batch.workers.rate_limit import Limits, RateLimitedPool
-from my_agent.batch.workers.workdirs import WorkDir
+from my_agent.batch.workers.workdirs import WorkDir, withheld
+from my_agent.copies.imports import redirect
 from my_agent.models.config import EventStore
 from my_agent.models.settings import Settings
 from my_agent.permissions.trust import Trust
@@ -18,10 +18,11 @@ from my_agent.process.mounts import Isolation
 def isolated_runtime(settings: Settings, job: Job, workdir: WorkDir, copy: Path, limits: Limits) -> Runtime:
     original = job.source.folder if job.source.folder and job.source.folder.is_dir() else None
     shares_environment = any((above / ".venv").is_symlink() for above in copy.parents if workdir.work in above.parents)
+    away = partial(redirect, [original], copy) if original else None
     return Runtime(
         _settings_in(copy, settings, job, workdir),
         isolation=Isolation(
-            original, workdir.folder, settings.data_dir, (*job.guarded, workdir.work), shares_environment
+            original, workdir.folder, settings.data_dir, (*job.guarded, workdir.work), shares_environment, away
         ),
         snapshots=workdir.snapshots,
         models=partial(RateLimitedPool, limits=limits),

@@ -7,22 +7,12 @@ from pathlib import Path
 from typing import Protocol
 
 from my_agent.app.runtime import RunContext
+from my_agent.copies.task import Source
 from my_agent.models.base import Frozen
 from my_agent.models.evidence import FileChange, FileDiff
 from my_agent.models.results import RunResult
 from my_agent.models.states import State
 from my_agent.ports import Warn
-
-
-@dataclass(frozen=True)
-class Source:
-    """A folder as it stands, or one revision of the repository in a folder or at a URL."""
-
-    folder: Path | None = None
-    url: str | None = None
-    revision: str | None = None
-    archive: bytes | None = field(default=None, repr=False)
-    """A ready copy of `folder`, for a machine that does not have it."""
 
 
 @dataclass(frozen=True)

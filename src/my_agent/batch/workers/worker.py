@@ -10,13 +10,13 @@ from multiprocessing.connection import Connection
 
 from my_agent.app.attachments import attach
 from my_agent.app.runtime import RunContext, Runtime
-from my_agent.batch.workers.copies import make_copy, withheld
 from my_agent.batch.workers.grading import grade
 from my_agent.batch.workers.isolation import isolated_runtime
 from my_agent.batch.workers.protocol import Job, Report
 from my_agent.batch.workers.rate_limit import Limits
-from my_agent.batch.workers.workdirs import WorkDir
+from my_agent.batch.workers.workdirs import WorkDir, withheld
 from my_agent.context.history import Conversation
+from my_agent.copies.task import make_copy
 from my_agent.i18n import set_language, tr
 from my_agent.models.errors import MissingKeyError, UsageError
 from my_agent.models.events import Notice

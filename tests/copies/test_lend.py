@@ -2,8 +2,9 @@
 
 import pytest
 
+from my_agent.copies import fill
+from my_agent.copies.copy import reverted_copy
 from my_agent.models.config import SnapshotOptions
-from my_agent.snapshots import baseline
 from tests.support.workbench import picture
 
 GIT = "git -c user.name=t -c user.email=t@example.com"
@@ -11,8 +12,8 @@ GIT = "git -c user.name=t -c user.email=t@example.com"
 
 async def in_copy(bench, command, root=None):
     snapshots = bench.snapshots(SnapshotOptions(max_file_mb=0.001), root=root)
-    async with snapshots.as_it_was([]) as copy:
-        done = await bench.shell(confined=False, root=root).run(command, stand_in=copy)
+    async with reverted_copy(snapshots, []) as copy:
+        done = await bench.shell(confined=False, root=root).run(command, copy=copy)
     return done.output
 
 
@@ -48,7 +49,7 @@ async def test_a_package_finds_its_siblings_and_the_files_above_it(bench):
 
 
 async def test_large_data_is_there_and_large_build_output_is_not(bench, monkeypatch):
-    monkeypatch.setattr(baseline, "MAX_IGNORED_BYTES", 1)
+    monkeypatch.setattr(fill, "MAX_IGNORED_BYTES", 1)
     bench.write({".gitignore": "/data\n/dist\n", "data/rows": "rows\n", "dist/built": "", "model": "x" * 2000})
     output = await in_copy(bench, "cat data/rows; wc -c < model; mkdir dist && echo old > dist/built")
     assert output.split() == ["rows", "2000"] and (bench.root / "dist/built").read_text() == ""
@@ -58,6 +59,6 @@ async def test_nothing_is_lent_through_a_link_in_the_old_code(bench):
     bench.sh("mkdir ../elsewhere; ln -s $PWD/../elsewhere data")
     snapshots = bench.snapshots(SnapshotOptions(max_file_mb=0.001))
     changes = await bench.changes(snapshots, "rm data; mkdir data; head -c 2000 /dev/zero > data/large")
-    async with snapshots.as_it_was(changes) as copy:
-        done = await bench.shell(confined=False).run("test -L data", stand_in=copy)
+    async with reverted_copy(snapshots, changes) as copy:
+        done = await bench.shell(confined=False).run("test -L data", copy=copy)
     assert done.exit_code == 0 and not picture(bench.folder / "elsewhere")

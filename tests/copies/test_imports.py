@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from my_agent.copies.copy import reverted_copy
 from tests.support.workbench import needs_bubblewrap
 
 FINDER = """
@@ -20,8 +21,8 @@ SHOW = "-c 'import tally; print(tally.AGE)'"
 
 async def in_old_copy(bench, change, *commands, confined=False):
     snapshots, shell = bench.snapshots(), bench.shell(confined=confined)
-    async with snapshots.as_it_was(await bench.changes(snapshots, change)) as copy:
-        return [await shell.run(command, stand_in=copy) for command in commands]
+    async with reverted_copy(snapshots, await bench.changes(snapshots, change)) as copy:
+        return [await shell.run(command, copy=copy) for command in commands]
 
 
 def install(bench, kind):

@@ -1,6 +1,6 @@
 """Makes Python import from a copy of the workspace whatever an editable install would take from the original.
 
-`own_code.redirect` puts this folder on PYTHONPATH. It runs in the project's own Python, which may be an old one.
+`imports.redirect` puts this folder on PYTHONPATH. It runs in the project's own Python, which may be an old one.
 """
 
 import importlib

@@ -2,9 +2,8 @@ import os
 
 import pytest
 
-from my_agent.batch.workers.copies import make_copy
-from my_agent.batch.workers.protocol import Source
 from my_agent.batch.workers.workdirs import new_workdir
+from my_agent.copies.task import Source, make_copy
 from my_agent.models.errors import UsageError
 from tests.support.batch import commit, contents, git
 

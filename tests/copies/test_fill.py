@@ -1,4 +1,4 @@
-"""The copy that checks run in, when it is kept and used again."""
+"""What a check's copy holds, also when it is kept and used again."""
 
 import asyncio
 import contextlib
@@ -11,8 +11,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from my_agent.snapshots import baseline, scanner
-from tests.support.workbench import Workbench, picture
+from my_agent.copies import fill, slots
+from tests.support.workbench import Workbench, copied, picture
 
 FILES = ["a", "b", "x.db", "app/a", "app/x.db", "app/deep/a", "out/a", "out/deep/a"]
 places = st.sampled_from([*FILES, "app", "app/deep", "out", "lib"])
@@ -22,8 +22,8 @@ edits = st.lists(st.tuples(kinds, places, places), max_size=4)
 
 @pytest.fixture(autouse=True)
 def _every_copy_is_kept(monkeypatch):
-    monkeypatch.setattr(baseline, "KEEP_FROM_FILES", 1)
-    monkeypatch.setattr(baseline, "is_settled", lambda *_: True)
+    monkeypatch.setattr(slots, "KEEP_FROM_FILES", 1)
+    monkeypatch.setattr(fill, "is_settled", lambda *_: True)
 
 
 def edit(root, kind, place, other, number):
@@ -63,7 +63,7 @@ def test_a_kept_copy_equals_the_workspace_after_any_edits_on_either_side(rounds)
             for action in in_workspace:
                 edit(bench.root, *action, next(numbers))
             expected = picture(bench.root)
-            async with snapshots.as_it_was([]) as copy:
+            async with copied(snapshots) as copy:
                 assert picture(copy) == expected
                 for action in in_copy:
                     edit(copy, *action, next(numbers))
@@ -74,60 +74,54 @@ def test_a_kept_copy_equals_the_workspace_after_any_edits_on_either_side(rounds)
         asyncio.run(check(Workbench(Path(folder).resolve())))
 
 
-async def test_only_what_differs_is_copied_again_and_a_revert_does_not_linger(bench):
+async def test_a_revert_does_not_linger_in_the_next_copy(bench):
     bench.write({"same": "1", "changed": "old"})
     snapshots = bench.snapshots()
-    async with snapshots.as_it_was(await bench.changes(snapshots, "printf new > changed; touch added")) as copy:
+    async with copied(snapshots, await bench.changes(snapshots, "printf new > changed; touch added")) as copy:
         assert (copy / "changed").read_text() == "old" and not (copy / "added").exists()
-        first = (copy / "same").stat().st_ctime_ns
-    async with bench.snapshots().as_it_was([]) as again:
-        assert picture(again) == picture(bench.root) and (again / "same").stat().st_ctime_ns == first
+    async with copied(bench.snapshots()) as again:
+        assert picture(again) == picture(bench.root)
 
 
 @pytest.mark.parametrize("settled", [True, False])
 async def test_a_kept_copy_follows_the_time_of_a_file_whose_content_is_the_same(bench, monkeypatch, settled):
-    monkeypatch.setattr(scanner, "is_settled", lambda *_: settled)
+    monkeypatch.setattr(fill, "is_settled", lambda *_: settled)
     bench.write({"app/a": "1"})
     for seconds in (1000, 1000, 2000):
         if (bench.root / "app/a").stat().st_mtime != seconds:
             os.utime(bench.root / "app/a", (seconds, seconds))
-        async with bench.snapshots().as_it_was([]) as copy:
+        async with copied(bench.snapshots()) as copy:
             assert (copy / "app/a").stat().st_mtime == seconds
 
 
-async def test_a_file_saved_after_the_snapshot_is_not_taken_for_what_was_recorded(bench, monkeypatch):
-    monkeypatch.undo()
-    monkeypatch.setattr(baseline, "KEEP_FROM_FILES", 1)
+async def test_a_file_saved_after_the_snapshot_is_not_taken_for_what_was_recorded(bench):
     bench.write({"a": "recorded"})
-    snapshots, real = bench.snapshots(), baseline.Copier.copy
-    with monkeypatch.context() as patch:
-        patch.setattr(baseline.Copier, "copy", lambda *arguments: bench.write({"a": "later"}) or real(*arguments))
-        async with snapshots.as_it_was([]):
-            bench.write({"a": "recorded"})
-    async with snapshots.as_it_was([]) as copy:
+    snapshots = bench.snapshots()
+    await snapshots.take()
+    bench.write({"a": "later"})
+    async with copied(snapshots, is_still=True):
+        bench.write({"a": "recorded"})
+    async with copied(snapshots) as copy:
         assert (copy / "a").read_text() == "recorded"
 
 
-@pytest.mark.parametrize(
-    "place",
-    ["file", "app", "app/file", "extra", ".", "..", "../..", "../.my-agent-borrowed.json", "../../stamps-v2.json"],
-)
+@pytest.mark.parametrize("place", ["file", "app", "app/file", "extra", ".", "..", "../..", f"../../{slots._STAMPS}"])
 @pytest.mark.parametrize("target", ["elsewhere", "elsewhere/file"])
 async def test_a_link_that_a_check_leaves_in_the_copy_is_never_followed(bench, place, target):
     bench.write({"file": "1", "app/file": "1", "../elsewhere/file": "[1]", "../elsewhere/other": "mine"})
     snapshots, untouched = bench.snapshots(), picture(bench.folder / "elsewhere")
-    async with snapshots.as_it_was([]) as copy:
+    async with copied(snapshots) as copy:
         link = os.path.normpath(copy / place)
         bench.sh(f"rm -rf {link}; ln -s {bench.folder / target} {link}")
     bench.write({"file": "2", "app/file": "2"})
-    async with snapshots.as_it_was([]) as copy:
+    async with copied(snapshots) as copy:
         assert picture(copy) == picture(bench.root) and copy.resolve() == copy
     assert picture(bench.folder / "elsewhere") == untouched
 
 
 async def test_two_checks_at_once_have_a_copy_each_and_one_is_kept(bench):
     bench.write({"a": "1"})
-    async with bench.snapshots().as_it_was([]) as first, bench.snapshots().as_it_was([]) as second:
+    async with copied(bench.snapshots()) as first, copied(bench.snapshots()) as second:
         (first / "a").write_text("2")
         assert (second / "a").read_text() == "1"
     assert first.exists() and not second.exists()
@@ -136,14 +130,14 @@ async def test_two_checks_at_once_have_a_copy_each_and_one_is_kept(bench):
 async def test_a_small_copy_goes_at_once_and_a_kept_one_after_a_day_unless_it_is_in_use(bench, monkeypatch):
     bench.write({"a": "1"})
     snapshots = bench.snapshots()
-    async with snapshots.as_it_was([]) as copy:
+    async with copied(snapshots) as copy:
         os.utime(copy.parents[1], (0, 0))
-        await snapshots.prune()
+        slots.prune_copies(bench.folder)
         assert copy.exists()
-    await snapshots.prune()
+    slots.prune_copies(bench.folder)
     assert not copy.exists()
-    monkeypatch.setattr(baseline, "KEEP_FROM_FILES", 2)
-    async with snapshots.as_it_was([]) as copy:
+    monkeypatch.setattr(slots, "KEEP_FROM_FILES", 2)
+    async with copied(snapshots) as copy:
         assert copy.exists()
     assert not copy.exists()
 
@@ -151,7 +145,7 @@ async def test_a_small_copy_goes_at_once_and_a_kept_one_after_a_day_unless_it_is
 async def test_key_files_never_reach_a_copy(bench):
     bench.write({"a": "1", "keys.env": "secret", "log/run": "1"})
     snapshots = bench.snapshots(hidden=[bench.root / "keys.env"], own=[bench.root / "log"])
-    async with snapshots.as_it_was([]) as copy:
+    async with copied(snapshots) as copy:
         assert os.listdir(copy) == ["a"]
 
 
@@ -160,12 +154,12 @@ async def test_a_snapshot_stands_in_for_the_scan_of_one_copy_only(bench):
     snapshots = bench.snapshots()
     await snapshots.take()
     for content in ("1", "2", "3"):
-        async with snapshots.as_it_was([], is_still=True) as copy:
+        async with copied(snapshots, is_still=True) as copy:
             assert (copy / "a").read_text() == content
         bench.write({"a": str(int(content) + 1)})
     await snapshots.take()
     bench.write({"a": "5"})
-    async with snapshots.as_it_was([]) as copy:
+    async with copied(snapshots) as copy:
         assert (copy / "a").read_text() == "5"
 
 
@@ -174,20 +168,20 @@ async def test_a_folder_swapped_between_the_scan_and_the_copy_leaves_no_trace_in
     snapshots = bench.snapshots()
     await snapshots.take()
     bench.sh("mv lib ../held; mv ../other lib")
-    async with snapshots.as_it_was([], is_still=True):
+    async with copied(snapshots, is_still=True):
         bench.sh("mv lib ../other; mv ../held lib")
-    async with snapshots.as_it_was([]) as copy:
+    async with copied(snapshots) as copy:
         assert (copy / "lib/v").read_text() == "recorded"
 
 
 @pytest.mark.parametrize("mode", [0o400, 0o666, 0o777, 0o2755])
 async def test_a_copy_has_every_byte_and_the_mode_whatever_the_umask(bench, mode):
-    for size in (0, 1, baseline._PIECE - 1, baseline._PIECE, baseline._PIECE + 1, 2 * baseline._PIECE):
+    for size in (0, 1, 200_000):
         (bench.root / str(size)).write_bytes(os.urandom(size))
         (bench.root / str(size)).chmod(mode)
     usual = os.umask(0o077)
     try:
-        async with bench.snapshots().as_it_was([]) as copy:
+        async with copied(bench.snapshots()) as copy:
             assert picture(copy) == picture(bench.root)
     finally:
         os.umask(usual)
@@ -195,12 +189,11 @@ async def test_a_copy_has_every_byte_and_the_mode_whatever_the_umask(bench, mode
 
 async def test_a_file_too_fresh_to_trust_is_copied_again(bench, monkeypatch):
     """On a disk with a coarse clock, a second write can leave a file's identity as it was."""
-    for module in (baseline, scanner):
-        monkeypatch.setattr(module, "is_settled", lambda *_: False)
-        monkeypatch.setattr(module, "identity_of", lambda found: found.st_size)
+    monkeypatch.setattr(fill, "is_settled", lambda *_: False)
+    monkeypatch.setattr(fill, "identity_of", lambda found: found.st_size)
     for content in ("1", "2"):
         bench.write({"app/a": content})
-        async with bench.snapshots().as_it_was([]) as copy:
+        async with copied(bench.snapshots()) as copy:
             assert (copy / "app/a").read_text() == content
 
 
@@ -211,8 +204,8 @@ async def test_a_folder_that_can_no_longer_be_listed_leaves_no_old_files_in_the_
         return real(folder)
 
     bench.write({".gitignore": "out\n", "out/flag": "old"})
-    async with bench.snapshots().as_it_was([]) as copy:
+    async with copied(bench.snapshots()) as copy:
         assert (copy / "out/flag").exists()
     monkeypatch.setattr(os, "listdir", listdir)
-    async with bench.snapshots().as_it_was([]) as copy:
+    async with copied(bench.snapshots()) as copy:
         assert not (copy / "out").exists()

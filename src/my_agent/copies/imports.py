@@ -1,18 +1,15 @@
-"""Making a check run the code in its own folder, and not an original's or stale bytecode."""
+"""Making a command in a copy import the copy's code, and not an original's."""
 
-import contextlib
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from my_agent.models.errors import ToolError
-from my_agent.workspace.layout import Layout
-from my_agent.workspace.skipped_folders import GENERATED, is_environment
+from my_agent.workspace.skipped_folders import GENERATED
 
-_SITE = str(Path(__file__).with_name("copy_site"))
+_SITE = str(Path(__file__).with_name("python_site"))
 _SETS_PATH = re.compile(r"(?<![\w$])PYTHONPATH=")
 _IGNORES_PATH = re.compile(
     r"\bpython[\d.]* +(?:-\w+ +)*?-[bBdOqsuv]*[IE]|\benv +(?:-i?\s|-u *PYTHONPATH)|unset PYTHONPATH"
@@ -20,7 +17,7 @@ _IGNORES_PATH = re.compile(
 
 
 def redirect(
-    command: str, variables: Mapping[str, str], originals: Sequence[Path], copy: Path, *, is_check: bool
+    originals: Sequence[Path], copy: Path, command: str, variables: Mapping[str, str], *, is_check: bool
 ) -> tuple[str, dict[str, str]]:
     """The command and variables with which `copy` runs its own code. Raises `ToolError` if it would run an original's.
 
@@ -81,24 +78,3 @@ def _relink(link: Path, original: Path, copy: Path) -> None:
         (link / entry.name).symlink_to(copy / target.relative_to(original) if is_own else entry)
         if entry.name == ".bin" or entry.name.startswith("@"):
             _relink(link / entry.name, original, copy)
-
-
-def discard_bytecode(layout: Layout) -> bool:
-    """Delete the caches of the workspace's own code; dependencies keep theirs. False if one would not go.
-
-    Python trusts a cached file if the source has the same size and the same second, or if the file says not to look.
-    """
-    withheld = set(map(str, (*layout.hidden, *layout.own)))
-    clean = True
-    for folder, folders, files in os.walk(layout.root):
-        names = {*folders, *files}
-        if "__pycache__" in names:
-            cache = os.path.join(folder, "__pycache__")
-            shutil.rmtree(cache, ignore_errors=True)
-            with contextlib.suppress(OSError):
-                os.unlink(cache)
-            clean = clean and not os.path.lexists(cache)
-        if is_environment(names) and folder != str(layout.root):
-            folders.clear()
-        folders[:] = [name for name in folders if name not in GENERATED and f"{folder}/{name}" not in withheld]
-    return clean

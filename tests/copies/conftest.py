@@ -1,0 +1,3 @@
+from tests.support import workbench
+
+bench = workbench.bench
