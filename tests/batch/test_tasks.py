@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from my_agent.batch.hidden_paths import secrets_of
+from my_agent.batch.runner import secrets_of
 from my_agent.batch.tasks import TaskFile
 from my_agent.copies.task import Source
 from my_agent.models.errors import UsageError

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from my_agent.context.repair import GrowingRepair, repair
+from my_agent.context.repair import repair
 from my_agent.models.messages import Message, Opaque, Reasoning, ToolCall
 from my_agent.store.redaction import MARKER
 
@@ -23,9 +23,14 @@ TURNS = st.one_of(
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from([0, 0, 0, 1]), TURNS), max_size=8))
-def test_repairing_a_history_as_it_grows_or_is_cut_gives_what_repairing_it_whole_does(steps):
-    growing, history = GrowingRepair(), ()
-    for dropped, turn in steps:
-        history = (*history[dropped:], *turn)
-        assert list(growing(history)) == repair(history)
+@given(st.lists(TURNS, max_size=8))
+def test_each_call_of_any_history_is_followed_by_its_one_result(turns):
+    repaired = repair(message for turn in turns for message in turn)
+    waiting = []
+    for message in repaired:
+        if message.role == "tool":
+            assert message.call_id == waiting.pop(0)
+        else:
+            assert not waiting
+            waiting = [call.id for call in message.calls]
+    assert not waiting

@@ -28,12 +28,12 @@ _NONE = Compaction()
 
 async def history(run: Run, scope: Scope, room: int) -> list[Message]:
     """What the model is to see, compacted first if it needs more than `room` tokens."""
-    messages, tokens = _view(run, scope)
-    if tokens > room and (compacted := await compact(run, scope, room)):
+    messages = shown(_entries(run, scope), _compaction(run, scope))
+    if tokens_of(messages) > room and (compacted := await compact(run, scope, room)):
         run.commit(compacted, scope)
         # A folder's instructions came in a result that may be gone now, so the next call there brings them again.
         run.told -= {told for told in run.told if told[0] == scope}
-        messages, _ = _view(run, scope)
+        messages = shown(_entries(run, scope), _compaction(run, scope))
     return messages
 
 
@@ -47,19 +47,6 @@ def _entries(run: Run, scope: Scope) -> list[ThreadEntry]:
 def _compaction(run: Run, scope: Scope) -> Compaction:
     shared = run.state.thread().compaction or run.conversation.compaction
     return run.state.thread(scope).compaction or (shared if scope.role == "executor" else _NONE)
-
-
-def _view(run: Run, scope: Scope) -> tuple[list[Message], int]:
-    """The messages and their tokens. Between compactions a history only grows, so both are extended."""
-    compaction, own = _compaction(run, scope), run.state.thread(scope).entries
-    made_for, count, messages, tokens = run.views.get(scope, (None, 0, [], 0))
-    if made_for is compaction:
-        added = [entry.message for entry in own[count:]]
-    else:
-        messages, tokens, added = [], 0, shown(_entries(run, scope), compaction)
-    messages, tokens = messages + added, tokens + tokens_of(added)
-    run.views[scope] = (compaction, len(own), messages, tokens)
-    return messages, tokens
 
 
 async def compact(run: Run, scope: Scope, room: int, focus: str | None = None) -> Compacted | None:

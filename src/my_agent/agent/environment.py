@@ -35,9 +35,9 @@ def outline(layout: Layout, lines: int) -> str:
     if not paths:
         return "(empty)"
     for depth in (99, 4, 3, 2, 1):
-        counts = Counter("/".join(parts[:depth]) + "/" * (len(parts) > depth) for parts in paths)
+        counts = Counter("/".join(parts[:depth]) + ("/" if len(parts) > depth else "") for parts in paths)
         if len(counts) <= lines:
             break
     listed = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in sorted(counts.items())]
     more = len(listed) > lines or len(paths) == MAX_OUTLINE_FILES
-    return "\n".join(listed[:lines] + ["(and more)"] * more)
+    return "\n".join([*listed[:lines], "(and more)"] if more else listed)

@@ -10,6 +10,7 @@ from my_agent.agent.halt import Halt
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.context.compaction import tokens_of
+from my_agent.context.repair import repair
 from my_agent.models.errors import ModelError, ModelFault
 from my_agent.models.events import Delta, ModelCalled, ModelReplied, ModelRetrying, WindowLearned
 from my_agent.models.messages import SPEAKING_ROLES, Message, ModelReply, ModelRequest, Part, ToolCall, estimate_tokens
@@ -99,7 +100,7 @@ async def _attempt(run: Run, scope: Scope, request: ModelRequest, name: str | No
     own = config.roles.get(scope.role)
     thinking = (own and own.thinking) or request.thinking or config.thinking
     request = await run.services.hooks.before_model(replace(request, thinking=thinking))
-    request = replace(request, messages=run.repairs[scope](request.messages))
+    request = replace(request, messages=tuple(repair(request.messages)))
     check_budget(run)
     run.commit(ModelCalled(role=scope.role, model=model.endpoint.model), scope)
 

@@ -111,7 +111,8 @@ def check_text(check: CheckResult) -> str:
         ("Broken: these passed before and now fail", comparison.broken),
         ("Failing", comparison.failing),
     ):
-        lines += [f"{title}:\n{_tests(tests, comparison.messages)}"] * bool(tests)
+        if tests:
+            lines.append(f"{title}:\n{_tests(tests, comparison.messages)}")
     if comparison.still_failing:
         lines.append(f"{len(comparison.still_failing)} other tests failed before the run too.")
     # A suite's old failures are not the executor's business, and the output is mostly about them.
@@ -122,7 +123,8 @@ def check_text(check: CheckResult) -> str:
 
 def _tests(tests: Sequence[str], messages: Mapping[str, str] | None = None) -> str:
     named = (f"{test}: {messages[test]}" if messages and test in messages else test for test in tests[:TESTS_NAMED])
-    return bullets([*named, *[f"and {len(tests) - TESTS_NAMED} more"] * (len(tests) > TESTS_NAMED)])
+    more = [f"and {len(tests) - TESTS_NAMED} more"] if len(tests) > TESTS_NAMED else []
+    return bullets([*named, *more])
 
 
 def finding_text(finding: Finding) -> str:
@@ -147,7 +149,9 @@ def proof_text(state: RunState) -> str:
     }
     lines = [] if proof.fixed else ["Unproven: nothing that ran fails without the change and passes with it."]
     lines += [f"{title}:\n{_tests(tests)}" for title, tests in lists.items() if tests]
-    return "\n".join([*lines, *[f"Tests passing: {proof.passing}"] * bool(compared)])
+    if compared:
+        lines.append(f"Tests passing: {proof.passing}")
+    return "\n".join(lines)
 
 
 def _before(check: CheckResult) -> str:
@@ -180,5 +184,5 @@ def activity(run: Run, threads: Iterable[Thread], limit: int, each_look: int = 4
         + clip(without_escapes(text), each_look if call.name in looks else 4000)
         for call, text in recent
     }
-    left_out = [f"({len(done) - len(recent)} earlier calls are left out)"] * (len(recent) < len(done))
+    left_out = [f"({len(done) - len(recent)} earlier calls are left out)"] if len(recent) < len(done) else []
     return "\n\n".join([*left_out, *fit(texts, limit).values()])

@@ -1,14 +1,12 @@
 """A run in progress: its state, its log, and `commit`."""
 
 import asyncio
-from collections import defaultdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from my_agent.agent.services import Services
 from my_agent.context.history import Conversation
-from my_agent.context.repair import GrowingRepair
-from my_agent.models.events import Compaction, Event, Payload, StateChanged, Warned
+from my_agent.models.events import Event, Payload, StateChanged, Warned
 from my_agent.models.messages import Message
 from my_agent.models.states import State
 from my_agent.models.tools import Todo
@@ -40,8 +38,6 @@ class Run:
         self.briefing = briefing
         # What follows is lost in a kill, and may be: it only saves time.
         self.early_reply: asyncio.Task[Message] | None = None
-        self.views: dict[Scope, tuple[Compaction, int, list[Message], int]] = {}
-        self.repairs: defaultdict[Scope, GrowingRepair] = defaultdict(GrowingRepair)
         self.told: set[tuple[Scope, str]] = set()
         self.watched_for: tuple[str, ...] | None = None
         self.outcomes: dict[str, CheckOutcome] = {}

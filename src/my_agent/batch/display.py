@@ -115,8 +115,10 @@ def _tasks(summary: Summary) -> Table:
     rows = summary.rows if len(summary.rows) <= MAX_ROWS else sorted(summary.rows, key=_is_good)[:MAX_ROWS]
     graded = bool(summary.solved.of)
     table = Table(box=None, pad_edge=False)
-    for heading in ("", tr("Task"), tr("Outcome"), *[tr("Hidden checks")] * graded):
+    for heading in ("", tr("Task"), tr("Outcome")):
         table.add_column(heading, overflow="fold")
+    if graded:
+        table.add_column(tr("Hidden checks"), overflow="fold")
     for heading in (tr("Cost"), tr("Time")):
         table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
@@ -124,7 +126,8 @@ def _tasks(summary: Summary) -> Table:
         if not row.finished:
             outcome.append(f"\n{row.message}", "dim")
         cost = "–" if row.cost is None else dollars(row.cost)
-        table.add_row(_mark(row), Text(row.id), outcome, *[_grade(row)] * graded, cost, duration(row.seconds))
+        grade = [_grade(row)] if graded else []
+        table.add_row(_mark(row), Text(row.id), outcome, *grade, cost, duration(row.seconds))
     if more := len(summary.rows) - len(rows):
         table.add_row("", f"… +{more}")
     return table

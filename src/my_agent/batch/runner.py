@@ -3,26 +3,69 @@
 import contextlib
 import signal
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from collections.abc import Collection, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Protocol
 
 from my_agent.batch.display import Display
-from my_agent.batch.hidden_paths import secrets_of, workspaces_of
-from my_agent.batch.pools import LocalPool, Pool
 from my_agent.batch.results import Results
 from my_agent.batch.summary import Summary, write_page
 from my_agent.batch.tasks import Task, TaskFile
 from my_agent.batch.workers.protocol import Budget, Job, Report
+from my_agent.batch.workers.supervisor import run_job
 from my_agent.batch.workers.workdirs import guards_for
+from my_agent.config.model_pool import ModelPool
+from my_agent.extensions.discovery import Extensions
+from my_agent.git.repository import find_repository
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason, State
 from my_agent.store.events import JsonlEventStore
+from my_agent.store.redaction import Redactor
+from my_agent.workspace.programs import temp_folders
 
 TICK_SECONDS = 0.25
+USUAL_JOBS = 4
+FEW_SECRETS = 50
+MAX_SECRETS = 1000
+"""Each is a mount, and bubblewrap takes only so many."""
+
+
+class Pool(Protocol):
+    def size(self) -> int:
+        """How many tasks should be running now."""
+
+    def submit(self, job: Job) -> Future[Report]: ...
+
+    def close(self) -> None:
+        """End whatever is still running."""
+
+
+class LocalPool:
+    """Each thread only watches over a worker process."""
+
+    def __init__(self, settings: Settings, budget: Budget, jobs: int | None) -> None:
+        self._settings = settings
+        self._budget = budget
+        self._jobs = jobs or USUAL_JOBS
+        self._executor = ThreadPoolExecutor(self._jobs)
+        # A missing key should stop the batch, and not fail each task in turn.
+        models = ModelPool(settings, Extensions(settings, budget.warn).providers, Redactor())
+        for role in ("executor", "judge", *settings.config.roles):
+            models.get(role)
+
+    def size(self) -> int:
+        return self._jobs
+
+    def submit(self, job: Job) -> Future[Report]:
+        return self._executor.submit(run_job, self._settings, job, self._budget)
+
+    def close(self) -> None:
+        self._budget.abandoned = True
+        self._executor.shutdown()
 
 
 def run_batch(
@@ -67,7 +110,7 @@ class _Batch:
         self._running: dict[Future[Report], Task] = {}
         self._file = file
         self._secret = secret
-        self._guarded = guards_for(workspaces_of(file))
+        self._guarded = guards_for(_workspaces_of(file))
         self._results = results
         self._budget = budget
         self._display = display
@@ -141,3 +184,35 @@ def _report_of(future: Future[Report]) -> Report:
         return Report.failed(Reason.SETUP_FAILED, str(error))
     except Exception as error:
         return Report.failed(Reason.CRASHED, f"{type(error).__name__}: {error}")
+
+
+def secrets_of(file: TaskFile, out: Path, data_dir: Path) -> tuple[Path, ...]:
+    """The task file, hidden files, the history of any repository that holds one of them, and the results."""
+    needed = {*_workspaces_of(file), *temp_folders(), Path.home().resolve(), data_dir}
+    hidden = {place for task in file.tasks for place in file.hidden_places(task)}
+    for place in (out, *hidden):
+        if inner := next((folder for folder in needed if folder.is_relative_to(place)), None):
+            raise UsageError(f"{place} is hidden from the tasks, but they need {inner}. Give it a folder of its own.")
+    if len(hidden) > FEW_SECRETS:
+        hidden = _gathered(hidden, needed)
+    if len(hidden) > MAX_SECRETS:
+        raise UsageError(
+            f"Hidden files lie in more than {MAX_SECRETS:,} places. Keep them in one folder that holds nothing else."
+        )
+    hidden.add(file.path)
+    histories = {folder for place in hidden for folder in find_repository(place).folders}
+    return tuple(sorted({out, *hidden, *histories}))
+
+
+def _workspaces_of(file: TaskFile) -> set[Path]:
+    return {folder for task in file.tasks if (folder := file.source(task).folder)}
+
+
+def _gathered(places: set[Path], needed: Collection[Path]) -> set[Path]:
+    """A folder that holds nothing else stands for all that is in it."""
+    while True:
+        parents = {place.parent for place in places} - set(needed)
+        full = {folder for folder in parents if places.issuperset(folder.iterdir())}
+        if not full:
+            return places
+        places = {place for place in places if place.parent not in full} | full

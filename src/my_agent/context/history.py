@@ -25,10 +25,10 @@ def request_entry(run: RunState) -> ThreadEntry:
     terms += [
         f"[The user's suite, which the runtime will run and in which no new test may fail: {s}]" for s in started.suites
     ]
-    terms += ["[The user requires proof: something that fails without your change.]"] * started.require_proof
-    terms += [f"[Protected for this whole run, so any change is refused: {', '.join(started.protect)}]"] * bool(
-        started.protect
-    )
+    if started.require_proof:
+        terms.append("[The user requires proof: something that fails without your change.]")
+    if started.protect:
+        terms.append(f"[Protected for this whole run, so any change is refused: {', '.join(started.protect)}]")
     facts = sections(ENVIRONMENT_TOKENS, environment="\n".join(f"{k}: {v}" for k, v in started.environment.items()))
     texts = [Text(text=text) for text in (facts, *started.preamble, started.request, "\n".join(terms)) if text]
     return ThreadEntry(run.run_id, 0, Message(role="user", parts=(*texts, *started.attachments)), pinned=True)

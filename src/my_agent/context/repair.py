@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from functools import lru_cache
-from operator import is_
 from typing import Any
 
 from my_agent.models.messages import Message, Part, Reasoning, Text, ToolCall
@@ -62,23 +60,6 @@ def repair(messages: Iterable[Message]) -> list[Message]:
     return repaired
 
 
-class GrowingRepair:
-    """`repair` for one history, turn after turn. What was whole and sound last time is not gone through again."""
-
-    def __init__(self) -> None:
-        self._sound: tuple[Message, ...] = ()
-        """A start of the history that `repair` leaves as it is, and that has no bearing on the rest."""
-
-    def __call__(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
-        known = len(self._sound)
-        goes_on = len(messages) > known and messages[known].role != "tool" and all(map(is_, self._sound, messages))
-        start, rest = (self._sound, messages[known:]) if goes_on else ((), messages)
-        repaired = tuple(repair(rest))
-        is_sound = len(repaired) == len(rest) and all(map(is_, repaired, rest)) and not any(map(_is_redacted, rest))
-        self._sound = messages if is_sound else start
-        return start + repaired
-
-
 def _is_redacted(message: Message) -> bool:
     return MARKER in message.text or any(MARKER in call.arguments for call in message.calls)
 
@@ -98,7 +79,6 @@ def _valid(part: Part) -> Part:
     return part.model_copy(update={"arguments": "{}"}) if broken else part
 
 
-@lru_cache(maxsize=4096)
 def _is_valid(arguments: str) -> bool:
     try:
         parse_arguments(arguments)

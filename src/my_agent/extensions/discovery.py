@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from my_agent.hooks.claude_protocol import Scene
+from my_agent.hooks.claude_sources import HookSource, read_tables
 from my_agent.hooks.dispatch import Hooks
 from my_agent.hooks.extension import Connect, Extension, ExtraCommand
 from my_agent.hooks.loading import load_extensions
@@ -14,6 +15,8 @@ from my_agent.i18n import tr
 from my_agent.mcp.config import PROJECT_FILES, Declaration, entries_in, read_entries
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import slug
+from my_agent.mcp.prompts import RemotePrompt
+from my_agent.mcp.server import Server
 from my_agent.mcp.servers import Servers
 from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.settings import TOKENS_FOLDER, Settings
@@ -27,11 +30,6 @@ from my_agent.skills.templates import Template, fill_skill
 from my_agent.tools.activate_skill import ActivateSkillTool
 from my_agent.tools.base import Tool
 from my_agent.tools.task import TaskTool
-
-if TYPE_CHECKING:
-    from my_agent.hooks.claude_sources import HookSource
-    from my_agent.mcp.prompts import RemotePrompt
-    from my_agent.mcp.server import Server
 
 PROMPT_PREFIX = "mcp:"
 
@@ -148,13 +146,9 @@ class Extensions:
         data_dir = self._settings.data_dir / "plugins" / slug(plugin.name)
         return {"CLAUDE_PLUGIN_ROOT": str(plugin.root), "CLAUDE_PLUGIN_DATA": str(data_dir)}
 
-    def _find_hooks(self, plugins: list[Plugin]) -> list["HookSource"]:
+    def _find_hooks(self, plugins: list[Plugin]) -> list[HookSource]:
         answers, warn = self._settings.user_dir / "hook-consent", self._warn
         files = [file for file in self._in_project(*HOOK_SETTINGS) if file.is_file()]
-        if not (files or plugins):
-            return []
-        from my_agent.hooks.claude_sources import HookSource, read_tables
-
         found = [HookSource(".claude", read_tables(files, warn), {}, answers, warn)] if files else []
         for plugin in plugins:
             tables = read_tables(plugin.hooks, warn)
@@ -245,7 +239,7 @@ def _word(name: str) -> str:
     return re.sub(r"[\s/]+", "-", name)
 
 
-def _prompt_command(server: "Server", prompt: "RemotePrompt") -> ExtraCommand:
+def _prompt_command(server: Server, prompt: RemotePrompt) -> ExtraCommand:
     async def run(text: str) -> str:
         arguments = prompt.parse(text)
         try:

@@ -6,9 +6,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, get_args
+from typing import Any, Generic, NamedTuple, TypeVar, get_args
 
+from my_agent.hooks.claude_hook import ClaudeHook
 from my_agent.hooks.claude_protocol import Scene, event_at
+from my_agent.hooks.claude_sources import HookSource
+from my_agent.hooks.command import CommandHook
 from my_agent.hooks.verdicts import Block, HookError, Reply
 from my_agent.i18n import tr
 from my_agent.models.config import HookCommand, HookPoint, Mode
@@ -17,10 +20,6 @@ from my_agent.models.messages import Message, ModelRequest, ToolSpec, clean
 from my_agent.models.tools import ToolResult
 from my_agent.ports import Interactor, Warn
 from my_agent.tools.function import invoke
-
-if TYPE_CHECKING:  # Most runs have no hook, and need not import what runs one.
-    from my_agent.hooks.claude_hook import ClaudeHook
-    from my_agent.hooks.claude_sources import HookSource
 
 T = TypeVar("T")
 
@@ -72,7 +71,7 @@ class Hooks:
     def __init__(
         self,
         commands: Mapping[HookPoint, Sequence[HookCommand]],
-        sources: Sequence["HookSource"],
+        sources: Sequence[HookSource],
         scene: Scene,
         warn: Warn,
     ) -> None:
@@ -88,8 +87,6 @@ class Hooks:
         """Notes from before a call, which reach the model with its result."""
         self._background: set[asyncio.Task[Reply]] = set()
         for point, configured in commands.items():
-            from my_agent.hooks.command import CommandHook
-
             for command in configured:
                 self.add(point, CommandHook(point, command, scene), command.tools)
 
@@ -170,10 +167,10 @@ class Hooks:
             return await self._heard(hook.name, _call(hook, values), point in _GUARDS)
         return await self._ask_imported(hook, event_at(point, values, self._scene), tool)
 
-    def _imported(self) -> list["ClaudeHook"]:
+    def _imported(self) -> list[ClaudeHook]:
         return [hook for source in self.sources if source.allowed for hook in source.hooks]
 
-    async def _ask_imported(self, hook: "ClaudeHook", event: dict[str, Any], tool: str) -> Reply:
+    async def _ask_imported(self, hook: ClaudeHook, event: dict[str, Any], tool: str) -> Reply:
         if not hook.fires(event, tool, self._scene):
             return Reply()
         if not hook.handler.background:

@@ -6,8 +6,9 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from functools import partial
+from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -68,24 +69,7 @@ def _import(file: Path) -> ModuleType:
 
 
 def _entry_points() -> list[tuple[str, Callable[[], Any]]]:
-    if not any(map(_mentions_group, sys.path)):
-        return []
-    from importlib.metadata import entry_points
-
     return [(point.name, point.load) for point in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda p: p.name)]
-
-
-def _mentions_group(folder: str) -> bool:
-    """`entry_points()` parses every installed package's metadata, which a start with no extension should not pay."""
-    try:
-        names = [name for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info"))]
-    except OSError:
-        return False
-    for name in names:
-        with suppress(OSError), open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
-            if ENTRY_POINT_GROUP.encode() in file.read():
-                return True
-    return False
 
 
 def _cause(error: BaseException) -> str:

@@ -3,36 +3,72 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
+
+from pydantic import ConfigDict
 
 from my_agent.i18n import tr
 from my_agent.mcp.config import Declaration
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import assign_names
-from my_agent.models.errors import UsageError
-from my_agent.tools.base import Tool
-
-if TYPE_CHECKING:  # Most runs have no server, and need not import what serves one.
-    from my_agent.mcp.server import Server
+from my_agent.mcp.resources import ListResourcesTool, ReadResourceTool
+from my_agent.mcp.schema import RemoteTool, check_names
+from my_agent.mcp.server import Server
+from my_agent.models.errors import ToolError, UsageError
+from my_agent.models.messages import ToolSpec
+from my_agent.models.tools import Intent, ToolResult
+from my_agent.tools.base import Arguments, CallContext, Tool
+from my_agent.tools.function import one_line
 
 WAIT_SECONDS = 15
 MAX_INSTRUCTIONS = 4000
+MAX_DESCRIPTION = 4000
+
+
+class AnyArguments(Arguments):
+    """The server validates them."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class McpTool(Tool[AnyArguments]):
+    arguments = AnyArguments
+    effect = "external"  # A server's `readOnlyHint` is its own word, not proof.
+
+    def __init__(self, name: str, server: Server, remote: RemoteTool) -> None:
+        self.name = name
+        # A name that had to change may no longer say what the tool is.
+        original = "" if name == f"mcp_{server.name}_{remote.name}" else f"({server.name}: {remote.name}) "
+        self.description = f"{original}{remote.description}".strip()[:MAX_DESCRIPTION] or remote.name
+        self._server = server
+        self._remote = remote
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self._remote.schema)
+
+    async def intent(self, args: AnyArguments) -> Intent:
+        try:
+            check_names(args.model_extra, self._remote.schema)
+        except ValueError as error:
+            raise ToolError(f"Wrong arguments for {self.name}: {error}.") from None
+        return Intent(self.name, self.effect, subject=one_line(args.model_extra or {}))
+
+    async def run(self, args: AnyArguments, context: CallContext) -> ToolResult:
+        return await self._server.call(self._remote.name, args.model_extra or {}, context.progress)
 
 
 class Servers:
     def __init__(self, declarations: Mapping[str, Declaration], host: Host) -> None:
         self._warn = host.warn
         self._names: dict[tuple[str, str], str] = {}
-        self._servers: dict[str, Server] = {}
-        if declarations:
-            from my_agent.mcp import server
+        self._servers = {name: Server(name, declared, host) for name, declared in declarations.items()}
 
-            self._servers = {name: server.Server(name, declared, host) for name, declared in declarations.items()}
-
-    def __iter__(self) -> Iterator["Server"]:
+    def __iter__(self) -> Iterator[Server]:
         return iter(self._servers.values())
 
-    def named(self, name: str) -> "Server":
+    def named(self, name: str) -> Server:
         if name not in self._servers:
             known = ", ".join(self._servers) or tr("none")
             raise UsageError(tr("There is no MCP server {name!r}. The servers are: {known}.", name=name, known=known))
@@ -64,11 +100,6 @@ class Servers:
                 self._warn(text)
 
     def tools(self) -> list[Tool[Any]]:
-        if not self._servers:
-            return []
-        from my_agent.mcp.resources import ListResourcesTool, ReadResourceTool
-        from my_agent.mcp.tool import McpTool
-
         found = {(server.name, tool.name): (server, tool) for server in self for tool in server.tools}
         self._names = assign_names(found, self._names)
         tools: list[Tool[Any]] = [McpTool(self._names[key], *found[key]) for key in found]
@@ -100,7 +131,7 @@ class Servers:
         await asyncio.gather(*(server.stop() for server in self))
 
 
-async def _wait(servers: Iterable["Server"]) -> None:
+async def _wait(servers: Iterable[Server]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(WAIT_SECONDS):
             for server in servers:

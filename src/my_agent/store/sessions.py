@@ -160,8 +160,7 @@ class SessionStore:
     def remove(self, id: str) -> None:
         """The caller holds the lock."""
         self.path(id).unlink(missing_ok=True)
-        with suppress(OSError):  # Windows keeps a file that is open.
-            lock_path(self.path(id)).unlink()
+        lock_path(self.path(id)).unlink(missing_ok=True)
 
     def record(self, tree: SessionTree) -> None:
         """Tell the index. It is only a cache, so a line that is lost costs one more read."""

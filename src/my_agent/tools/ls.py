@@ -36,5 +36,5 @@ class LsTool(ReadingTool[LsArguments]):
 
 
 def _label(path: Path) -> str:
-    name = path.name + "/" * os.path.isdir(path)
+    name = f"{path.name}/" if os.path.isdir(path) else path.name
     return f"{name} -> {os.readlink(path)}" if os.path.islink(path) else name

@@ -112,8 +112,9 @@ def _excerpt(text: str, args: ReadArguments) -> str:
         more = "Use grep or bash (cut -c)" if len(wanted) == 1 else f"Use offset={cut[0]} limit=1, or grep,"
         notes.append(f"[Lines over {width:,} characters were cut, first line {cut[0]}. {more} for more of one.]")
     if first > 1 or last < total:
-        notes.append(f"[Lines {first}-{last} of {total}.{f' Continue with offset={last + 1}.' * (last < total)}]")
-    body = "\n".join(lines) + "\n" * (last < total or text.endswith("\n"))
+        onward = f" Continue with offset={last + 1}." if last < total else ""
+        notes.append(f"[Lines {first}-{last} of {total}.{onward}]")
+    body = "\n".join(lines) + ("\n" if last < total or text.endswith("\n") else "")
     return "\n".join([body, *notes])
 
 

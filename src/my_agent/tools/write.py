@@ -26,7 +26,7 @@ class WriteTool(WritingTool[WriteArguments]):
         target = self._files.resolve_writable(args.path)
         new = Document(clean(args.content))
         lines = len(new.text.removesuffix("\n").split("\n")) if new.text else 0
-        size = f"{lines} line{'s' * (lines != 1)}"
+        size = "1 line" if lines == 1 else f"{lines} lines"
         if not os.path.exists(target.path):
             return Change(target, None, None, new, f"Created {target.name} ({size}).")
         # Models put spaces beside Chinese by habit. One that leaves them out may mean a new file.

@@ -114,7 +114,7 @@ def _describe_miss(text: str, old: str, new: str) -> str:
     if start is None:
         return f"{message} Nothing in the file is like it; read the file again."
     shown = lines[start : start + min(len(wanted) + 1, MAX_NEAREST_LINES)]
-    quoted = "\n".join(line[:SHOWN_CHARS] + "…" * (len(line) > SHOWN_CHARS) for line in shown)
+    quoted = "\n".join(line[:SHOWN_CHARS] + "…" if len(line) > SHOWN_CHARS else line for line in shown)
     return f"{message} The nearest lines are {start + 1}-{start + len(shown)}:\n{quoted}"
 
 

@@ -53,7 +53,7 @@ class EditTool(WritingTool[EditArguments]):
             raise ToolError(f"{target.name} is unchanged: to change only whitespace, quote old_text exactly.")
         line = line_at(old.text, splices[0].start)
         where = f"at line {line}" if len(splices) == 1 else f"in {len(splices)} places, from line {line}"
-        fitted = " old_text differed in whitespace; new_text was indented to fit the file." * loose
+        fitted = " old_text differed in whitespace; new_text was indented to fit the file." if loose else ""
         return Change(target, data, old.text, new, f"Edited {target.name} {where}.{fitted}")
 
 

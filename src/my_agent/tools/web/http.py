@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from my_agent.models.errors import ToolError, explain
+from my_agent.providers.addresses import proxy_for
 
 if TYPE_CHECKING:
     import httpx2
@@ -36,8 +37,6 @@ async def fetching(url: str) -> AsyncIterator[None]:
 
 def client_for(url: "httpx2.URL") -> "httpx2.AsyncClient":
     import httpx2
-
-    from my_agent.providers.addresses import proxy_for
 
     transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(str(url)))
     return httpx2.AsyncClient(transport=transport, timeout=None, headers={"User-Agent": USER_AGENT})
