@@ -50,7 +50,7 @@ def _compaction(run: Run, scope: Scope) -> Compaction:
 
 
 async def compact(run: Run, scope: Scope, room: int, focus: str | None = None) -> Compacted | None:
-    """With a `focus`, even an empty one, the user asked for it, and it goes straight to a summary."""
+    """Compact a history. A `focus`, even an empty one, means that the user asked, and gets a summary."""
     entries, current = _entries(run, scope), _compaction(run, scope)
     if not entries:
         return None

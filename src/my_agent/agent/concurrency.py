@@ -16,7 +16,7 @@ async def abandon(*tasks: asyncio.Task[Any]) -> None:
 
 @asynccontextmanager
 async def started(work: Iterable[Coroutine[Any, Any, T]]) -> AsyncIterator[list[asyncio.Task[T]]]:
-    """Unlike a TaskGroup, this lets a failure out as itself and not in a group."""
+    """Run the work as tasks until the block ends. Unlike a TaskGroup, it raises a failure as itself."""
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
     try:
         yield tasks

@@ -15,7 +15,7 @@ MAX_OUTLINE_FILES = 3000
 
 
 def news(services: Services, known: Mapping[str, str]) -> dict[str, str]:
-    """What differs from what the conversation holds. Files change all the time, so they are listed once. It blocks."""
+    """The facts that differ from `known`. Files change all the time, so they are listed once. It blocks."""
     root = services.layout.root
     python = virtualenv(root)
     facts = {

@@ -139,7 +139,7 @@ async def _deliver(
 
 
 def _with_usable_calls(run: Run, request: ModelRequest, message: Message) -> Message:
-    """With our names, and distinct ids: some servers send none, and some start again from `call_0` in every reply."""
+    """The message with our tool names and distinct ids: some servers send none, and some repeat `call_0`."""
     if not message.calls:
         return message
     taken = {""}

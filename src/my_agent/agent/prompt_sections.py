@@ -74,7 +74,7 @@ def step_text(run: Run, step: Step) -> str:
 
 
 def _in_words(check: str) -> str:
-    """The `pty[…]:` form is ours, and a model would paste it into the shell."""
+    """A check in words, since a model would paste our `pty[…]:` form into the shell."""
     command, keys = split_check(check)
     return command if keys is None else f"{command}  (in a terminal, typing: {keys or 'nothing'})"
 

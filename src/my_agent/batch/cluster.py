@@ -99,7 +99,7 @@ class ClusterPool:
             raise UsageError(_LOST)
 
     async def _hear(self, event: tuple[float, float | str]) -> None:
-        """This runs in the client's own loop."""
+        """Take a worker's message. This runs in the client's own loop."""
         if isinstance(message := event[1], str):
             self._budget.warn(message)
         else:
@@ -110,7 +110,7 @@ class ClusterPool:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _RemoteJob:
-    """It runs on a worker, and is the task's `BatchLink` there."""
+    """A job that runs on a Dask worker, and is the task's `BatchLink` there."""
 
     terms: _Terms
     job: Job
@@ -131,7 +131,7 @@ class _RemoteJob:
         get_worker().log_event(self.batch, text)
 
     def is_wanted(self) -> bool:
-        """Dask cannot stop a running task. It marks it cancelled once the batch has gone, even by `kill -9`."""
+        """Whether the batch is still there. Dask only marks a running task cancelled, even after `kill -9`."""
         worker = get_worker()
         task = worker.state.tasks.get(worker.get_current_task())
         return task is not None and task.state != "cancelled"

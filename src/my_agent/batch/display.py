@@ -21,12 +21,12 @@ MAX_ROWS = 30
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """A reader that has gone away, as `head` does, is no reason to stop a batch."""
+        """Go on: a reader that has gone away, as `head` does, is no reason to stop a batch."""
         self.quiet = True
 
 
 class Display:
-    """On a terminal there is a bar. Elsewhere each task's line carries the same figures."""
+    """A batch's progress: a bar on a terminal, and elsewhere the same figures on each task's line."""
 
     def __init__(self, total: int) -> None:
         self._console = _Console(stderr=True)
@@ -111,7 +111,7 @@ def _grade(row: Row) -> str:
 
 
 def _tasks(summary: Summary) -> Table:
-    """Of a long batch, those that went wrong come first."""
+    """The table of tasks. Of a long batch, those that went wrong come first."""
     rows = summary.rows if len(summary.rows) <= MAX_ROWS else sorted(summary.rows, key=_is_good)[:MAX_ROWS]
     graded = bool(summary.solved.of)
     table = Table(box=None, pad_edge=False)

@@ -45,7 +45,7 @@ class Pool(Protocol):
 
 
 class LocalPool:
-    """Each thread only watches over a worker process."""
+    """A pool on this machine. Each thread only watches over a worker process."""
 
     def __init__(self, settings: Settings, budget: Budget, jobs: int | None) -> None:
         self._settings = settings
@@ -117,7 +117,7 @@ class _Batch:
 
     @contextlib.contextmanager
     def catching_signals(self) -> Iterator[None]:
-        """They only set a flag, so none can cut a result in half, or the tidying up short."""
+        """Have signals only set a flag, so that none can cut short a result or the tidying up."""
 
         def catch(number: int, _: object) -> None:
             self.signal = self.signal or number
@@ -132,7 +132,7 @@ class _Batch:
                 signal.signal(number, handler)
 
     def run(self, pool: Pool) -> None:
-        """Only running tasks are ever submitted, so memory does not grow with the batch and the cap can stop it."""
+        """Run the tasks, submitting each only as it starts, so that memory stays flat and the cap can stop them."""
         while not self.signal and (self._running or self._may_start()):
             size = pool.size()
             while self._may_start() and len(self._running) < size:
@@ -209,7 +209,7 @@ def _workspaces_of(file: TaskFile) -> set[Path]:
 
 
 def _gathered(places: set[Path], needed: Collection[Path]) -> set[Path]:
-    """A folder that holds nothing else stands for all that is in it."""
+    """The places, with each folder that holds nothing else in place of all that is in it."""
     while True:
         parents = {place.parent for place in places} - set(needed)
         full = {folder for folder in parents if places.issuperset(folder.iterdir())}

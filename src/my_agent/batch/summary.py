@@ -54,13 +54,13 @@ class Summary:
 
     @property
     def solved(self) -> Rate:
-        """Of the tasks whose hidden checks ran."""
+        """The share solved, of the tasks whose hidden checks ran."""
         graded = [row.solved for row in self.rows if row.solved is not None]
         return Rate(sum(graded), len(graded))
 
     @property
     def false_successes(self) -> Rate:
-        """Of those among them that ended COMPLETED."""
+        """The share not solved, of the graded tasks that ended COMPLETED."""
         claimed = [row for row in self.rows if row.solved is not None and row.state == State.COMPLETED]
         return Rate(sum(row.false_success for row in claimed), len(claimed))
 

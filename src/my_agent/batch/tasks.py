@@ -88,12 +88,12 @@ class Task(Section):
 
     @property
     def digest(self) -> str:
-        """Changes when the task is edited."""
+        """A hash that changes when the task is edited."""
         return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
 
 
 class TaskFile:
-    """Paths in it start at its own folder."""
+    """A file of tasks. Paths in it start at its own folder."""
 
     def __init__(self, path: Path, usual_workspace: Path) -> None:
         self.path = path.resolve()
@@ -178,7 +178,7 @@ class TaskFile:
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """Of two lists of `checks`, JSON would silently keep the last."""
+    """A JSON object, refused if a key repeats: of two lists of `checks`, only the last would count."""
     record: dict[str, object] = {}
     for key, value in pairs:
         if key in record:

@@ -13,7 +13,7 @@ ENDPOINT_KEYS = tuple(key for key in ModelChoice.model_fields if key != "thinkin
 
 
 class ModelSwitch:
-    """Addresses, keys and models' names belong to one provider. They never go to another, and return with their own."""
+    """Changes of model within a session. Each provider keeps its own address, key and model names."""
 
     def __init__(self, providers: Mapping[str, Callable[[Endpoint], Model]]) -> None:
         self._providers = providers
@@ -26,14 +26,14 @@ class ModelSwitch:
         return [describe(settings.config) for settings in self._left.values()]
 
     def parse(self, config: Config, text: str) -> tuple[str, str]:
-        """`PROVIDER:MODEL`, `PROVIDER:` for its default model, or a name as `--model` would take it."""
+        """Read `PROVIDER:MODEL`, `PROVIDER:` for its default model, or a name as `--model` would take it."""
         provider, colon, model = text.partition(":")
         if colon and provider in {*PROFILES, *self._providers, *self._left, describe(config)[0]}:
             return provider, model
         return describe(config.model_copy(update={"model": text}))
 
     def switch(self, now: Settings, provider: str, model: str) -> Settings:
-        """Raises `UsageError` if the new model cannot be used."""
+        """Change to another model. Raises `UsageError` if it cannot be used."""
         current = describe(now.config)
         self._prices[current] = now.config.price
         known = {**self._left, current[0]: now}
@@ -54,7 +54,7 @@ class ModelSwitch:
 
 
 def with_no_provider(config: Config) -> Config:
-    """A role stays as it is only if it names a provider or an address of its own."""
+    """The configuration without its provider's settings. A role with its own provider or address stays."""
     roles = {role: choice for role, choice in config.roles.items() if choice.provider or choice.base_url}
     review = config.review if "judge" in roles else config.review.model_copy(update={"model": None})
     return config.model_copy(update={**dict.fromkeys(ENDPOINT_KEYS), "roles": roles, "review": review})

@@ -58,7 +58,7 @@ def save_choice(settings: Settings, provider: str, key: str, model: str, base_ur
 
 
 def caveat(saved: Settings) -> str:
-    """Names what in the environment will override the saved choice at the next start, if anything will."""
+    """A warning about exported variables that will override the saved choice at the next start, or nothing."""
     names = (*_rivals(saved.config), *filter(None, [saved.config.api_key]))
     found = ", ".join(name for name in names if os.environ.get(name, "") not in ("", saved.variables.get(name)))
     return found and tr("Unset {names} in your shell, or the next start will not use this choice.", names=found)

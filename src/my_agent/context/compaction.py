@@ -68,7 +68,7 @@ def is_enclosure(part: Part) -> TypeGuard[Text]:
 
 
 def _clipped(part: Part, limit: int) -> Part:
-    """What the user or the model said stays whole."""
+    """The part cut to about `limit` bytes. What the user or the model said stays whole."""
     if isinstance(part, Reasoning) or is_enclosure(part):
         return part.model_copy(update={"text": clip(part.text, limit)})
     if isinstance(part, ToolCall) and len(part.arguments.encode(errors="replace")) > limit:
@@ -101,7 +101,7 @@ def tail_start(entries: Sequence[ThreadEntry], tokens: int, not_before: int) -> 
 
 
 def transcript(messages: Iterable[Message]) -> str:
-    """For the summarizer. Tool output is the first thing to be cut."""
+    """The messages as text for the summarizer. Tool output is the first thing to be cut."""
     lines = []
     for message in messages:
         text = clip(message.text, 400 if message.role == "tool" else 3000)

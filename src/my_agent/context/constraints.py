@@ -57,7 +57,7 @@ class Constraint(NamedTuple):
 
 
 def constraints_in(requests: Iterable[str], quoted: Iterable[str] = (), later: Iterable[str] = ()) -> list[Constraint]:
-    """`quoted` are the analyzer's picks. Wording finds the rest, since the analyzer does not see every message.
+    """The constraints in a message: the analyzer's picks in `quoted`, and those that wording shows.
 
     What is said `later`, during a run, or as a correction, is about the work in hand unless it says that it lasts.
     """
@@ -68,7 +68,7 @@ def constraints_in(requests: Iterable[str], quoted: Iterable[str] = (), later: I
 
 
 def _scan(message: str) -> Iterator[Constraint]:
-    """A list under a heading such as "Rules:" counts as the heading does. Pasted code and logs count for little."""
+    """Find constraints by wording. A list counts as its heading does; pasted code and logs count for little."""
     heading, fenced = 0, False
     for line in filter(None, map(str.strip, message.split("\n"))):
         fenced ^= line.startswith("```")

@@ -78,7 +78,7 @@ class Conversation:
         return grown.compacted(main.compaction) if main.compaction else grown
 
     def compacted(self, compaction: Compaction) -> Self:
-        """Entries that can no longer show are let go, so that a long session stays small in memory."""
+        """The conversation after a compaction. Entries that can no longer show are let go, to save memory."""
         ids = [entry.id for entry in self.entries]
         start = ids.index(compaction.dropped_before) if compaction.dropped_before in ids else 0
         kept = [entry for entry in self.entries[:start] if entry.id in compaction.kept]

@@ -86,7 +86,7 @@ class Instructions:
         return "\n\n".join(parts)
 
     def _check_target(self, path: Path, anywhere: bool) -> None:
-        """A link or an import in a cloned project must not send the user's private files to the model."""
+        """Refuse a link or import by which a cloned project would send private files to the model."""
         target = path.resolve()
         private = self._layout.is_hidden(target) or ".git" in target.parts or target.suffix == ".env"
         if private or target.name.startswith(".env") or self._is_denied(target):
@@ -101,7 +101,7 @@ class Instructions:
 
 
 def _imports(text: str, folder: Path) -> Iterator[tuple[str, Path]]:
-    """A word after `@` that names no file is a mention, such as of a person or a package."""
+    """The files that a text imports with `@`. A word that names no file is only a mention."""
     for word in _IMPORT.findall(_CODE.sub("", text)):
         names = (
             name.replace("\\ ", " ") for name in (word, word.rstrip(".,;:!?)*_"), _BEFORE_CHINESE.sub(r"\1", word))

@@ -12,7 +12,7 @@ UNANSWERED = "Cancelled: this call gave no result."
 
 
 def parse_arguments(arguments: str) -> dict[str, Any]:
-    """Raise ValueError unless they are a whole JSON object. Nothing is guessed, since half a call must not run."""
+    """A call's arguments. Raises ValueError unless they are a whole JSON object: half a call must not run."""
     if arguments.startswith("<"):  # `providers.text_calls` leaves markup that it cannot run as it is.
         raise ValueError("the call was written into the reply's text; make it through the tool interface")
     try:
@@ -25,7 +25,7 @@ def parse_arguments(arguments: str) -> dict[str, Any]:
 
 
 def unsigned(message: Message) -> Message:
-    """Without signed thinking, which a provider refuses once anything before it has changed."""
+    """The message without signed thinking, which a provider refuses once anything before it has changed."""
     if not any(isinstance(part, Reasoning) and part.opaque for part in message.parts):
         return message
     parts = (Reasoning(text=part.text) if isinstance(part, Reasoning) else part for part in message.parts)
@@ -33,7 +33,7 @@ def unsigned(message: Message) -> Message:
 
 
 def repair(messages: Iterable[Message]) -> list[Message]:
-    """Each call gets exactly one result, in call order; stray results, empty replies and colour codes go."""
+    """The history with one result for each call, in order, and no stray results, empty replies or colours."""
     repaired: list[Message] = []
     calls: tuple[ToolCall, ...] = ()
     results: dict[str | None, Message] = {}

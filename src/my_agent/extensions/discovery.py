@@ -35,7 +35,7 @@ PROMPT_PREFIX = "mcp:"
 
 
 class Extensions:
-    """Whatever is broken is a warning. Of a project's own files, nothing is read until it is trusted."""
+    """All that extends the agent. A broken part is a warning, and a project's own are read only on trust."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Extensions:
             self.install(extension)
 
     def install(self, extension: Extension) -> None:
-        """A later tool, command or provider replaces an earlier one of the same name."""
+        """Add what an extension offers. A later tool, command or provider replaces one of the same name."""
         self._added_tools += extension.tools
         self._tools = None
         self._commands.update(extension.commands)
@@ -78,7 +78,7 @@ class Extensions:
 
     @property
     def commands(self) -> dict[str, ExtraCommand]:
-        """With the prompts of the MCP servers that have connected so far."""
+        """The extra commands, with the prompts of the MCP servers that have connected so far."""
         prompts = {
             f"{PROMPT_PREFIX}{_word(server.name)}:{_word(prompt.name)}": _prompt_command(server, prompt)
             for server in self.mcp
@@ -87,7 +87,7 @@ class Extensions:
         return self._commands | prompts
 
     async def command(self, name: str) -> ExtraCommand | None:
-        """An MCP server's prompt is known only once the server has connected."""
+        """An extra command by name. An MCP server's prompt is known only once the server has connected."""
         if name.startswith(PROMPT_PREFIX):
             await self.tools()
         return self.commands.get(name)
@@ -105,7 +105,7 @@ class Extensions:
         return self.current_tools()
 
     def current_tools(self) -> list[Tool[Any]]:
-        """The same list until it is reloaded or a server announces a change, so that prefix caches keep hitting."""
+        """The added tools. The list changes only on a reload or a server's word, so prefix caches hit."""
         if self._tools is None or self._mcp_changes != self.mcp.changes:
             own: list[Tool[Any]] = [ActivateSkillTool(self.skills), TaskTool(self.subagents)]
             self._tools = [*own, *self.mcp.tools(), *self._added_tools]
@@ -182,7 +182,7 @@ class Extensions:
         return skills
 
     def _find_subagents(self, plugins: list[Plugin]) -> list[Subagent]:
-        """A later one replaces an earlier one of the same name."""
+        """The subagents. A later one replaces an earlier one of the same name."""
         found = read_subagents(BUILT_IN, self._warn)
         for plugin in plugins:
             for place in plugin.agents:
@@ -194,7 +194,7 @@ class Extensions:
         return list({subagent.name: subagent for subagent in found}.values())
 
     def _find_servers(self, plugins: list[Plugin]) -> dict[str, Declaration]:
-        """Of two with one name, the one found first stays; but a second plugin's is kept, as `PLUGIN:NAME`."""
+        """The declared servers. Of namesakes the first stays, but a second plugin's is `PLUGIN:NAME`."""
         settings = self._settings
         found: dict[str, Declaration] = {}
 

@@ -53,7 +53,7 @@ class ClaudeHook(NamedTuple):
         return not self.handler.condition and ("source" not in event or bool(self.matcher(event["source"])))
 
     async def run(self, event: Mapping[str, Any], tool: str, scene: Scene) -> Reply:
-        """Raises `HookError` for what Claude Code calls a non-blocking error."""
+        """Run the hook. Raises `HookError` for what Claude Code calls a non-blocking error."""
         if data_dir := self.variables.get("CLAUDE_PLUGIN_DATA"):
             with suppress(OSError):
                 Path(data_dir).mkdir(parents=True, exist_ok=True)
@@ -81,7 +81,7 @@ class ClaudeHook(NamedTuple):
 
 
 def read_matcher(text: str) -> Callable[[str], object]:
-    """Names between `|` or commas, or else an unanchored regular expression. Raises `re.error`."""
+    """Read a matcher: names between `|` or commas, or an unanchored pattern. Raises `re.error`."""
     if text in ("", "*"):
         return lambda _: True
     if re.fullmatch(r"[\w ,|-]+", text, re.ASCII):
@@ -96,7 +96,7 @@ def _object(output: str) -> dict[str, Any] | None:
 
 
 def _holds(condition: str, names: Sequence[str], event: Mapping[str, Any], workspace: Path) -> bool:
-    """`if` is a permission rule. Where it cannot be decided the hook runs, as in Claude Code."""
+    """Whether the permission rule in `if` matches. Where that is unknown the hook runs, as in Claude Code."""
     if not (form := _CONDITION.fullmatch(condition.strip())):
         return True
     tool, pattern, given = form[1], form[2], event["tool_input"]

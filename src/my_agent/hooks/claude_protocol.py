@@ -85,7 +85,7 @@ class _Output(_Fields):
 
 
 def event_at(point: HookPoint, values: Sequence[Any], scene: Scene) -> dict[str, Any]:
-    """`values` are a Python hook's arguments. There is no event for `before_model`."""
+    """Claude Code's event for a hook point, from a Python hook's arguments. `before_model` has none."""
     match point, values:
         case "user_input", (text,):
             return scene.event("UserPromptSubmit", prompt=text)
@@ -103,7 +103,7 @@ def event_at(point: HookPoint, values: Sequence[Any], scene: Scene) -> dict[str,
 
 
 def read_reply(event: str, data: dict[str, Any], tool: str = "") -> Reply:
-    """`allow` grants nothing here: only the user's rules and mode let a call run unasked."""
+    """Read a hook's reply. `allow` grants nothing: only the user's rules and mode let a call run unasked."""
     try:
         output = _Output.model_validate(data)
     except ValidationError as error:

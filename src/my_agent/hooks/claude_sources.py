@@ -33,7 +33,7 @@ class _Answer(Frozen):
 
 
 class HookSource:
-    """None of its hooks runs until the user agrees. The answer is kept for as long as they stay the same."""
+    """The hooks of a project or plugin. They run once the user agrees, and until they change."""
 
     def __init__(
         self, name: str, tables: Sequence[Any], variables: Mapping[str, str], answers_dir: Path, warn: Warn
@@ -86,7 +86,7 @@ class HookSource:
             self._warn(tr("Cannot save {path}: {cause}.", path=self._file, cause=error.strerror))
 
     def _recorded(self) -> bool | None:
-        """An answer that cannot be read, or is of a later version, is no consent."""
+        """The stored answer. One that cannot be read, or is of a later version, is no consent."""
         try:
             return _Answer.model_validate_json(self._file.read_bytes()).allowed
         except (OSError, ValidationError):

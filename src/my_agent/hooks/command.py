@@ -25,7 +25,7 @@ _CHANGES: dict[HookPoint, tuple[str, type]] = {
 
 
 class CommandHook:
-    """Called as a Python hook at the same point would be.
+    """A configured command, called as a Python hook at the same point would be.
 
     It is sent Claude Code's fields beside ours, and may reply in either protocol, since its script may be for either.
     """
@@ -81,7 +81,7 @@ class CommandHook:
 
 
 def _parse(output: str) -> dict[str, Any]:
-    """The reply is the first line that opens an object, and all after it. Formatters and linters chat before it."""
+    """Read the reply, which starts at the first line that opens an object: linters may print before it."""
     opening = re.search(r"(?m)^[ \t]*\{", output)
     if opening is None:
         return {}

@@ -66,7 +66,7 @@ class Hook:
 
 
 class Hooks:
-    """Hooks run in the order added, each on what the one before left. Those written for Claude Code come last."""
+    """All hooks. They run in the order added, each on what the one before left; Claude Code's come last."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class Hooks:
         self._hooks.append(Hook(point, function, tools))
 
     async def begin(self, session_id: str, mode: Mode, resumed: bool, interactor: Interactor | None) -> None:
-        """Call this before each run. A session's first also starts its `SessionStart` hooks."""
+        """Prepare for a run. A session's first also starts its `SessionStart` hooks."""
         self._scene.session_id, self._scene.mode, self._scene.sent_back, self.stop = session_id, mode, False, None
         for source in self.sources:
             await source.settle(interactor)
@@ -186,7 +186,7 @@ class Hooks:
         return Reply()
 
     async def _heard(self, name: str, replying: Awaitable[Reply], guards: bool) -> Reply:
-        """A failure is a warning, and from a hook that `guards`, a block too."""
+        """Get a hook's reply. A failure is a warning, and from a hook that `guards`, a block too."""
         try:
             reply = await replying
         except Exception as error:
@@ -221,7 +221,7 @@ async def _call(hook: Hook, values: tuple[Any, ...]) -> Reply:
 
 
 def _check(point: HookPoint, reply: object) -> None:
-    """What a hook returns goes on to the log and the wire, where a wrong value would end the run."""
+    """Refuse a wrong value from a hook, which would end the run on reaching the log or the wire."""
     if not isinstance(reply, _RETURNS[point]):
         wanted = ", ".join(kind.__name__ for kind in _RETURNS[point])
         raise HookError(f"it returned {type(reply).__name__}, not {wanted} or None")

@@ -24,7 +24,7 @@ _PACKAGE = str(Path(__file__).parents[1])
 
 
 def load_extensions(places: Iterable[Path], warn: Warn) -> Iterator[Extension]:
-    """One that fails adds nothing, not even what it had added before the failure."""
+    """Load each extension. One that fails adds nothing, not even what it added before failing."""
     files = dict.fromkeys(file.resolve() for place in places for file in _files(place))
     sources = _entry_points()
     sources += [(str(file), partial(_import, file)) for file in files]
@@ -47,7 +47,7 @@ def _set_up(load: Callable[[], Any]) -> Extension:
 
 
 def _files(place: Path) -> list[Path]:
-    """A file, a package, or a folder of either."""
+    """The extensions at a place, which is a file, a package, or a folder of either."""
     if not place.is_dir():
         return [place]
     if (place / "__init__.py").is_file():

@@ -29,7 +29,7 @@ class Ended(NamedTuple):
 async def run_hook(
     argv: Sequence[str], event: Mapping[str, Any], workspace: Path, timeout: float, variables: Mapping[str, str]
 ) -> Ended:
-    """Raises `HookError` if it cannot start, takes too long or prints too much."""
+    """Run a hook's process. Raises `HookError` if it cannot start, takes too long or prints too much."""
     # Files, not pipes: the hook need not read its input, and a child that it leaves behind holds nothing up.
     with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         stdin.write(clean(json.dumps(event, ensure_ascii=False)).encode() + b"\n")

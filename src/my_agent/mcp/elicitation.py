@@ -17,7 +17,7 @@ MAX_TEXT = 4000
 
 
 async def ask_form(interactor: Interactor | None, server: str, message: str, schema: dict[str, Any]) -> FormReply:
-    """With nobody to ask, not even the defaults are sent: the form may be asking for consent."""
+    """Put a server's form to the user. With nobody to ask, no defaults are sent: it may ask for consent."""
     fields, required = schema.get("properties") or {}, schema.get("required") or ()
     sound = isinstance(fields, dict) and all(isinstance(field, dict) for field in fields.values())
     if interactor is None or not sound or len(fields) > MAX_FIELDS:
@@ -136,7 +136,7 @@ def _number(text: str, whole: bool) -> float:
 
 
 def _pick(choices: list[tuple[Any, str]], text: str) -> Any:
-    """By value or title, and only then by its number in the list, since values can be numbers too."""
+    """The choice that an answer means: by value or title first, then by number, as values can be numbers."""
     if not choices:
         return text
     named = [value for value, title in choices if text.lower() in (str(value).lower(), title.lower())]

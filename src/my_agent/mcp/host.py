@@ -23,7 +23,7 @@ class Host(NamedTuple):
 
 
 def open_browser(url: str) -> None:
-    """Through `$BROWSER` or the desktop. A process of its own keeps the browser's output off the screen."""
+    """Open a URL through `$BROWSER` or the desktop, in a process whose output stays off the screen."""
     program = [sys.executable, "-I", "-c", "import sys, webbrowser; webbrowser.open(sys.argv[1])", url]
     env = {name: value for name, value in os.environ.items() if name != "TERM"}  # With TERM, Python would try lynx.
     env["PATH"] = search_path(Path.cwd())

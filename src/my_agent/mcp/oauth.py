@@ -58,14 +58,14 @@ class Login:
             raise UsageError(tr("The login failed: {cause}", cause=explain_oauth(error))) from None
 
     async def sign_out(self) -> bool | None:
-        """Whether the server revoked the tokens too; None if there were none."""
+        """Forget the login. Returns whether the server revoked the tokens too; None if there were none."""
         try:
             return await self.auth.delete_tokens() if await self._clientless.get_tokens() else None
         except OAuthError as error:
             raise UsageError(tr("The logout failed: {cause}", cause=explain_oauth(error))) from None
 
     async def has_lapsed(self) -> bool:
-        """For a server that has just refused: whether the user had logged in to it."""
+        """Whether the user had logged in to a server that has just refused."""
         return bool(await self._clientless.get_tokens())
 
     def wider(self, scopes: Sequence[str]) -> Challenge:
@@ -73,7 +73,7 @@ class Login:
         return Challenge(server_url=self._url, params={"error": "insufficient_scope", "scope": " ".join(scopes)})
 
     async def _known_issuer(self) -> str:
-        """A client's secret goes to the issuer of its first login, whatever the server names later."""
+        """The issuer of the first login. A client's secret goes only there, whatever the server names later."""
         tokens = None if self._issuer else await self._clientless.get_tokens()
         return tokens.authorization_server.issuer if tokens else self._issuer
 
@@ -122,7 +122,7 @@ def _settings(options: OAuthOptions) -> ServerSettings:
 
 
 class _Store(FileOAuthStore):
-    """Made at the first login, so that servers without one work in a read-only home. Each record has a version."""
+    """Versioned login records. The folder is made at the first login, so a read-only home works until then."""
 
     def __init__(self, host: Host) -> None:
         super().__init__(host.tokens_dir, encryption_key=None)

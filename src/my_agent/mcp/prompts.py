@@ -18,7 +18,7 @@ class RemotePrompt(NamedTuple):
         return " ".join(name if name in self.required else f"[{name}]" for name in self.arguments)
 
     def parse(self, text: str) -> dict[str, str]:
-        """`name=value`, or values in order; the last argument takes the words that are left."""
+        """The arguments, from `name=value` or values in order; the last takes the words that are left."""
         given: dict[str, str] = {}
         loose = []
         for word in words(text):

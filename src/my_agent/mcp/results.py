@@ -29,7 +29,7 @@ def resource_result(result: types.ReadResourceResult) -> ToolResult:
 
 
 def prompt_text(result: types.GetPromptResult) -> str:
-    """A request is one message from the user, so the turns of a longer exchange are labelled."""
+    """A server's prompt as one message from the user, with the turns of a longer exchange labelled."""
     labelled = any(message.role != "user" for message in result.messages)
     texts = []
     for message in result.messages:
@@ -63,7 +63,7 @@ def _binary(media_type: str, base64: str) -> str | Image:
 
 
 def _repeats(structured: Any, texts: list[str]) -> bool:
-    """Servers are told to send structured content as text too; the model need not read it twice."""
+    """Whether the texts already hold the structured content, which the model then need not read twice."""
     said = [*texts, *map(_parsed, texts)]
     # SDKs wrap a value that is not an object under one key, and send a list as one block an item.
     value = next(iter(structured.values())) if isinstance(structured, dict) and len(structured) == 1 else structured

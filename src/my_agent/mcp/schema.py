@@ -36,7 +36,7 @@ class RemoteTool:
 
 
 class SchemaError(Exception):
-    """The message completes "Its schema "."""
+    """A schema cannot be used. The message completes "Its schema "."""
 
 
 def clean_schema(schema: Any) -> dict[str, Any]:
@@ -129,7 +129,7 @@ def _modern(node: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_object(schema: dict[str, Any]) -> dict[str, Any]:
-    """Providers want a plain object at the top, so alternatives there are merged into one set of properties."""
+    """The schema as the plain object that providers want, with alternatives at the top merged."""
     properties, required = schema.get("properties", {}), list(schema.get("required", ()))
     if schema.get("type") not in (None, "object", ["object", "null"]) or not isinstance(properties, dict):
         raise SchemaError("does not describe an object")

@@ -27,7 +27,7 @@ MAX_DESCRIPTION = 4000
 
 
 class AnyArguments(Arguments):
-    """The server validates them."""
+    """Arguments of any shape, which the server validates."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -76,7 +76,7 @@ class Servers:
 
     @property
     def changes(self) -> int:
-        """Rises when a server announces other tools."""
+        """A count that rises when a server announces other tools."""
         return sum(server.changes for server in self)
 
     def start(self) -> None:
@@ -85,7 +85,7 @@ class Servers:
                 server.start()
 
     async def wait(self) -> None:
-        """For all to connect or fail; the late ones are named."""
+        """Wait for all servers to connect or fail, and name the late ones."""
         self.start()
         await _wait(self)
         for server in self:

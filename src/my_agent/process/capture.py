@@ -14,7 +14,7 @@ LIVE_SECONDS = 0.05
 
 
 def encoding() -> str:
-    """Programs read and write in the locale's encoding."""
+    """The locale's encoding, in which programs read and write."""
     return locale.getpreferredencoding(False)
 
 

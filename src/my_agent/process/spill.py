@@ -20,7 +20,7 @@ def shorten(text: str, head: int, tail: int) -> str:
 
 
 def join_ends(head: str, tail: str, missing: str) -> str:
-    """Half a line misleads and half a secret escapes redaction, so each cut moves to a boundary nearby."""
+    """Both ends round a gap, cut at boundaries: half a line misleads, and half a secret escapes redaction."""
     near = 300
     end = next((at for mark in "\n " if (at := head.rfind(mark, -near)) >= 0), -near)
     start = next((at + 1 for mark in "\n " if (at := tail.find(mark, 0, near)) >= 0), near)

@@ -126,7 +126,7 @@ class AnthropicWire(BaseWire):
         return fields | {"messages": list(self._turns(request, workarounds))}
 
     def _turns(self, request: ModelRequest, workarounds: Workaround) -> Iterator[Json]:
-        """Roles alternate, and all results of a turn's calls stand in one user message."""
+        """The history as alternating turns, with all results of a turn's calls in one user message."""
         for role, run in groupby(request.messages, lambda m: "assistant" if m.role == "assistant" else "user"):
             blocks = [block for message in run for block in self._blocks(message, workarounds)]
             yield {"role": role, "content": blocks or [{"type": "text", "text": "(empty)"}]}

@@ -20,7 +20,7 @@ class _Listing(Frozen):
 
 
 async def list_models(model: Model, cache_dir: Path, refresh: bool = False) -> list[str]:
-    """Raises `ModelError`, unless the provider is merely unavailable and an older list can stand in."""
+    """The models' names. Raises `ModelError`, unless the provider is only unavailable and a list is cached."""
     endpoint = model.endpoint
     # Another key may see other models.
     digest = hashlib.sha256(repr((endpoint.provider, endpoint.base_url, endpoint.key)).encode()).hexdigest()

@@ -103,7 +103,7 @@ class ChatWire(BaseWire):
         return encoded | own
 
     def _warning(self, request: ModelRequest, counts: Counts) -> str | None:
-        """Ollama drops what does not fit its window and says nothing; only its count gives that away."""
+        """A warning if the token count shows that the server silently dropped part of the prompt, as Ollama does."""
         ratio = 1.5 if counts.prompt in (2048, 4096) else _SUSPECT_RATIO  # Its default windows.
         if self._profile.hosts or counts.prompt < _SMALLEST_WINDOW:
             return None
@@ -128,7 +128,7 @@ def _id(call_id: str, workarounds: Workaround) -> str:
 
 
 def _alternating(messages: list[Json], filler: Json) -> Iterator[Json]:
-    """Adjacent user messages become one, and `filler` stands between a tool result and the user."""
+    """The messages with adjacent user messages joined, and `filler` between a tool result and the user."""
     after_result = False
     for is_user, run in groupby(messages, lambda message: message["role"] == "user"):
         group = list(run)

@@ -117,7 +117,7 @@ class ChatReader(Reader):
             self._take_call({"index": 0, "function": older})
 
     def _take_content(self, content: str) -> None:
-        """A server with no reasoning parser leaves `<think>…</think>` at the start of the text."""
+        """Add a piece of text. A server with no reasoning parser leaves `<think>…</think>` at its start."""
         if self._text:
             self._release(content)
             return
@@ -145,7 +145,7 @@ class ChatReader(Reader):
             self._text.append(self._show("text", content))
 
     def _take_detail(self, detail: dict[str, Any]) -> None:
-        """OpenRouter streams a block in fragments, and wants it back whole with its signature."""
+        """Add a fragment to its reasoning block, which OpenRouter wants back whole with its signature."""
         body = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
         last = self._details[-1] if self._details else {}
         self._count(detail.get("data") or detail.get(body or "") or " ")

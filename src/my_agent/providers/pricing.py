@@ -38,7 +38,7 @@ def may_be_listed(endpoint: Endpoint) -> bool:
 
 
 def find_listing(endpoint: Endpoint) -> Listing | None:
-    """The first call takes about half a second, so it belongs in a thread."""
+    """The model's entry in genai-prices. The first call takes about half a second, so use a thread."""
     from genai_prices import Usage, calc_price
 
     for url, model in _sources(endpoint):

@@ -67,7 +67,7 @@ def split_thought(text: str) -> tuple[str, str]:
 
 
 def with_written_calls(message: Message, tools: Sequence[ToolSpec]) -> Message:
-    """Calls at the end of the text become calls. One in a code span, or in a fence beside prose, is a quotation."""
+    """The message with calls at the end of its text made real. Code spans and fences beside prose only quote."""
     if message.calls or not tools:
         return message
     text = message.text.strip()
@@ -98,7 +98,7 @@ def _outside_code(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
 
 
 def _written_as_json(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list[ToolCall]]:
-    """An answer may be JSON too, so only objects that hold a tool's name, its arguments and nothing else count."""
+    """The calls written as JSON. An answer may be JSON too, so a call holds only a name and arguments."""
     start = _outside_code(_JSON_START, text)
     if not start or _START.search(text, 0, start.start()):
         return "", []
@@ -129,7 +129,7 @@ def _is_call(value: Any, tools: Sequence[ToolSpec]) -> bool:
 
 
 def _written_as_markup(text: str) -> tuple[str, list[ToolCall]]:
-    """Markup that is broken, cut off or followed by prose is never run. It stays unparsable, so the model is told."""
+    """The calls written as markup. One that is broken, cut off or followed by prose stays unparsable."""
     if not (start := _outside_code(_START, text)):
         return "", []
     prose, source = text[: start.start()], text[start.start() :]
@@ -162,7 +162,7 @@ def _parse_markup(source: str) -> Iterator[ToolCall]:
 
 
 def _parse_tags(source: str, position: int) -> tuple[ToolCall, int]:
-    """Every value stays text; what a tool's schema wants as a list or a number is decoded before the call runs."""
+    """A call read from its tags. Values stay text, and are decoded by the tool's schema before it runs."""
     for opening, argument, closing in _FORMS:
         if call := opening.match(source, position):
             arguments, position = {}, call.end()

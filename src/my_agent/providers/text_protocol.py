@@ -51,7 +51,7 @@ class TextProtocol:
         await self._chat.aclose()
 
     def _history(self, request: ModelRequest) -> Iterator[Message]:
-        """Messages of one side are joined, since the templates of such models often insist on strict turns."""
+        """The history in the protocol, with each side's messages joined: templates often insist on strict turns."""
         for _, run in groupby(request.messages, lambda message: message.role == "assistant"):
             written = [
                 message if message.role == "user" or _is_plain(message, request) else _write(message) for message in run
@@ -70,7 +70,7 @@ def _json(value: Any) -> str:
 
 
 def _is_plain(message: Message, request: ModelRequest) -> bool:
-    """A role without tools was never told of the protocol, and should not be shown answers in it."""
+    """Whether an answer stays as it is: a role without tools was never told of the protocol."""
     return message.role == "assistant" and not message.calls and not request.tools
 
 
@@ -90,7 +90,7 @@ def _write(message: Message) -> Message:
 
 
 def _read(text: str, has_tools: bool) -> list[Part]:
-    """Prose, and JSON of any other shape, pass through as they are."""
+    """The parts of a reply in the protocol. Prose, and JSON of any other shape, pass through as they are."""
     opening = _OPENING.search(text)
     preamble = text[: opening.start()].strip() if opening else ""
     # Beside other JSON, or inside the prose of a role that has no tools, the protocol is only being quoted.
@@ -121,7 +121,7 @@ def _read(text: str, has_tools: bool) -> list[Part]:
 
 
 def _read_broken(source: str) -> list[Part]:
-    """A broken call is never mended. It keeps its unparsable text, so that the model is told what is wrong with it."""
+    """The parts of a reply that is not valid JSON. A call keeps its broken text, so the model is told why."""
     if re.search(r"""["']tool_calls?["']\s*:(?!\s*null)""", source):
         name = re.search(r"""["'](?:name|tool)["']\s*:\s*["']([\w.-]+)""", source)
         return [ToolCall(id="", name=name[1] if name else "unknown", arguments=source)]

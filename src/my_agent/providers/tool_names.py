@@ -21,7 +21,7 @@ OTHER_NAMES = {
 
 
 def name_key(name: str) -> str:
-    """Names are compared in lower case, without `_` and `-`."""
+    """The form in which names are compared: lower case, without `_` and `-`."""
     return re.sub(r"[_-]", "", name.lower())
 
 

@@ -17,7 +17,7 @@ _NEEDS_YAML = re.compile(r"""\A["'\[{|>&*!#-]|\n|\s#""")
 
 
 class Document(NamedTuple):
-    """Each field is parsed when asked for and by itself, so one that is not valid YAML spoils no other."""
+    """A Markdown file with front matter. Each field is parsed alone, so bad YAML in one spoils no other."""
 
     entries: dict[str, str]
     body: str

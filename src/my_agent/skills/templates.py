@@ -28,7 +28,7 @@ class Template(NamedTuple):
         return document.text("description") or document.body.partition("\n")[0][:80]
 
     def expand(self, args: str, from_plugin: bool = False) -> str:
-        """Arguments that the template has no place for go at its end.
+        """The template's text with its arguments. Those that it has no place for go at the end.
 
         Claude Code once counted from `$1` and now counts from `$0`, so a command of its that uses `$0` gets that.
         """
@@ -42,7 +42,7 @@ class Template(NamedTuple):
 
 
 def fill_skill(text: str, args: str) -> str:
-    """Only `$ARGUMENTS` and `$ARGUMENTS[N]`: in a skill, `$1` is far more often a shell's or awk's."""
+    """Fill in `$ARGUMENTS` and `$ARGUMENTS[N]`. In a skill, `$1` is far more often a shell's or awk's."""
     text, filled = _fill(text, args, first_digit=None)
     return text if filled else f"{text}\n\n{args or 'Follow this skill.'}"
 
@@ -64,7 +64,7 @@ def _fill(text: str, args: str, first_digit: int | None) -> tuple[str, bool]:
 
 
 def find_templates(settings: Settings) -> dict[str, Template]:
-    """By name; the project's win over the user's, and in each place ours win over Claude Code's.
+    """Templates by name. The project's win over the user's, and in each place ours over Claude Code's.
 
     Namesakes in one place go by their folders too, as `frontend:test`. The topmost keeps the bare name.
     """

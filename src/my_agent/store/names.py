@@ -6,7 +6,7 @@ import re
 
 
 def file_name(*ids: str) -> str:
-    """Different ids give different names, even where the file system ignores case or normalises Unicode.
+    """A file name for an id, unique even where the file system ignores case or normalises Unicode.
 
     The hash does that work; the words before it only help a person find the file.
     """

@@ -92,7 +92,7 @@ class SessionStore:
         return self.directory / f"{file_name(id)}.jsonl"
 
     def new(self, began: Began) -> SessionLog:
-        """For an id that nobody else can know."""
+        """A new session, for an id that nobody else can know."""
         return SessionLog(self, SessionTree(began), None, stored=False)
 
     def open(self, began: Began) -> SessionLog:
@@ -117,7 +117,7 @@ class SessionStore:
         return self._read(self.path(id), id)
 
     def summaries(self) -> list[SessionSummary]:
-        """Newest first. The index answers for each log that is still as it recorded it."""
+        """The sessions, newest first. The index answers for each log that is still as it recorded it."""
         indexed = self._read_index()
         known, current = dict(indexed), {}
         for path in self._logs():
@@ -148,7 +148,7 @@ class SessionStore:
         return found[0]
 
     def delete(self, id: str) -> set[str]:
-        """Return those of its runs that no other session is built on."""
+        """Delete a session, and return those of its runs that no other session is built on."""
         with closing(self.lock(id)):
             tree = self.read(id)
             others = (self._read(path) for path in self._logs() if path != self.path(id))
@@ -158,12 +158,12 @@ class SessionStore:
         return unused
 
     def remove(self, id: str) -> None:
-        """The caller holds the lock."""
+        """Delete a session's files. The caller holds its lock."""
         self.path(id).unlink(missing_ok=True)
         lock_path(self.path(id)).unlink(missing_ok=True)
 
     def record(self, tree: SessionTree) -> None:
-        """Tell the index. It is only a cache, so a line that is lost costs one more read."""
+        """Add the session's summary to the index. That is only a cache, so a lost line costs one more read."""
         path = self.path(tree.began.id)
         with suppress(OSError), open(self.directory / INDEX, "ab", opener=_private) as index:
             stat = path.stat()
@@ -175,7 +175,7 @@ class SessionStore:
         return clean(json.dumps({"v": VERSION, **data}, ensure_ascii=False, separators=(",", ":"))).encode()
 
     def _read(self, path: Path, id: str = "") -> SessionTree | None:
-        """`id` lets a session whose first line is damaged open all the same."""
+        """A session's tree, from its log. `id` lets one whose first line is damaged open all the same."""
         try:
             decoded = [_decode(line, path) for line in read_lines(path)]
         except FileNotFoundError:
@@ -214,7 +214,7 @@ class SessionStore:
 
 
 class MemorySessionStore(SessionStore):
-    """The same, with nothing on disk: sessions last as long as the process."""
+    """A session store with nothing on disk: sessions last as long as the process."""
 
     def __init__(self, workspace: Path, user: str, redact: Redactor, warn: Warn) -> None:
         super().__init__(Path(), workspace, user, redact, warn)

@@ -26,7 +26,7 @@ class Arguments(BaseModel):
 
 
 def refuse_unknown(given: Mapping[str, Any], known: Collection[str]) -> None:
-    """Without an argument such as `append` or `workdir`, a call would do something else. A null asks for nothing."""
+    """Refuse unknown arguments that are not null: without `append`, say, a call would do something else."""
     if unknown := [name for name, value in given.items() if name not in known and value is not None]:
         taken = ", ".join(known) or "nothing"
         raise ValueError(f"it takes no {', '.join(unknown)}, so it did not run. It takes: {taken}")
@@ -43,7 +43,7 @@ class CallContext(NamedTuple):
 
 
 class Tool(ABC, Generic[A]):
-    """`intent` and `run` may raise `ToolError`; the pipeline hands its message to the model."""
+    """A tool that a model can call. The message of a `ToolError` from `intent` or `run` goes to the model."""
 
     name: str
     description: str
@@ -71,7 +71,7 @@ class Tool(ABC, Generic[A]):
 
 
 def drop_loose_pattern(schema: dict[str, Any]) -> None:
-    """llama.cpp refuses the whole request over a pattern that is not anchored. The tool still enforces its own."""
+    """Remove an unanchored pattern, over which llama.cpp refuses a request. The tool still enforces it."""
     if isinstance(pattern := schema.get("pattern"), str) and not (pattern.startswith("^") and pattern.endswith("$")):
         del schema["pattern"]
 

@@ -40,7 +40,7 @@ _IN_PROSE = re.compile(
 
 
 def refuse_loss(name: str, old: str, new: str, known: Container[int] | None) -> None:
-    """`known` holds the hashes of the lines that the model has seen, if it has read the file."""
+    """Refuse a write that would lose content. `known` holds hashes of the lines that the model has read."""
     old_lines, new_lines = old.split("\n"), new.split("\n")
     before, after = {line.strip() for line in old_lines}, {line.strip() for line in new_lines}
     lost = [(number, line) for number, line in enumerate(old_lines, 1) if line.strip() and line.strip() not in after]

@@ -21,7 +21,7 @@ from my_agent.tools.base import Arguments, CallContext, Tool
 
 
 class FunctionTool(Tool[Arguments]):
-    """The signature gives the arguments, and the docstring the description."""
+    """A Python function as a tool. Its signature gives the arguments, and its docstring the description."""
 
     def __init__(self, function: Callable[..., Any], effect: Effect = "external", name: str | None = None) -> None:
         self.name = name or str(getattr(function, "__name__", ""))

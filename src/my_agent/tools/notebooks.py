@@ -23,7 +23,7 @@ class Notebook(NamedTuple):
 
     @classmethod
     def parse(cls, name: str, text: str) -> Self | None:
-        """None for any other file, and for a broken notebook, which is then read and mended as plain text."""
+        """The notebook in a file. None for any other file, and for a broken one, which is read as plain text."""
         if not name.lower().endswith(".ipynb"):
             return None
         try:
@@ -46,7 +46,7 @@ class Notebook(NamedTuple):
         return "\n".join(map(_source, self.data["cells"]))
 
     def without_outputs(self, quoted: str) -> str:
-        """Text that the model quotes from `read` may hold outputs, which are no part of what is edited."""
+        """The text without the outputs that a model may quote from `read`, which are never edited."""
         if _OUTPUT_MARK in self.text(outputs=False):
             return quoted
         return re.sub(rf"(?m)^{re.escape(_OUTPUT_MARK)}.*\n|\n{re.escape(_OUTPUT_MARK)}.*\Z", "", quoted)
@@ -77,7 +77,7 @@ class Notebook(NamedTuple):
 
 
 def _source(cell: Cell) -> str:
-    """The format allows a string or a list of strings; joining takes both."""
+    """A cell's text, which the format allows as a string or a list of strings."""
     return "".join(cell["source"]).replace("\r\n", "\n")
 
 

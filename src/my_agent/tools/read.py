@@ -90,7 +90,7 @@ def _image(target: Target, data: bytes, media_type: str) -> ToolResult:
 
 
 def _wrapped(text: str) -> str:
-    """A paragraph is one line, and no other tool could show the rest of one that was cut."""
+    """A document's text with long paragraphs wrapped, since no tool could show the rest of one that was cut."""
     return "\n".join(part for line in text.split("\n") for part in textwrap.wrap(line, LINE_CHARS) or [""])
 
 

@@ -22,7 +22,7 @@ SKIPPED_NOTE = "Ignored files and dependency folders are skipped unless given as
 
 
 class ReadingTool(Tool[A]):
-    """Reads in a thread. Its arguments have a `path`, and may have a `pattern`."""
+    """A tool that only reads, in a thread. Its arguments have a `path`, and may have a `pattern`."""
 
     effect: Effect = "read"
     traits = Traits(kind="read", quiet=True)

@@ -40,7 +40,7 @@ class TodoTool(Tool[TodoArguments]):
 
     @cached_property
     def spec(self) -> ToolSpec:
-        """Some providers refuse a schema with references."""
+        """The tool's spec with its references written out, since some providers refuse them."""
         spec = super().spec
         items = {"type": "array", "items": spec.parameters["$defs"][Change.__name__]}
         return replace(spec, parameters={"type": "object", "properties": {"items": items}})

@@ -46,7 +46,7 @@ class Change:
 
 
 class WritingTool(Tool[A]):
-    """The change is worked out once to be approved, and again from the file as it stands when it is made."""
+    """A tool that changes a file. The change is worked out to be approved, and again when it is made."""
 
     effect: Effect = "write"
     traits = Traits(kind="edit")

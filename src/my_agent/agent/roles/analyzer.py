@@ -23,7 +23,7 @@ async def begin(run: Run) -> State:
 
 
 async def analyze(run: Run) -> State:
-    """The executor's first request goes out beside the analyzer's, so a direct route loses no time."""
+    """Pick a route. The executor's first request goes out meanwhile, so a direct route loses no time."""
     analysis, hold = run.state.analysis, Hold()
     if analysis is None:
         texts = await prompt_sections.project(run, OUTLINE_LINES) | prompt_sections.what_was_asked(run)

@@ -63,7 +63,7 @@ async def _attempts(run: Run, settings: Settings, count: int) -> AsyncIterator[l
 
 
 def _attempt(number: int, report: Report, workdir: WorkDir, workspace: Path) -> Attempt:
-    """The log is made to speak of the workspace, since the conversation goes on there."""
+    """Make one attempt. Its log is made to speak of the workspace, since the conversation goes on there."""
     log = report.log
     for copy in workdir.work.glob("*"):
         log = log.replace(_in_json(copy), _in_json(workspace))

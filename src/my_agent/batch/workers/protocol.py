@@ -89,7 +89,7 @@ class Budget:
         return self.cap is None or self.spent < self.cap
 
     def warn(self, text: str) -> None:
-        """Every task meets the same troubles, and once is enough to hear of them."""
+        """Pass a warning on once, since every task meets the same troubles."""
         with self._lock:
             if text not in self._warned:
                 self._warned.add(text)

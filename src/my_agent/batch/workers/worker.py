@@ -75,12 +75,12 @@ class _Worker:
         loop, task = asyncio.get_running_loop(), asyncio.create_task(self._work(runtime))
 
         def stop() -> None:
-            """Only once: a second cancellation would break into the tidying up."""
+            """Cancel the run, only once: a second cancellation would break into the tidying up."""
             if loop.remove_reader(self._connection):
                 task.cancel()
 
         def listen() -> None:
-            """The supervisor speaks only when asked, so anything still unread is the end of the connection."""
+            """Stop if the connection has ended, which any unread data means: the supervisor speaks only when asked."""
             if self._connection.poll():
                 stop()
 
@@ -117,7 +117,7 @@ class _Worker:
         return report
 
     async def _with_changes(self, report: Report, runtime: Runtime, state: RunState) -> Report:
-        """Nobody else works in a copy, so what a background process changed belongs to the run too."""
+        """Add all changes in the copy: nobody else works there, so a background process's are the run's too."""
         snapshots = runtime.snapshots
         try:
             changes = await snapshots.changes(state.all_changes)

@@ -59,7 +59,7 @@ def _require_unique(text: str, pattern: re.Pattern[str], first: re.Match[str], a
 
 
 def _is_too_shallow(before: str, old: str, new: str) -> bool:
-    """A line quoted with too little indentation still matches exactly, but lines added beside it would not line up."""
+    """Whether a match was quoted with too little indentation, so that new lines would not line up."""
     indent = indent_of(old)
     if not (before.isspace() and indent and old.strip()) or "\n" in old.rstrip("\n"):
         return False
@@ -67,7 +67,7 @@ def _is_too_shallow(before: str, old: str, new: str) -> bool:
 
 
 def _without_shared_blank_lines(old: str, new: str) -> tuple[str, str]:
-    """Blank lines round both texts change nothing, and need not be in the file."""
+    """Both texts without the blank lines round both, which need not be in the file."""
     olds, news = old.split("\n"), new.split("\n")
     for edge in (0, -1):
         while len(news) > 1 and not olds[edge].strip() and not news[edge].strip():
@@ -76,7 +76,7 @@ def _without_shared_blank_lines(old: str, new: str) -> tuple[str, str]:
 
 
 def _loose_pattern(old: str) -> re.Pattern[str]:
-    """The same words on the same lines. It never starts or ends inside a word."""
+    """A pattern for the same words on the same lines. It never starts or ends inside a word."""
     body = rf"{_GAP}*+\n{_GAP}*+".join(map(_loose_line, old.removesuffix("\n").split("\n")))
     start = rf"^{_GAP}*+" if old[0].isspace() else r"\b" if re.match(r"\w", old, re.ASCII) else ""
     end = rf"{_GAP}*+(?:\n|\Z)" if old.endswith("\n") else r"\b" if re.match(r"\w", old.rstrip()[-1], re.ASCII) else ""

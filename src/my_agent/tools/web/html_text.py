@@ -29,7 +29,7 @@ warnings.filterwarnings("ignore", category=UnusualUsageWarning)
 
 
 class _Page:
-    """Holds white space back until text follows it, so that nested blocks leave no run of blank lines."""
+    """Markdown being written. White space waits for text, so nested blocks leave no run of blank lines."""
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
