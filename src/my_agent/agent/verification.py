@@ -12,6 +12,7 @@ from my_agent.agent.roles import review
 from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip, sections
+from my_agent.git.change import GitChange
 from my_agent.i18n import tr
 from my_agent.models.events import NoteAdded, SnapshotTaken
 from my_agent.models.evidence import Segment
@@ -19,7 +20,6 @@ from my_agent.models.states import Reason, State
 from my_agent.proof import test_paths
 from my_agent.proof.kinds import some
 from my_agent.proof.versions import ChangedFile
-from my_agent.snapshots.git_change import GitChange
 
 NOTED_TOKENS = 6000
 _LOG_OR_SWAP_FILE = re.compile(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.config.loading import Flags, load_settings
+from my_agent.git.change import GitChange, find_change
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.proof.project import find_suites, in_folder
 from my_agent.proof.versions import Version
-from my_agent.snapshots.git_change import GitChange, find_change
 from my_agent.snapshots.watchlist import matches_a_file
 from my_agent.workspace.walk import project_top
 

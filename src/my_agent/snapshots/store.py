@@ -11,13 +11,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from my_agent.git.change import GitChange
 from my_agent.models.config import SnapshotOptions
 from my_agent.models.evidence import FileChange, FileDiff, Segment
 from my_agent.ports import Warn
 from my_agent.snapshots import patches
 from my_agent.snapshots.archive import Archive, SnapshotError
 from my_agent.snapshots.changes import FileVersion, net_changes
-from my_agent.snapshots.git_change import GitChange, without_change
+from my_agent.snapshots.from_git import without_change
 from my_agent.snapshots.restore import Restored, Restorer
 from my_agent.snapshots.retention import DATABASE, Lease, prune_others
 from my_agent.snapshots.scanner import Scanner

@@ -1,17 +1,18 @@
 """What happened between two snapshots that their contents do not show: files moved, and commits that git applied."""
 
 import contextlib
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.git.reflog import Head, Reflog, read_head
+from my_agent.git.repository import git_directory
 from my_agent.git.run import Git, GitError
 from my_agent.models.evidence import Segment
 from my_agent.snapshots import moves
 from my_agent.snapshots.archive import Archive, GitStep, Transition
 from my_agent.snapshots.changes import compare
-from my_agent.snapshots.git_history import Head, Reflog, read_head
+from my_agent.snapshots.from_git import as_step
 from my_agent.snapshots.ignored_files import Listing, files_gone, list_ignored
 from my_agent.workspace.walk import as_folder, repository_top
 
@@ -33,7 +34,7 @@ class Tracker:
         self._limit = limit
         self._seen: dict[str, _Seen] = {}
         self._ignored: dict[str, Listing] = {}
-        self._histories: dict[tuple[str, str], Reflog] = {}
+        self._histories: dict[tuple[str, Path], Reflog] = {}
 
     def carry(self, since: str, snapshot: str) -> None:
         """For a snapshot that looked at a few files only."""
@@ -70,7 +71,11 @@ class Tracker:
             return []
         found = compare(self._archive, segment.before, segment.after)
         changed = {path.removeprefix(prefix): (old, new) for path, old, new in found if path.startswith(prefix)}
-        steps = history.steps(self._archive, pairs, before, changed) if changed else ()
+        if not changed:
+            return []
+        with history.git.blob_reader() as read:
+            applied = history.applied(pairs, before, changed)
+            steps = [as_step(self._archive, each, read, changed[each.path]) for each in applied]
         return [step._replace(path=prefix + step.path) for step in steps]
 
     def _remember(self, snapshot: str, seen: _Seen) -> None:
@@ -79,18 +84,9 @@ class Tracker:
         if len(self._seen) > _REMEMBERED:
             del self._seen[next(iter(self._seen))]
 
-    def _git_dirs(self, unrecorded: Iterable[str]) -> dict[str, str]:
+    def _git_dirs(self, unrecorded: Iterable[str]) -> dict[str, Path]:
         """By the folder that each repository begins at, which is empty or ends in a slash."""
         markers = {path[:-4]: f"{self._root}/{path}" for path in unrecorded if f"/{path[-5:]}".endswith("/.git")}
         if "" not in markers and (top := repository_top(self._root)):
             markers[""] = f"{top}/.git"
-        return {prefix: _followed(marker) for prefix, marker in markers.items()}
-
-
-def _followed(marker: str) -> str:
-    """The `.git` of a worktree or a submodule is a file that names the real one."""
-    if os.path.isfile(marker):
-        with contextlib.suppress(OSError), open(marker, "rb") as file:
-            named = os.fsdecode(file.read(4096)).removeprefix("gitdir:").strip().replace("\0", "")
-            return os.path.join(os.path.dirname(marker), named)
-    return marker
+        return {prefix: git_directory(Path(marker)) for prefix, marker in markers.items()}

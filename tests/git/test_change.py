@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
+from my_agent.git.change import find_change
 from my_agent.models.errors import UsageError
 from my_agent.models.evidence import Segment
-from my_agent.snapshots.git_change import find_change
 from tests.support.repository import commit, git
 from tests.support.workbench import copied
 

@@ -1,10 +1,8 @@
-"""The change in a workspace since a commit, as git sees it, and a snapshot of the workspace without that change."""
+"""The change in a workspace since a commit, as git sees it."""
 
 import os
 import re
-import stat
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +10,6 @@ from typing import NamedTuple
 from my_agent.git.run import Blob, Git, GitError
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
-from my_agent.snapshots.archive import Archive
-from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, TreeEntry
-from my_agent.snapshots.git_history import as_entry
 from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import repository_top
 
@@ -22,6 +17,8 @@ _NAMED = 5
 
 
 class Committed(NamedTuple):
+    """A changed file as the commit has it."""
+
     blob: Blob
     data: bytes
     crlf: bool | None
@@ -122,7 +119,11 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
 
 
 def _sizes_on_disk(git: Git) -> dict[tuple[str, str], int]:
-    """By blob and path, each file's size when git last found it unchanged. Git does not promise this format."""
+    """By blob and path, each file's size when git last found it unchanged.
+
+    Git does not promise this format, but nothing else tells which line endings a file really had:
+    `cat-file --filters` gives only those that a new checkout would have.
+    """
     listing = git.text("ls-files", "--stage", "--debug", "-z")
     entries = re.findall(r"^\d+ (\w+) 0\t([^\0]+)\0(?:  .*\n)*?  size: (\d+)", listing, re.MULTILINE)
     return {(id, path): int(size) for id, path, size in entries}
@@ -136,47 +137,3 @@ def _is_incidental(path: str, untracked: bool) -> bool:
 
 def _some(names: list[str]) -> str:
     return ", ".join(sorted(names)[:_NAMED]) + (", …" if len(names) > _NAMED else "")
-
-
-def without_change(archive: Archive, snapshot: str, change: GitChange, is_withheld: Callable[[str], bool]) -> str:
-    """Store the snapshot with each changed file as the commit has it, and return its id."""
-    with archive.writing():
-        files = {path: old for path, old in change.old.items() if not is_withheld(path)}
-        id = _graft(archive, snapshot, files, change.trusts_modes)
-        archive.keep(id)
-    return id
-
-
-def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | None], trusts_modes: bool) -> str:
-    entries = archive.tree(tree)
-    inner: dict[str, dict[str, Committed | None]] = defaultdict(dict)
-    for path, old in files.items():
-        name, _, rest = path.partition("/")
-        if entries.get(name) == UNSEEN:
-            continue
-        now = TreeEntry.parse(entries[name]) if name in entries else None
-        if rest:
-            inner[name][rest] = old
-        elif old:
-            like = now if now and not now.is_folder and now.kind != UNSTORED else None
-            entries[name] = str(_entry(archive, old, like, trusts_modes))
-        elif now and not now.is_folder:
-            del entries[name]
-    for name, below in inner.items():
-        if files.get(name):  # A file has become this folder.
-            continue
-        folder = TreeEntry.parse(entries[name]) if name in entries else TreeEntry(FOLDER, 0o755, EMPTY_TREE)
-        digest = _graft(archive, folder.digest if name in entries else None, below, trusts_modes)
-        if digest == EMPTY_TREE:
-            entries.pop(name, None)
-        else:
-            entries[name] = str(folder._replace(digest=digest))
-    return archive.put_tree(entries)
-
-
-def _entry(archive: Archive, old: Committed, now: TreeEntry | None, trusts_modes: bool) -> TreeEntry:
-    data = old.data.replace(b"\n", b"\r\n") if old.crlf else old.data
-    entry = as_entry(archive, old.blob, data, (None, now), converts=old.crlf is None)
-    if trusts_modes and entry.kind == FILE and (entry.mode ^ old.blob.mode) & stat.S_IXUSR:
-        return entry._replace(mode=stat.S_IMODE(old.blob.mode))
-    return entry

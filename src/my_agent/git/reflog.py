@@ -5,22 +5,16 @@ HEAD's reflog says what git did between two snapshots. Git is started only when 
 
 import os
 import re
-import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.git.run import Blob, Git, as_blob
-from my_agent.snapshots.archive import Archive, GitStep
-from my_agent.snapshots.entries import FILE, LINK, UNSTORED, TreeEntry, digest_of
 
 _TAIL_BYTES = 8192
 _LINE = re.compile(rb"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t]*\t?([^:]*)")
 _OWN = ("commit", "cherry-pick", "revert", "am")
 _OTHERS = ("checkout", "merge", "pull", "rebase")
-_LFS_POINTER = b"version https://git-lfs"
-
-Changed = dict[str, tuple[TreeEntry | None, TreeEntry | None]]
 
 
 class Head(NamedTuple):
@@ -37,7 +31,17 @@ class Head(NamedTuple):
         return found[2].decode() if (found := _LINE.match(self.line)) else ""
 
 
-def read_head(git_dir: str) -> Head:
+class Applied(NamedTuple):
+    """A change that git made to one file."""
+
+    path: str
+    old: Blob | None
+    new: Blob | None
+    at_start: Blob | None
+    """The file in the commit that HEAD was at before all the moves."""
+
+
+def read_head(git_dir: Path) -> Head:
     def read(name: str) -> bytes:
         try:
             descriptor = os.open(f"{git_dir}/{name}", os.O_RDONLY | os.O_NONBLOCK)
@@ -61,10 +65,10 @@ def read_head(git_dir: str) -> Head:
 
 
 class Reflog:
-    """Of one repository. `git.folder` is its top, or the workspace if that lies below the top."""
+    """The moves of one repository's HEAD. `git.folder` is its top, or the workspace if that lies below the top."""
 
-    def __init__(self, git: Git, git_dir: str) -> None:
-        self._git = git
+    def __init__(self, git: Git, git_dir: Path) -> None:
+        self.git = git
         self._git_dir = git_dir
         self._own: list[tuple[str, str]] = []
         """Commits made while this process watched, each after the one before it. They are nobody else's."""
@@ -81,27 +85,24 @@ class Reflog:
             if old == new or not old.strip("0"):
                 continue
             if action == "commit (merge)":
-                pairs.append((self._git.text("merge-base", old, f"{new}^2"), f"{new}^2"))
+                pairs.append((self.git.text("merge-base", old, f"{new}^2"), f"{new}^2"))
             elif action.startswith(_OWN):
                 self._own.append((old, new))
             elif action.startswith(_OTHERS) or (action == "reset" and self._commits(old, new)):
                 pairs.append((old, new))
         return pairs + (self._unfinished(after) if before[1:] != after[1:] else [])
 
-    def steps(
-        self, archive: Archive, pairs: list[tuple[str, str]], before: Head, changed: Changed
-    ) -> Iterator[GitStep]:
-        """What each pair did to the files in `changed`."""
+    def applied(self, pairs: list[tuple[str, str]], before: Head, paths: Collection[str]) -> Iterator[Applied]:
+        """What each pair did to these files, less what the run's own commits did."""
         start = before.commit or next((old for old, _, _ in self._entries(before)), "HEAD")
-        committed = self._git.blobs(start, changed)
+        committed = self.git.blobs(start, paths)
         own = [(self._commits(f"{new}^", new), self._differences(old, new)) for old, new in self._own]
-        with self._git.blob_reader() as read:
-            for old, new in pairs:
-                arriving = self._commits(old, new) - self._commits(new, old) if own else set()
-                mine = {path for commits, paths in own if commits & arriving for path in paths}
-                for path, blobs in self._differences(old, new).items():
-                    if path in changed and path not in mine:
-                        yield _step(archive, read, path, [*blobs, committed.get(path)], changed[path])
+        for old, new in pairs:
+            arriving = self._commits(old, new) - self._commits(new, old) if own else set()
+            mine = {path for commits, changed in own if commits & arriving for path in changed}
+            for path, blobs in self._differences(old, new).items():
+                if path in paths and path not in mine:
+                    yield Applied(path, *blobs, committed.get(path))
 
     def _entries(self, since: Head) -> list[tuple[str, str, str]]:
         try:
@@ -114,54 +115,18 @@ class Reflog:
 
     def _unfinished(self, head: Head) -> list[tuple[str, str]]:
         if head.merging:
-            return [(self._git.text("merge-base", head.commit or "HEAD", head.merging), head.merging)]
+            return [(self.git.text("merge-base", head.commit or "HEAD", head.merging), head.merging)]
         return [(f"{head.picking}^", head.picking)] if head.picking else []
 
     def _commits(self, old: str, new: str) -> set[str]:
-        """Those that `new` has and `old` lacks, by author's time and subject, which outlast a rebase."""
-        lines = self._git.text("rev-list", "--format=%at %s", new, f"^{old}", "--").split("\n")
+        """The commits that `new` has and `old` lacks, by author's time and subject, which outlast a rebase."""
+        lines = self.git.text("rev-list", "--format=%at %s", new, f"^{old}", "--").split("\n")
         return set(lines[1::2])
 
     def _differences(self, old: str, new: str) -> dict[str, tuple[Blob | None, Blob | None]]:
-        fields = self._git.text("diff-tree", "-r", "-z", "--no-renames", "--relative", old, new, "--").split("\0")
+        fields = self.git.text("diff-tree", "-r", "-z", "--no-renames", "--relative", old, new, "--").split("\0")
         found = {}
         for facts, path in zip(fields[::2], fields[1::2], strict=False):
             old_mode, new_mode, old_id, new_id, _ = facts[1:].split()
             found[path] = as_blob(old_mode, old_id), as_blob(new_mode, new_id)
         return found
-
-
-def _step(
-    archive: Archive,
-    read: Callable[[str], bytes],
-    path: str,
-    blobs: list[Blob | None],
-    disk: tuple[TreeEntry | None, TreeEntry | None],
-) -> GitStep:
-    """`blobs` are the file before the step, after it, and in the commit that the segment began at."""
-    large = any(entry and entry.kind == UNSTORED for entry in disk)
-    contents = {} if large else {blob: read(blob.id) for blob in set(blobs) if blob}
-    if large or any(data.startswith(_LFS_POINTER) for data in contents.values()):
-        (was, now), clean = disk, True  # There is no content to compare, so all of the change counts as git's.
-    else:
-        was, now, committed = (as_entry(archive, blob, contents[blob], disk) if blob else None for blob in blobs)
-        clean = (committed and committed.digest) == (disk[0] and disk[0].digest)
-    return GitStep(path, str(was) if was else None, str(now) if now else None, clean)
-
-
-def as_entry(
-    archive: Archive, blob: Blob, data: bytes, disk: tuple[TreeEntry | None, TreeEntry | None], converts: bool = True
-) -> TreeEntry:
-    """The blob as git writes it here: with the mode on disk and, if it `converts` them, the line endings."""
-    if stat.S_ISLNK(blob.mode):
-        kind, mode = LINK, 0
-    else:
-        like = disk[1] or disk[0]
-        kind, mode = FILE, like.mode if like and like.kind == FILE else stat.S_IMODE(blob.mode)
-        known = any(entry and entry.digest == digest_of(data) for entry in disk)
-        if converts and like and not known and b"\r" not in data and b"\0" not in data:
-            written = archive.get(like.digest)
-            if 0 < written.count(b"\r\n") == written.count(b"\n"):
-                data = data.replace(b"\n", b"\r\n")
-    archive.put(digest_of(data), data)
-    return TreeEntry(kind, mode, digest_of(data))
