@@ -17,7 +17,7 @@ from my_agent.acp.session import EditorSession
 from my_agent.app.runtime import Runtime
 from my_agent.app.session_choice import SessionChoice
 from my_agent.config.loading import Flags, load_settings
-from my_agent.i18n import set_language, tr
+from my_agent.i18n import display, set_language, tr
 from my_agent.mcp.config import entries_in
 from my_agent.models.errors import MissingKeyError, UsageError
 from my_agent.models.settings import Settings
@@ -168,7 +168,7 @@ def _as_request_errors() -> Iterator[None]:
         yield
     except UsageError as error:
         kind = RequestError.auth_required() if isinstance(error, MissingKeyError) else RequestError.invalid_params()
-        raise RequestError(kind.code, str(error)) from None
+        raise RequestError(kind.code, display(error)) from None
 
 
 def _sign_in(able: schema.ClientCapabilities) -> schema.TerminalAuthMethod | schema.AuthMethodAgent:

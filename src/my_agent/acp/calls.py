@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from my_agent.acp.diffs import diff_content, hunks_of, omission
 from my_agent.acp.messages import SessionUpdate
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import display, tr
 from my_agent.models.events import ApprovalRequested, PlanRevised
 from my_agent.models.plans import Plan
 from my_agent.view import summary, wording
@@ -41,7 +41,7 @@ class Calls:
         fields = self._fields(item) | {"status": "pending"}
         self._sent[item] = fields
         if request:
-            content: list[Content] = [_text(plain(tr_stored(request.reason)))] if request.reason else []
+            content: list[Content] = [_text(plain(request.reason))] if request.reason else []
             if request.diff:
                 content += self._diff(request.subject, spelled_out(request.diff))
             elif whole := request.command or request.subject:
@@ -130,7 +130,7 @@ def _plan_steps(plan: Plan, revised: PlanRevised | None = None) -> str:
 
 def _plan(item: PlanMade | Revision) -> dict[str, Any]:
     revised = item.revised if isinstance(item, Revision) else None
-    about = f"{wording.replan_mode(revised.mode)}: {revised.reason}" if revised else item.plan.goal
+    about = f"{wording.replan_mode(revised.mode)}: {display(revised.reason)}" if revised else item.plan.goal
     return {
         "title": one_line(f"{wording.plan_name(item.plan)} · {about}"),
         "kind": "think",

@@ -4,7 +4,7 @@ from acp import schema
 
 from my_agent.commands.controller import Controller
 from my_agent.commands.outcome import CommandOutcome, Option
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.view.markdown import bullets, code, fenced, plain
 from my_agent.view.text import one_line
 
@@ -21,7 +21,7 @@ def offered(app: Controller) -> list[schema.AvailableCommand]:
 
 def markdown(outcome: CommandOutcome) -> str:
     """An editor has no picker for choices, so each is shown with the command that chooses it."""
-    text = outcome.text.rstrip()
+    text = display(outcome.text).rstrip()
     if text and not outcome.markdown:
         text = fenced(text) if "\n" in text else f"{'✗ ' * outcome.error}{plain(text)}"
     if not (choices := outcome.choices):

@@ -10,6 +10,7 @@ from acp import schema
 
 from my_agent.app.attachments import WINDOW_SHARE
 from my_agent.app.runtime import Runtime
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import Image, Message, Part, Text, clean
 from my_agent.tools.read import MAX_IMAGE_BYTES
@@ -34,7 +35,7 @@ def read_prompt(blocks: Sequence[Block], runtime: Runtime) -> tuple[str, tuple[P
         text += f" {words}" if touching else words
         parts += attached
     if not text.strip():
-        raise UsageError("The request is empty.")
+        raise UsageError(msg("The request is empty."))
     if parts:
         tokens = Message(role="user", parts=tuple(parts)).tokens
         if tokens > (room := runtime.models.get("executor").endpoint.context_window // WINDOW_SHARE):
@@ -71,7 +72,7 @@ def _locate(uri: str) -> tuple[Path | None, str]:
             return None, ""
         path = Path(unquote(parts.path)).resolve()
     except (ValueError, RuntimeError, OSError) as error:
-        raise UsageError(f"Cannot use the link {uri[:200]!r}: {error}.") from None
+        raise UsageError(msg("Cannot use the link {link!r}: {why}.", link=uri[:200], why=error)) from None
     span = _SELECTION.fullmatch(parts.fragment)
     return path, f":{span[1]}-{span[2] or span[1]}" if span else ""
 

@@ -19,7 +19,7 @@ from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.commands.controller import Controller
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.results import RunResult
@@ -159,7 +159,7 @@ class EditorSession:
         if turn.cancelling():
             return schema.PromptResponse(stop_reason="cancelled", field_meta=meta)
         if result and result.reason in _ERRORS:
-            raise RequestError(_ERRORS[result.reason], result.message or str(result.reason), meta)
+            raise RequestError(_ERRORS[result.reason], display(result.message or str(result.reason)), meta)
         return schema.PromptResponse(
             stop_reason=_STOP_REASONS.get(result.reason if result else None, "end_turn"), field_meta=meta
         )

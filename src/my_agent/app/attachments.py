@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from my_agent.app.runtime import Runtime
+from my_agent.i18n import msg
 from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.messages import Message, Part, Text
 from my_agent.models.tools import Intent, Subagent, ToolResult
@@ -39,9 +40,11 @@ async def attach(text: str, runtime: Runtime) -> tuple[Part, ...]:
     mentions = dict.fromkeys(_mentions(text, runtime.files))
     wanted = [(name, lines) for name, lines, exists in mentions if exists]
     if len(wanted) > MAX_ATTACHMENTS:
-        raise UsageError(f"A message attaches at most {MAX_ATTACHMENTS} paths.")
+        raise UsageError(msg("A message attaches at most {n} paths.", n=MAX_ATTACHMENTS))
     if missing := [f"@{name}" for name, _, exists in mentions if not exists]:
-        runtime.warn(f"{', '.join(missing[:MAX_ATTACHMENTS])} could not be found, and so was not attached.")
+        runtime.warn(
+            msg("{names} could not be found, and so was not attached.", names=", ".join(missing[:MAX_ATTACHMENTS]))
+        )
     if not wanted:
         return ()
     room = runtime.models.get("executor").endpoint.context_window // WINDOW_SHARE
@@ -51,9 +54,9 @@ async def attach(text: str, runtime: Runtime) -> tuple[Part, ...]:
             seen = await _look(name, lines, runtime)
             message = Message(role="user", parts=(Text(text=f"[Attached: {name}]\n{seen.text}"), *seen.images))
             if message.tokens > room:
-                raise ToolError("It does not fit the model's window; the model can read it in parts.")
+                raise ToolError(msg("It does not fit the model's window; the model can read it in parts."))
         except ToolError as error:
-            runtime.warn(f"@{name} was not attached. {error}")
+            runtime.warn(msg("@{name} was not attached. {why}", name=name, why=error))
             message = Message.user(f"[Not attached: {name}. {error}]")
         room -= message.tokens
         parts += message.parts
@@ -96,13 +99,13 @@ def _lines(text: str, position: int) -> range | None:
 async def _look(name: str, lines: range | None, runtime: Runtime) -> ToolResult:
     path = runtime.files.resolve(name).path
     if runtime.layout.is_hidden(path):
-        raise ToolError("It is private, and never goes to a model.")
+        raise ToolError(msg("It is private, and never goes to a model."))
     # By naming the file the user has answered whatever the policy would ask; its refusals stand.
     ruling = runtime.policy.rule(Intent(ReadTool.name, "read", name, (path,)), runtime.settings.mode)
     if ruling.decision == "deny":
         raise ToolError(ruling.reason)
     if not any(map(path.is_relative_to, (runtime.layout.root, runtime.layout.spill))):  # It may be from pasted text.
-        runtime.warn(f"@{name} is attached from outside the workspace.")
+        runtime.warn(msg("@{name} is attached from outside the workspace.", name=name))
     context = CallContext(progress=lambda text: None, spawn=_no_subagent)
     if path.is_dir():
         return await LsTool(runtime.files).run(LsArguments(path=name), context)

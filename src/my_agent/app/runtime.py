@@ -26,7 +26,7 @@ from my_agent.copies.slots import prune_copies
 from my_agent.diagnostics import Logs, logs
 from my_agent.extensions.discovery import Extensions
 from my_agent.hooks.dispatch import Passed
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Notice, Position, RunResumed, RunStarted, UserSpoke
@@ -194,7 +194,7 @@ class Runtime:
         """Without a request it needs no key, starts no server and runs no hook."""
         change, mode = asked.change, self.settings.mode
         if asked.request is None:
-            request = tr("Verify the change since {base}.", base=change.base)
+            request: str = msg("Verify the change since {base}.", base=change.base)
         else:
             await self.extensions.hooks.begin(session_id, mode, parent is not None, self.interactor)
             request = (await self._admit(asked.request)).value
@@ -264,7 +264,7 @@ class Runtime:
             if events and events[-1].seq != state.seq:  # Another process has gone on with it since.
                 state = fold(events)
             if state.state == State.COMPLETED and state.finished:
-                raise UsageError(f"Run {state.run_id} is complete. To follow it up, use --continue.")
+                raise UsageError(msg("Run {run} is complete. To follow it up, use --continue.", run=state.run_id))
             # A kill, a cancel, a question and an outage leave the budget as it was.
             failed = state.state == State.FAILED and state.reason != Reason.PROVIDER_UNAVAILABLE
             new_budget = failed or state.reason == Reason.APPROVAL_NEEDED
@@ -274,7 +274,7 @@ class Runtime:
         except BaseException as error:
             log.close()
             if isinstance(error, SnapshotError):
-                raise UsageError(f"Run {state.run_id} cannot go on. {error}") from None
+                raise UsageError(msg("Run {run} cannot go on. {why}", run=state.run_id, why=error)) from None
             raise
         return run
 
@@ -284,7 +284,9 @@ class Runtime:
         try:
             return await self.snapshots.changes([*segments, *filter(None, [await self.killed_call(state)])])
         except SnapshotError as error:
-            raise UsageError(f"The changes of run {state.run_id} cannot be read. {error}") from None
+            raise UsageError(
+                msg("The changes of run {run} cannot be read. {why}", run=state.run_id, why=error)
+            ) from None
 
     async def diffs(self, state: RunState) -> list[FileDiff]:
         return await self.snapshots.diffs(await self.changes(state), self.redactor)
@@ -314,13 +316,13 @@ class Runtime:
     async def _admit(self, text: str) -> Passed[str]:
         if len(text.encode(errors="replace")) > MAX_REQUEST_BYTES:
             raise UsageError(
-                f"The request is larger than the limit of {MAX_REQUEST_BYTES:,} bytes. Name a file instead."
+                msg("The request is larger than the limit of {n:,} bytes. Name a file instead.", n=MAX_REQUEST_BYTES)
             )
         if not text.strip():
-            raise UsageError("The request is empty.")
+            raise UsageError(msg("The request is empty."))
         passed = await self.extensions.hooks.user_input(clean(text))
         if passed.blocked is not None:
-            raise UsageError(f"A hook blocked the request: {passed.blocked}")
+            raise UsageError(msg("A hook blocked the request: {words}", words=passed.blocked))
         return passed
 
     def _system(self, briefing: str) -> str:

@@ -21,6 +21,7 @@ from my_agent.app.session_choice import SessionChoice
 from my_agent.app.undo import restore_run
 from my_agent.app.verification import Verification
 from my_agent.context.history import Conversation
+from my_agent.i18n import msg
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Compacted, Event, Position, UserSpoke
@@ -177,7 +178,7 @@ class Session:
     async def occupy(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T | None:
         """Do something as the session's one task, which `cancel` can stop. None means that it did."""
         if self.running:
-            raise UsageError("The session is busy. Wait for it, or cancel first.")
+            raise UsageError(msg("The session is busy. Wait for it, or cancel first."))
         self._task = task = asyncio.create_task(work())
         try:
             return await task
@@ -312,7 +313,7 @@ class Session:
         parts = (*await attach(text, self._runtime), *attachments)
         if self.unfinished:
             if not request.strip():
-                raise UsageError("The request is empty.")
+                raise UsageError(msg("The request is empty."))
             return await self._go_on(self._history, request, parts, self._runtime.settings.mode)
         # What `verify` found wrong is mended only when the same suites say so.
         last = self.state
@@ -358,11 +359,15 @@ def _chosen_id(store: SessionStore, choice: SessionChoice, warn: Warn) -> str | 
         return None
     if choice.kind == "continue":
         if not (summaries := store.summaries()):
-            warn("There is no earlier session in this workspace, so this is a new one.")
+            warn(msg("There is no earlier session in this workspace, so this is a new one."))
         return summaries[0].id if summaries else None
     if choice.kind == "resume" and choice.id is None:
         recent = "".join(f"\n  {summary.id}  {summary.title}" for summary in store.summaries()[:10])
-        raise UsageError(f"Say which session to resume:{recent}" if recent else "There is no session to resume.")
+        raise UsageError(
+            msg("Say which session to resume:{sessions}", sessions=recent)
+            if recent
+            else msg("There is no session to resume.")
+        )
     if not choice.id or len(choice.id) > MAX_ID or clean(choice.id) != choice.id:
         raise UsageError(f"A session id must be 1 to {MAX_ID} characters of valid text.")
     return store.find(choice.id) if choice.kind == "resume" else choice.id
@@ -374,5 +379,5 @@ def _new_id() -> str:
 
 def _title(text: str) -> str:
     if len(text) > MAX_TITLE:
-        raise UsageError(f"A title holds at most {MAX_TITLE} characters.")
+        raise UsageError(msg("A title holds at most {n} characters.", n=MAX_TITLE))
     return " ".join(clean(text).split())

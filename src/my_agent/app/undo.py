@@ -5,7 +5,7 @@ from contextlib import closing, nullcontext
 
 from my_agent.app.other_agents import at_work
 from my_agent.app.runtime import Runtime
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import clean
 from my_agent.snapshots.store import Restored, SnapshotError
@@ -30,7 +30,7 @@ async def restore_run(
             result = await runtime.snapshots.undo(segments, paths, redo=redo, dry_run=dry_run)
         except SnapshotError as error:
             words = tr("Run {run} cannot be redone.", run=run) if redo else tr("Run {run} cannot be undone.", run=run)
-            raise UsageError(f"{words} {error}") from None
+            raise UsageError(f"{words} {display(error)}") from None
     if dry_run:
         return result
     log.add(Redone(run=run, in_part=bool(paths)) if redo else Undone(run=run, in_part=bool(paths), killed=killed))

@@ -8,6 +8,7 @@ from argparse import Namespace
 from my_agent.cli.options import flags_from
 from my_agent.config.loading import Flags
 from my_agent.headless.request import on_stop_signals
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 
 
@@ -17,7 +18,7 @@ def acp(args: Namespace) -> int:
 
         return init(args)
     if not all(stat.S_IFMT(os.fstat(stream).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for stream in (0, 1)):
-        raise UsageError("`my-agent acp` is for an editor to start: its stdin and stdout must be pipes.")
+        raise UsageError(msg("`my-agent acp` is for an editor to start: its stdin and stdout must be pipes."))
     return asyncio.run(_serve(flags_from(args, interactive=True)))
 
 

@@ -16,7 +16,7 @@ from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.cli.judge_trial import FAKED_FIX, WRONG_ANSWER, try_judge
 from my_agent.cli.options import settings_for_work
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.models.errors import ModelError, UsageError
 from my_agent.models.events import Notice
 from my_agent.models.messages import Message, ModelRequest
@@ -46,7 +46,9 @@ def doctor(args: Namespace) -> int:
         code = 0
         async for diagnosis in examine(settings, args.smoke):
             fix = f"\n    → {diagnosis.fix}" if diagnosis.fix else ""
-            print(printable(f"{MARKS[diagnosis.status]} {diagnosis.part}: {diagnosis.detail}{fix}"), flush=True)
+            print(
+                printable(f"{MARKS[diagnosis.status]} {diagnosis.part}: {display(diagnosis.detail)}{fix}"), flush=True
+            )
             code |= diagnosis.status == "failed"
         return code
 

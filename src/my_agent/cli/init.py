@@ -7,7 +7,7 @@ from argparse import Namespace
 
 from my_agent.cli.options import settings_from
 from my_agent.config import onboarding
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.models.errors import UsageError
 from my_agent.providers.profiles import Profile
 
@@ -38,7 +38,13 @@ def _provider(name: str | None) -> Profile:
     for number, profile in enumerate(profiles, 1):
         if name.lower() in (str(number), profile.name, profile.title.lower()):
             return profile
-    raise UsageError(f"There is no provider {name!r}. Choose from: {', '.join(p.name for p in profiles)}.")
+    raise UsageError(
+        msg(
+            "There is no provider {name!r}. Choose from: {names}.",
+            name=name,
+            names=", ".join(p.name for p in profiles),
+        )
+    )
 
 
 def _ask(question: str, secret: bool = False) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from my_agent.cli.parser import parse
-from my_agent.i18n import set_language, tr_stored
+from my_agent.i18n import set_language
 
 # A command's module is imported only when it runs; each has a function of the command's name.
 _MODULES = {
@@ -53,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             name = args.command or "start"
             return int(getattr(import_module(f"my_agent.cli.{_MODULES[name]}"), name)(args))
         except UsageError as error:
-            print(f"my-agent: {printable(tr_stored(str(error)))}", file=sys.stderr)
+            print(f"my-agent: {printable(str(error))}", file=sys.stderr)
             return 1 if getattr(args, "hook", False) else 2
     except KeyboardInterrupt:
         return 130

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptio
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import tr
 from my_agent.version import VERSION
 
 COMMANDS = {
@@ -31,6 +31,15 @@ FLAGS_WITH_VALUE = (
     *("--workspace", "--user", "--suite"),
 )
 """Of the main parser. The word after one of these is never a command."""
+_COMPLAINTS = (
+    "argument {name}: expected one argument",
+    "argument {name}: invalid choice: {value} (choose from {choices})",
+    "argument {name}: invalid {type} value: {value}",
+    "argument {name}: not allowed with argument {other}",
+    "argument {name}: {value} is not a whole number from 1 to 1024",
+    "the following arguments are required: {words}",
+    "unrecognized arguments: {words}",
+)
 
 
 def _epilog() -> str:
@@ -64,9 +73,17 @@ class _Help(RawDescriptionHelpFormatter):
         return [line.strip() for line in lines]
 
 
+def _translated(complaint: str) -> str:
+    """argparse hands over finished text, so its template has to be found again."""
+    for template in _COMPLAINTS:
+        if found := re.fullmatch(re.sub(r"\\{(\w+)\\}", r"(?P<\1>.*)", re.escape(template)), complaint):
+            return tr(template, **found.groupdict())
+    return complaint
+
+
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        words = tr("{problem}. See `{command} --help`.", problem=tr_stored(message), command=self.prog)
+        words = tr("{problem}. See `{command} --help`.", problem=_translated(message), command=self.prog)
         # To another agent, a hook's exit code 2 is an objection.
         self.exit(1 if "--hook" in sys.argv else 2, f"my-agent: {words}\n")
 

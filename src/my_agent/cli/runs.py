@@ -10,8 +10,8 @@ from pathlib import Path
 
 from my_agent.cli.options import settings_for_work, settings_from
 from my_agent.cli.start import need_terminal
-from my_agent.i18n import tr
-from my_agent.models.errors import UsageError
+from my_agent.i18n import msg, tr
+from my_agent.models.errors import UsageError, os_reason
 from my_agent.models.events import Event, RunStarted
 from my_agent.models.evidence import FileDiff
 from my_agent.models.settings import Settings
@@ -125,7 +125,7 @@ def report(args: Namespace) -> int:
     try:
         Path(args.out).write_text(page, encoding="utf-8")
     except OSError as error:
-        raise UsageError(f"Cannot write {args.out}: {error.strerror}.") from None
+        raise UsageError(msg("Cannot write {path}: {why}.", path=args.out, why=os_reason(error))) from None
     print(args.out)
     return 0
 
@@ -143,7 +143,9 @@ def _stored(args: Namespace) -> tuple[Settings, list[Event]]:
     elif args.command in ("replay", "report"):
         events = store.read(Path(args.run))
     else:  # A log from elsewhere names a workspace, checks and a mode that its reader never chose.
-        raise UsageError(f"`{args.command}` takes a run's id, not a file. `my-agent runs` lists them.")
+        raise UsageError(
+            msg("`{command}` takes a run's id, not a file. `my-agent runs` lists them.", command=args.command)
+        )
     if not events or not isinstance(events[0].data, RunStarted):
         raise UsageError(f"The log of {args.run} does not begin with a run_started event.")
     return settings, events

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from my_agent.app.session_choice import SessionChoice
 from my_agent.cli.options import settings_for_work
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import MAX_REQUEST_BYTES
 from my_agent.models.settings import Settings
@@ -23,7 +23,7 @@ def start(args: Namespace) -> int:
     if args.prompt is not None:
         return _one_request(args)
     if given := [flag for flag in ("output", "stdin", "attempts") if getattr(args, flag)]:
-        raise UsageError(f"--{given[0]} needs --prompt.")
+        raise UsageError(msg("--{flag} needs --prompt.", flag=given[0]))
     need_terminal()
     settings = settings_for_work(args, interactive=True)
     from my_agent.tui.main import WANTS_DEMO, WANTS_SET_UP, run_tui
@@ -42,13 +42,13 @@ def chat(args: Namespace) -> int:
 
     settings = settings_for_work(args, interactive=True)
     if args.resume == "":
-        raise UsageError("Name the session after --resume, or use /sessions in the chat.")
+        raise UsageError(msg("Name the session after --resume, or use /sessions in the chat."))
     return plain.chat(settings, _choice(args, settings))
 
 
 def need_terminal() -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UsageError("The interface needs a terminal. Use --prompt TEXT, or `my-agent chat`.")
+        raise UsageError(msg("The interface needs a terminal. Use --prompt TEXT, or `my-agent chat`."))
 
 
 def _choice(args: Namespace, settings: Settings) -> SessionChoice:
@@ -65,9 +65,9 @@ def _one_request(args: Namespace) -> int:
     from my_agent.headless.request import run_request
 
     if args.text:
-        raise UsageError(f"Unexpected {args.text[0]!r} after --prompt. Put the whole request in quotes.")
+        raise UsageError(msg("Unexpected {word!r} after --prompt. Put the whole request in quotes.", word=args.text[0]))
     if args.resume == "":
-        raise UsageError("With --prompt, name the session after --resume, or use --continue.")
+        raise UsageError(msg("With --prompt, name the session after --resume, or use --continue."))
     settings = settings_for_work(args)
     output: Output = args.output or "text"
     reads_stdin = args.stdin or args.prompt == "-"
@@ -91,7 +91,7 @@ def _read_stdin() -> str:
     data = sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1) if sys.stdin else b""
     if len(data) > MAX_REQUEST_BYTES:
         raise UsageError(
-            f"The piped input is larger than the limit of {MAX_REQUEST_BYTES:,} bytes. Name a file instead."
+            msg("The piped input is larger than the limit of {n:,} bytes. Name a file instead.", n=MAX_REQUEST_BYTES)
         )
     return decode(data, "The piped input")
 

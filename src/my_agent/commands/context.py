@@ -12,7 +12,7 @@ from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.commands.outcome import CommandOutcome
 from my_agent.config.model_switch import ModelSwitch
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import Part, Text, Thinking
 from my_agent.models.results import RunResult
@@ -154,7 +154,9 @@ class CommandContext:
                 outcome = replace(outcome, result=(await self.submit(text)).result)
             except UsageError as error:
                 queue.appendleft(text)
-                return self._with_queue_note(replace(outcome, text=f"{outcome.text}\n{error}".strip(), error=True))
+                return self._with_queue_note(
+                    replace(outcome, text=f"{outcome.text}\n{display(error)}".strip(), error=True)
+                )
             if outcome.result and not outcome.result.run_id:
                 queue.appendleft(text)
         return self._with_queue_note(outcome)
@@ -163,7 +165,7 @@ class CommandContext:
         if not (count := len(self.session.follow_ups)):
             return outcome
         note = tr("Still queued until a run completes: {count}. `/followup clear` empties the queue.", count=count)
-        return replace(outcome, text=f"{outcome.text}\n{note}".strip())
+        return replace(outcome, text=f"{display(outcome.text)}\n{note}".strip())
 
     def _added_commands(self) -> dict[str, str]:
         templates = {name: template.description() for name, template in find_templates(self.runtime.settings).items()}

@@ -7,7 +7,7 @@ from my_agent.commands.arguments import unquote
 from my_agent.commands.context import CommandContext
 from my_agent.commands.outcome import CommandOutcome
 from my_agent.i18n import tr
-from my_agent.models.errors import UsageError
+from my_agent.models.errors import UsageError, os_reason
 from my_agent.models.events import Event
 from my_agent.store.codec import encode
 from my_agent.store.names import file_name
@@ -35,7 +35,7 @@ async def export(app: CommandContext, args: str) -> CommandOutcome:
     except FileExistsError:
         raise UsageError(tr("{path} exists already. Give another name.", path=path)) from None
     except OSError as error:
-        raise UsageError(tr("Cannot write {path}: {cause}", path=path, cause=error.strerror)) from None
+        raise UsageError(tr("Cannot write {path}: {why}.", path=path, why=os_reason(error))) from None
     return CommandOutcome(tr("Wrote {path}.", path=path))
 
 

@@ -4,7 +4,7 @@ from my_agent.commands.arguments import flagged
 from my_agent.commands.context import CommandContext
 from my_agent.commands.outcome import CommandOutcome
 from my_agent.hooks.claude_sources import HookSource
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.mcp.server import Server
 from my_agent.models.errors import UsageError
 
@@ -56,7 +56,7 @@ def _server(server: Server) -> str:
         case "connected":
             state = tr("connected over {transport}; tools: {count}", transport=server.detail, count=len(server.tools))
         case "failed":
-            state = tr("failed: {cause}", cause=server.detail.replace("\n", "\n  "))
+            state = tr("failed: {cause}", cause=display(server.detail).replace("\n", "\n  "))
         case "needs_login":
             state = tr("needs a login: /mcp login {name}", name=server.name)
         case "connecting":

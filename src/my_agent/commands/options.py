@@ -8,7 +8,7 @@ from my_agent.commands.context import CommandContext
 from my_agent.commands.outcome import Choices, CommandOutcome, Option
 from my_agent.config.loading import save_setting
 from my_agent.config.model_switch import ENDPOINT_KEYS
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.models.config import Mode
 from my_agent.models.errors import ModelError, UsageError
 from my_agent.models.messages import Thinking
@@ -106,5 +106,5 @@ def _saved(app: CommandContext, text: str, **keys: object) -> CommandOutcome:
     try:
         save_setting(app.runtime.settings, **keys)
     except UsageError as error:
-        return CommandOutcome(f"{text}\n{error}", error=True)
+        return CommandOutcome(f"{text}\n{display(error)}", error=True)
     return CommandOutcome(text + "\n" + tr("Saved as the default in {path}.", path=app.runtime.settings.config_file))

@@ -10,7 +10,7 @@ from my_agent.commands.arguments import flagged
 from my_agent.commands.context import CommandContext
 from my_agent.commands.outcome import CommandOutcome
 from my_agent.context.fitting import clip
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.models.config import PlanMode
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import Part
@@ -35,7 +35,7 @@ async def run_shell(app: CommandContext, line: str) -> CommandOutcome:
         if not silent:
             ending = "timed out" if done.timed_out else f"exit code {done.exit_code}"
             app.session.note(f"[The user ran a command ({ending})]\n$ {command}\n{clip(output, NOTED_BYTES)}")
-        text = "\n".join(filter(None, (output, _failure(done)))) or tr("(no output)")
+        text = "\n".join(filter(None, (display(done.output).rstrip(), _failure(done)))) or tr("(no output)")
         return CommandOutcome(text, error=done.exit_code != 0)
 
     return await app.occupy(run)
@@ -107,7 +107,7 @@ async def _run_checks(app: CommandContext) -> CommandOutcome:
         lines.append(f"{check}: {tr('passed') if done.exit_code == 0 else tr('failed')}")
         if done.exit_code != 0:
             passed = False
-            lines += filter(None, (clip(done.output.rstrip(), FAILURE_BYTES), _failure(done)))
+            lines += filter(None, (clip(display(done.output).rstrip(), FAILURE_BYTES), _failure(done)))
     return CommandOutcome("\n".join(lines), error=not passed)
 
 

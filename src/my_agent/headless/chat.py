@@ -19,7 +19,7 @@ from my_agent.headless.input import Keyboard, Lines
 from my_agent.headless.output import replay, report, write
 from my_agent.headless.progress import Progress
 from my_agent.headless.request import on_stop_signals
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import tr
 from my_agent.models.events import Update
 from my_agent.models.results import RunResult
 from my_agent.models.settings import Settings
@@ -108,7 +108,7 @@ class Chat:
         return ""
 
     def _show(self, outcome: CommandOutcome) -> None:
-        self._say(tr_stored(outcome.text) if outcome.error else outcome.text, error=outcome.error)
+        self._say(outcome.text, error=outcome.error)
         if outcome.replay:
             replay(outcome.replay, "text")
         if outcome.choices:

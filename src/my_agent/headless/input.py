@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import display, msg, tr
 from my_agent.models.errors import UsageError
 from my_agent.models.events import ApprovalRequested
 from my_agent.models.messages import MAX_REQUEST_BYTES
@@ -46,7 +46,7 @@ class Lines:
             return None
         self._next = None
         if len(data) > MAX_REQUEST_BYTES:
-            raise UsageError(f"A message holds at most {MAX_REQUEST_BYTES:,} bytes. Attach a file with @path.")
+            raise UsageError(msg("A message holds at most {n:,} bytes. Attach a file with @path.", n=MAX_REQUEST_BYTES))
         # A terminal that rubs out half a character must not end the chat; a script in another encoding should.
         text = data.decode(sys.stdin.encoding, "replace") if self.typed else decode(data, "The input")
         return text.replace("\\\n", "\n").rstrip("\n")
@@ -71,12 +71,12 @@ class Keyboard:
         self._say = say
 
     async def approve(self, request: ApprovalRequested) -> Approval:
-        parts = (request.command or request.subject, request.diff, tr_stored(request.reason))
+        parts = (request.command or request.subject, request.diff, display(request.reason))
         what = spelled_out("\n".join(filter(None, parts)))
         title = tr("Run this check?") if request.for_check else tr("Approval needed for {tool}:", tool=request.tool)
         keys = tr("Allow it? y = once, n = no, or type why not")
         if covers := request.session_covers:
-            keys = f"a: {covers}\n" + tr("Allow it? y = once, a = for this session, n = no, or type why not")
+            keys = f"a: {display(covers)}\n" + tr("Allow it? y = once, a = for this session, n = no, or type why not")
         reply = await self._ask(f"{title}\n{what}\n{keys}") or ""
         if reply.lower() in YES + ALWAYS:
             return Approval(choice="once" if reply.lower() in YES else "session")

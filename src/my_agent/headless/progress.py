@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import display, tr
 from my_agent.models.events import Delta, Update
 from my_agent.models.plans import Plan
 from my_agent.models.results import RunResult
@@ -92,8 +92,9 @@ class Progress:
                 if item.started:
                     yield "muted", f"  {wording.call_name(item)} {one_line(item.subject, WIDTH)}"
                 if result and result.status != "ok":
-                    last = one_line(result.text.strip().rpartition("\n")[2], WIDTH)
-                    yield "warn", f"  ✗ {item.name}: {tr_stored(result.text) if result.status == 'denied' else last}"
+                    text = display(result.text)
+                    last = one_line(text.strip().rpartition("\n")[2], WIDTH)
+                    yield "warn", f"  ✗ {item.name}: {text if result.status == 'denied' else last}"
             case it.Check():
                 mark, tone, words = wording.check_status(item)
                 if item.started:
@@ -101,7 +102,9 @@ class Progress:
                 if item.result or item.skipped is not None:
                     yield "" if tone == "good" else tone, f"  {mark} {one_line(words, 2 * WIDTH)}"
                 if item.result and not item.result.passed:
-                    yield from ((tone, f"    {line[:WIDTH]}") for line in item.result.output.strip().splitlines()[-8:])
+                    yield from (
+                        (tone, f"    {line[:WIDTH]}") for line in display(item.result.output).strip().splitlines()[-8:]
+                    )
             case it.Comparing():
                 yield from (
                     ("muted", f"  {tr('compare')} {one_line(item.command, 60)}: {wording.extra_run(run)}")
@@ -113,7 +116,7 @@ class Progress:
                 yield from _evidence([summary.finding_line(item.finding, ruled=False)], "")
             case it.Judgement(review=review):
                 _, tone, words = wording.verdict_status(item)
-                yield "warn" if tone == "warn" else "", f"{tr('Judge')}: {words}  {review.summary}".strip()
+                yield "warn" if tone == "warn" else "", f"{tr('Judge')}: {words}  {display(review.summary)}".strip()
                 yield from (("warn", f"  - {point}") for point in summary.review_points(review))
             case it.Compaction():
                 yield "muted", f"{tr('Compaction')}: {wording.compaction(item.compacted)}"

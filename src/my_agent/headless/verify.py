@@ -13,7 +13,7 @@ from my_agent.app.verification import Verification
 from my_agent.headless.output import write
 from my_agent.headless.progress import Progress
 from my_agent.headless.request import exit_code, on_stop_signals
-from my_agent.i18n import tr
+from my_agent.i18n import display, tr
 from my_agent.models import events as ev
 from my_agent.models.results import RunResult
 from my_agent.models.settings import Settings
@@ -69,7 +69,7 @@ def _tell(update: ev.Update) -> None:
         case ev.ReviewStarted():
             line = f"{tr('Judge')}…"
         case ev.Warned(text=text) | ev.Notice(text=text):
-            line = f"! {text}"
+            line = f"! {display(text)}"
         case _:
             return
     write(sys.stderr, f"{printable(line)}\n")

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from my_agent.i18n import joined, msg
+
 ModelFault = Literal["auth", "billing", "rate_limit", "unavailable", "overflow", "rejected", "too_large"]
 
 NEEDS_WSL = "Windows is not supported directly. Use WSL: run `wsl --install`, and install my-agent inside it."
@@ -44,11 +46,16 @@ class ModelError(Exception):
         self.reason = reason
 
 
+def os_reason(error: OSError) -> str:
+    """The system's words for an error, such as "Permission denied". The catalogue has the common ones."""
+    return msg(error.strerror or str(error))
+
+
 def explain(error: ValidationError) -> str:
     """Name each wrong field. Values are left out, since one may be a pasted key."""
     problems = []
     for item in error.errors():
-        message = "unknown key" if item["type"] == "extra_forbidden" else item["msg"].removeprefix("Value error, ")
+        message = msg("unknown key") if item["type"] == "extra_forbidden" else item["msg"].removeprefix("Value error, ")
         where = ".".join(map(str, item["loc"]))
-        problems.append(f"{where}: {message}" if where else message)
-    return "; ".join(problems)
+        problems.append(joined(": ", (where, message)))
+    return joined("; ", problems)

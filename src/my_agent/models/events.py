@@ -43,7 +43,7 @@ class Position(Frozen):
 
 class RunStarted(Payload):
     type = "run_started"
-    request: str
+    request: Words
     attachments: tuple[Part, ...] = ()
     preamble: tuple[str, ...] = ()
     """What happened in the session since the parent, such as the output of `!cmd`; the model reads it first."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+from my_agent.i18n import joined
 from my_agent.models import events as e
 from my_agent.models.bulk import collector_paused
 from my_agent.models.evidence import Segment
@@ -284,7 +285,7 @@ def _user_heard(run: RunState, event: e.Event, data: e.UserHeard) -> None:
 @_on(e.QuestionAsked)
 def _question_asked(run: RunState, event: e.Event, data: e.QuestionAsked) -> None:
     others = run.question not in (None, data.question)  # Steps that run together may each ask.
-    run.question = f"{run.question}\n{data.question}" if others else data.question
+    run.question = joined("\n", (run.question or "", data.question)) if others else data.question
 
 
 @_on(e.ApprovalDecided)

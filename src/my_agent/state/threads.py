@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from my_agent.i18n import edited, joined
 from my_agent.models.events import Compaction, ToolStarted
 from my_agent.models.messages import Message, Role, ToolCall
 from my_agent.models.tools import ToolResult
@@ -77,7 +78,7 @@ class Thread:
             self.warned.discard("warning")
         if result.status in ("error", "denied"):
             self.failing += 1
-            self.errors.append(f"{call.name}: {result.text[-300:]}")
+            self.errors.append(joined(": ", (call.name, edited(result.text, lambda text: text[-300:]))))
         elif result.status == "ok":
             self.failing = 0
             self.warned.discard("failing")

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from my_agent.i18n import Sentence, edited, msg
+from my_agent.i18n import Sentence, msg
 from my_agent.models.base import Sentences
 from my_agent.models.events import PAYLOADS, Event, Payload, Unknown
 from my_agent.models.messages import clean
@@ -40,7 +40,7 @@ def encode_redacted(event: Event, redactor: Redactor) -> tuple[bytes, Event]:
     redacted = redact_data(data, redactor)
     if redacted != data:
         # A secret that shows only in the whole sentence leaves plain text, so no value can hold it.
-        safe = (edited(sentence, redactor) for sentence in sentences.values())
+        safe = map(redactor, sentences.values())
         sentences = Sentences({text: text for text in safe if isinstance(text, Sentence)})
         event = replace(event, data=_payload(event.type, redacted, sentences))
     return _line(event, redacted, sentences), event

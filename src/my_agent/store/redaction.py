@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from my_agent.i18n import edited
+
 # Written in two pieces, so that this file can itself be edited by the agent.
 MARKER = "[redacted-by-" + "my-agent]"
 SHORTEST_SECRET = 8
@@ -60,6 +62,9 @@ class Redactor:
         self._secrets = sorted((secret for secret in known if len(secret) >= SHORTEST_SECRET), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
+        return edited(text, self._redact)
+
+    def _redact(self, text: str) -> str:
         if len(text) < SHORTEST_SECRET:
             return text
         for secret in self._secrets:

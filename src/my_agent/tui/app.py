@@ -68,13 +68,13 @@ class AgentApp(App[int]):
         self._window_title = title
 
     async def run_in_terminal(self) -> int:
-        for name in ("SIGINT", "SIGTERM", "SIGHUP") if os.name == "posix" else ():
-            asyncio.get_running_loop().add_signal_handler(signal.Signals[name], self._signalled, signal.Signals[name])
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
         result = await self.run_async()
         return (self.return_code or 0) if result is None else result
 
     def _signalled(self, number: signal.Signals) -> None:
-        if number.name == "SIGHUP":
+        if number == signal.SIGHUP:
             # The terminal is gone, and writing to it would fail in the middle of cleaning up.
             nowhere = os.open(os.devnull, os.O_WRONLY)
             os.dup2(nowhere, 1)

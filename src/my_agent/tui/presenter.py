@@ -15,7 +15,7 @@ from my_agent.commands.controller import Controller
 from my_agent.commands.outcome import Changes, Choices, CommandOutcome
 from my_agent.commands.tree import undo_viewed
 from my_agent.config.loading import DEFAULT_USER
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import display, tr
 from my_agent.models.errors import MissingKeyError, UsageError
 from my_agent.models.events import Notice, Update
 from my_agent.models.states import State
@@ -203,8 +203,9 @@ class Presenter:
             self.run_view.transcript = self._read_session()
         self._apply([update for update in updates if not outcome.redraw or isinstance(update, Notice)])
         if outcome.text:
-            text = tr_stored(outcome.text) if outcome.error else outcome.text
-            note = Note(text, "error" if outcome.error else "markdown" if outcome.markdown else "plain")
+            note = Note(
+                display(outcome.text), "error" if outcome.error else "markdown" if outcome.markdown else "plain"
+            )
             self.run_view.transcript.items.append(note)
         self.draw()
         if outcome.exit:
@@ -220,7 +221,7 @@ class Presenter:
         try:
             outcome = await undo_viewed(self.controller, changes, path)
         except UsageError as error:
-            return CommandOutcome(tr_stored(str(error)), error=True)
+            return CommandOutcome(str(error), error=True)
         await self._show(CommandOutcome(outcome.text))
         return outcome
 
@@ -278,7 +279,7 @@ def _last_outcome(runtime: Runtime, session: Session) -> str:
     mark, _, words = wording.headline(result)
     answer = result.question if result.state is State.NEEDS_INPUT else result.answer
     why = f": {wording.outcome(result).why}" if wording.has_evidence(result) else ""
-    lines = [f"{answer}\n" if answer else "", f"{mark} {words}{why}", summary.stop_reason(result)]
+    lines = [f"{display(answer)}\n" if answer else "", f"{mark} {words}{why}", summary.stop_reason(result)]
     lines += [tr("Changed: {files}", files=wording.listed(result.files_changed))] * bool(result.files_changed)
     return printable("\n".join(filter(None, lines)))
 

@@ -11,7 +11,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from my_agent.app.runtime import Runtime
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import display, tr
 from my_agent.models.errors import UsageError
 from my_agent.models.events import ApprovalRequested
 from my_agent.models.plans import Plan
@@ -63,7 +63,7 @@ class Prompter:
         keys |= {"r": tr("for good")} if request.rules else {}
         keys |= {"n": tr("no"), "c": tr("no, and say why")}
         saves = tr("Saves {rules} as allowed in your configuration.", rules=", ".join(request.rules))
-        notes = {"a": request.session_covers, "r": saves if request.rules else ""}
+        notes = {"a": display(request.session_covers), "r": saves if request.rules else ""}
         async with self._shown(title, _approval_blocks(request), notes) as panel:
             key, comment = await self._choose(panel, keys)
         if key == "r":
@@ -96,7 +96,7 @@ class Prompter:
                 limit, tools = self._runtime.settings.config.planning.max_steps, await self._runtime.tool_names()
                 shown, problem = plan_from_text(text, plan.version, limit, tools), ""
             except UsageError as error:
-                problem = tr_stored(str(error))
+                problem = display(error)
 
     async def answer(self, question: str) -> str | None:
         return await self._put(tr("The agent asks"), question, tr("answer later"), takes_empty=False)
@@ -105,7 +105,7 @@ class Prompter:
         return await self._put(tr("Question"), question, tr("no answer"), takes_empty=True)
 
     async def _put(self, title: str, question: str, escape: str, takes_empty: bool) -> str | None:
-        async with self._shown(title, [Prose(question)]) as panel:
+        async with self._shown(title, [Prose(display(question))]) as panel:
             # A draft was begun for something else, and must not become the answer.
             if self._composer.text.strip():
                 panel.show_keys(Text(tr("Send your draft (Enter) or clear it (Ctrl+U), then answer."), "muted"))
@@ -177,5 +177,5 @@ def _approval_blocks(request: ApprovalRequested) -> list[RenderableType]:
     else:
         blocks.append(Text(spelled_out(request.subject), "bold"))
     if request.reason:
-        blocks.append(safe(tr_stored(request.reason), "muted"))
+        blocks.append(safe(request.reason, "muted"))
     return [*blocks, *diff_lines(request.diff)] if request.diff else blocks

@@ -19,14 +19,14 @@ def result_of(run: RunState, redact: Callable[[str], str] = str) -> RunResult:
     """With the store's redactor, a live run gives the same object as its replay."""
 
     def shown(text: str | None) -> str | None:
-        return text and edited(text, redact)
+        return text and redact(text)
 
     def redacted(value: Any) -> Any:
         if isinstance(value, dict):
             return {redacted(key): redacted(inner) for key, inner in value.items()}
         if isinstance(value, tuple):
             return tuple(map(redacted, value))
-        return edited(edited(value, redact), clean) if isinstance(value, str) else value
+        return edited(redact(value), clean) if isinstance(value, str) else value
 
     accepted = run.review.accepted_findings if run.review else ()
     return RunResult(
@@ -65,4 +65,4 @@ def result_of(run: RunState, redact: Callable[[str], str] = str) -> RunResult:
 def _unexplained(check: CheckResult, comparison: Comparison | None) -> str:
     if check.passed or (comparison and comparison.messages):
         return ""
-    return "\n".join(check.output.strip().splitlines()[-LAST_LINES:])
+    return edited(check.output, lambda text: "\n".join(text.strip().splitlines()[-LAST_LINES:]))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import display, tr
 from my_agent.models.evidence import Comparison, Proof, Requirement, Review
 from my_agent.models.results import CheckSummary, RuledFinding, RunResult
 from my_agent.models.states import Reason, State
@@ -44,7 +44,7 @@ def sections(result: RunResult, most: int = NAMED) -> dict[str, list[Line]]:
         **dict(reversed(facts) if result.proof.broken else facts),
         tr("Requirements"): [*map(requirement_line, result.requirements)],
         tr("Checks"): [*map(check_line, result.checks)],
-        tr("Not known"): [Line("?", "warn", detail=tr_stored(sentence)) for sentence in result.proof.not_known],
+        tr("Not known"): [Line("?", "warn", detail=display(sentence)) for sentence in result.proof.not_known],
         tr("Judge"): verdict,
     }
     return {label: without_green(lines) if stopped else lines for label, lines in found.items() if lines}
@@ -70,13 +70,14 @@ def stop_reason(result: RunResult) -> str:
     if result.reason == Reason.FINDING_NOT_ACCEPTED:  # Its message names findings by id alone.
         return tr("A finding was not accepted.")
     # A message that has no translation gets a line before it, which names the reason.
-    return tr_stored(message) if tr_stored(message) != message or tr(code) == code else f"{tr(code)}\n{message}"
+    shown = display(message)
+    return shown if shown != message or tr(code) == code else f"{tr(code)}\n{message}"
 
 
 def test_lines(tests: Proof | Comparison, most: int = NAMED) -> list[Line]:
     def group(mark: str, tone: Tone, words: str, names: Sequence[str]) -> Iterator[Line]:
         for name in names[:most]:
-            why = tests.messages.get(name, "")
+            why = display(tests.messages.get(name, ""))
             yield Line(mark, tone, words, name, detail=why if isinstance(tests, Comparison) else _gist(why))
         if len(names) > most:
             yield Line(mark, tone, words, remark=tr("and {n} more", n=len(names) - most))
@@ -98,7 +99,7 @@ def _gist(message: str) -> str:
 
 
 def comparison_lines(comparison: Comparison, most: int = NAMED) -> list[Line]:
-    unknown = (Line("?", "warn", detail=tr_stored(sentence)) for sentence in comparison.not_known)
+    unknown = (Line("?", "warn", detail=display(sentence)) for sentence in comparison.not_known)
     return [*test_lines(comparison, most), *unknown]
 
 
@@ -110,7 +111,7 @@ def finding_line(finding: RuledFinding, cited: str = "", most: int = NAMED, *, r
     indent = min((len(line) - len(line.lstrip()) for lines in both for line in lines if line.strip()), default=0)
     old, new = ((*(line[indent:] for line in lines[:most]), *"…" * (len(lines) > most)) for lines in both)
     words = wording.finding_kind(finding) + label
-    return Line(mark, tone, words, finding.path or "", ruling, tr_stored(finding.detail), old, new)
+    return Line(mark, tone, words, finding.path or "", ruling, display(finding.detail), old, new)
 
 
 def requirement_line(requirement: Requirement) -> Line:
@@ -121,9 +122,9 @@ def requirement_line(requirement: Requirement) -> Line:
 
 def check_line(check: CheckSummary) -> Line:
     mark, tone, words = wording.check_result(check)
-    return Line(mark, tone, words, check.command, wording.check_source(check), check.output)
+    return Line(mark, tone, words, check.command, wording.check_source(check), display(check.output))
 
 
 def review_points(review: Review) -> list[str]:
     unmet = (f"{tr('not met')}: {one.text}" for one in review.requirements if not one.met)
-    return [*review.issues, *(() if review.issues else unmet), *filter(None, [review.question])]
+    return [display(point) for point in (*(review.issues or unmet), review.question) if point]

@@ -2,6 +2,7 @@
 
 import re
 
+from my_agent.i18n import display
 from my_agent.workspace.text import without_escapes
 
 # Controls other than tab and newline, the marks that reorder text, and lone surrogates.
@@ -10,8 +11,8 @@ _LINE_END = re.compile("\r+\n?|[\u2028\u2029]")
 
 
 def printable(text: str) -> str:
-    """Remove escape sequences and control characters. Tabs stay, and every kind of line end becomes `\\n`."""
-    return _CONTROL.sub("", _LINE_END.sub("\n", without_escapes(text)))
+    """The text to show: a sentence translated, no escapes or controls but tabs, and `\\n` for every line end."""
+    return _CONTROL.sub("", _LINE_END.sub("\n", without_escapes(display(text))))
 
 
 def spelled_out(text: str) -> str:
@@ -20,7 +21,7 @@ def spelled_out(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    line = " ".join(printable(text[: limit * 4]).split())
+    line = " ".join(printable(display(text)[: limit * 4]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import display, tr
 from my_agent.models import events as ev
 from my_agent.models.messages import SPEAKING_ROLES, Message, Usage
 from my_agent.models.states import State
@@ -67,7 +67,7 @@ class Transcript:
         self._touched = {}
         match update:
             case ev.Notice():
-                self._place(it.Note(tr_stored(update.text), update.level), ev.Delta("text"))
+                self._place(it.Note(display(update.text), update.level), ev.Delta("text"))
             case ev.Delta(kind="output"):
                 self._add_output(update)
             case ev.Delta() if update.role in SPEAKING_ROLES:
@@ -312,21 +312,20 @@ def _item_of(data: ev.Payload) -> it.Item | None:
     """The item for an event that needs nothing but itself."""
     match data:
         case ev.RunStarted():
-            return it.UserMessage(data.request, "request", data.attachments)
+            return it.UserMessage(display(data.request), "request", data.attachments)
         case ev.UserSpoke():
             return it.UserMessage(data.text, data.kind, data.attachments)
         case ev.QuestionAsked():
-            return it.Question(tr_stored(data.question))
+            return it.Question(display(data.question))
         case ev.StepRuled():
             return it.Ruling(data)
         case ev.Compacted():
             return it.Compaction(data)
         case ev.Warned():
-            return it.Note(tr_stored(data.text), "warning")
+            return it.Note(display(data.text), "warning")
         case ev.NoteAdded(kind="warning" | "hook"):
             return it.Note(tr("Told the model: {text}", text=one_line(data.text)), "warning")
         case ev.ModelRetrying():
-            error = tr_stored(data.error)
-            text = tr("Retry {n} in {delay:.1f}s: {error}", n=data.attempt, delay=data.delay, error=error)
+            text = tr("Retry {n} in {delay:.1f}s: {error}", n=data.attempt, delay=data.delay, error=data.error)
             return it.Note(text, "warning")
     return None

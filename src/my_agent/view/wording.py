@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import display, tr
 from my_agent.models.events import Compacted
 from my_agent.models.evidence import CheckResult, Comparison, ExtraRun, Finding
 from my_agent.models.plans import Plan, ReplanMode
@@ -65,7 +65,7 @@ def _verify_outcome(result: RunResult) -> Outcome | None:
     if result.reason == Reason.FINDING_NOT_ACCEPTED:
         return Outcome("!", "warn", tr("Needs a look"), tr("No test fails anew, but the change alters what is tested."))
     if result.reason == Reason.FILES_CHANGING:
-        return Outcome("✗", "bad", tr("Not proven"), result.message or "")
+        return Outcome("✗", "bad", tr("Not proven"), display(result.message or ""))
     if _never_worked(result):
         return Outcome("✗", "bad", tr("Not proven"), tr("A check fails, with the change and without it."))
     return None
@@ -200,8 +200,9 @@ def call_status(call: Call) -> Status:
 
 def check_status(check: Check) -> Status:
     if check.skipped is not None:
-        reason = tr_stored(check.skipped)
-        return Status("!", "warn", tr("Check not run: {command} ({reason})", command=check.command, reason=reason))
+        return Status(
+            "!", "warn", tr("Check not run: {command} ({reason})", command=check.command, reason=check.skipped)
+        )
     if check.result is None:
         return _unfinished(check)
     status = check_result(check.result)

@@ -7,7 +7,7 @@ from pydantic_core import from_json
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import tr
 from my_agent.tui.cards.diff import diff_excerpt, diff_lines
 from my_agent.tui.cards.parts import Headline, excerpt, marked, ruled, safe
 from my_agent.view import wording
@@ -76,8 +76,6 @@ def _body(call: Call, children: Sequence[RenderableType], unfolded: bool) -> Ite
         yield diff_excerpt(diff_lines(diff), unfolded)
         return
     text = result.text if result else call.output
-    if result and result.status == "denied":
-        text = tr_stored(text)
     went_well = result is not None and result.status == "ok"
     if text.strip() and not (went_well and (children or (call.traits.quiet and not unfolded))):
         tail = call.traits.kind == "execute" or not result

@@ -6,7 +6,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import tr
 from my_agent.models.results import RunResult
 from my_agent.models.states import BUDGETS, OUTAGES, Reason, State
 from my_agent.tui.cards.parts import MAX_UNFOLDED_LINES, Hanging, Headline, boxed, excerpt, marked, ruled, safe
@@ -92,7 +92,7 @@ def _most(unfolded: bool) -> int:
 
 def _rows(result: RunResult, unfolded: bool) -> Iterator[tuple[str, RenderableType]]:
     if result.question and not result.base:
-        yield tr("Question"), safe(tr_stored(result.question), "bold")
+        yield tr("Question"), safe(result.question, "bold")
     for label, lines in summary.sections(result, _most(unfolded)).items():
         yield label, evidence_lines(lines, unfolded)
     if files := result.files_changed:

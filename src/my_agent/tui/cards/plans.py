@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import tr
 from my_agent.models.plans import Step
 from my_agent.models.tools import PlanDecision
 from my_agent.tui.cards.parts import Hanging, Spread, boxed, marked, safe
@@ -55,7 +55,7 @@ def ruling_card(ruling: Ruling) -> RenderableType | None:
     mark, style, words = wording.step_ruling(ruled.decision, ruling.step)
     if style == "good":  # The review is still to come, and may refute the step.
         style = "muted"
-    head = Text.assemble((words, style), "  ", (one_line(tr_stored(ruled.reason), 300), "muted"))
+    head = Text.assemble((words, style), "  ", (one_line(ruled.reason, 300), "muted"))
     if ruled.by == "model":
         return marked(mark, style, head)
     # A rule's reason is what the cards above already show.

@@ -10,7 +10,7 @@ from textual.widgets import Input, Static
 
 from my_agent.commands.outcome import Choices, Option
 from my_agent.config import onboarding
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.providers.profiles import Profile
@@ -87,4 +87,4 @@ class KeyForm(Dialog[Settings]):
             await onboarding.try_choice(*choice)
             self.close(onboarding.save_choice(*choice))
         except UsageError as error:
-            self._progress.update(Text(f"✗ {one_line(tr_stored(str(error)), 400)}", "bad"))
+            self._progress.update(Text(f"✗ {one_line(str(error), 400)}", "bad"))

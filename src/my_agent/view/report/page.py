@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import Sentence, display, tr
 from my_agent.models.events import Event, ModelCalled, ModelReplied
 from my_agent.models.evidence import FileDiff
 from my_agent.models.messages import Usage
@@ -79,7 +79,7 @@ def _usage_by_role(events: Sequence[Event]) -> list[tuple[str, int, Usage]]:
 
 def _excerpt(output: str) -> str:
     """Both ends, since the cause of a failure is usually at one of them."""
-    output = output.strip("\n")
+    output = display(output).strip("\n")
     if len(output) <= MAX_EXCERPT:
         return output
     gap = tr("… {n} characters left out …", n=f"{len(output) - MAX_EXCERPT:,}")
@@ -97,9 +97,9 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: text.printable(value) if type(value) is str else value,
+        finalize=lambda value: text.printable(value) if type(value) in (str, Sentence) else value,
     )
-    environment.globals.update(tr=tr, tr_stored=tr_stored, draw=draw, wording=wording, summary=summary)
+    environment.globals.update(tr=tr, display=display, draw=draw, wording=wording, summary=summary)
     environment.filters.update(
         markdown=lambda source: Markup(markdown.render(text.printable(source))),
         kind=lambda item: type(item).__name__,
