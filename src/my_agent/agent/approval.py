@@ -9,6 +9,7 @@ from my_agent.agent.concurrency import started
 from my_agent.agent.halt import Halt
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
+from my_agent.i18n import joined, msg
 from my_agent.models.config import Mode
 from my_agent.models.errors import ToolError
 from my_agent.models.events import ApprovalDecided, ApprovalRequested
@@ -52,18 +53,20 @@ async def authorize(
     args = tool.arguments.model_validate(raw)
     guard = await run.services.hooks.before_tool(tool.name, raw)
     if guard.blocked is not None:
-        raise DeniedError(f"Blocked by a hook: {guard.blocked}")
+        raise DeniedError(msg("Blocked by a hook: {words}", words=guard.blocked))
     if rewrite and guard.value != raw:
         raw, args = guard.value, tool.arguments.model_validate(guard.value)
     intent = await tool.intent(args)
     async with run.asking:  # One dialog at a time; and an answer "for the session" may settle the next.
         ruling = _ruling(run, intent)
         if ruling.decision == "deny":
-            raise DeniedError(f"Refused: {ruling.reason}")
+            raise DeniedError(msg("Refused: {why}", why=ruling.reason))
         if (ruling.decision == "ask" or guard.ask) and raw != approved:
             await _ask(run, scope, call_id, intent, guard.ask or ruling.reason, for_check, by_hook=bool(guard.ask))
             if await tool.intent(args) != intent:
-                raise ToolError("Not run: the file changed while the user was approving this. Read it and try again.")
+                raise ToolError(
+                    msg("Not run: the file changed while the user was approving this. Read it and try again.")
+                )
     return Authorized(raw, args, intent, ruling.read_only)
 
 
@@ -121,11 +124,15 @@ async def _ask(
     if approval.choice != "no":
         return
     if interactor:
-        raise DeniedError(f"The user refused this call. {approval.reason}".strip())
+        raise DeniedError(joined(" ", (msg("The user refused this call."), approval.reason)))
     flag = "autonomous" if policy.rule(intent, "autonomous", run.state.started.protect).decision == "allow" else "yolo"
     raise DeniedError(
-        f"Denied: this needs approval and nobody can be asked. {reason} "
-        f"The user can allow it with --mode {flag} or an allow rule. Do what you can without it, and no workaround."
+        msg(
+            "Denied: this needs approval and nobody can be asked. {why} The user can allow it with "
+            "--mode {mode} or an allow rule. Do what you can without it, and no workaround.",
+            why=reason,
+            mode=flag,
+        )
     )
 
 
@@ -133,8 +140,11 @@ def approval_needed(state: RunState, resume_to: State | None = None) -> Halt:
     mode = "autonomous" if state.started.mode == "review" else "yolo"
     return Halt(
         Reason.APPROVAL_NEEDED,
-        f"Nobody could approve: {clip('; '.join(state.denied), 600)}. "
-        f"To allow it, add an allow rule or go on with: my-agent resume {state.run_id} --mode {mode}",
+        msg(
+            "Nobody could approve: {calls}. To allow it, add an allow rule or go on with: {command}",
+            calls=clip("; ".join(state.denied), 600),
+            command=f"my-agent resume {state.run_id} --mode {mode}",
+        ),
         State.NEEDS_INPUT,
         resume_to,
     )

@@ -14,6 +14,7 @@ from my_agent.agent.roles.planner import plan, replan
 from my_agent.agent.roles.review import assurance, review
 from my_agent.agent.run import Run
 from my_agent.diagnostics import log_failure
+from my_agent.i18n import joined, msg
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import (
@@ -70,7 +71,7 @@ async def follow_table(run: Run) -> None:
         raise approval_needed(state) if state.denied and halt.reason in GOING_NOWHERE else halt from None
     except Exception:
         if deadline.expired():
-            raise Halt(Reason.TIMEOUT, f"The time limit of {limit:g} s is spent (--timeout).") from None
+            raise Halt(Reason.TIMEOUT, msg("The time limit of {n:g} s is spent (--timeout).", n=limit)) from None
         raise
 
 
@@ -140,15 +141,18 @@ class Driver(Run):
             return halt
         except asyncio.CancelledError:
             _uncancel()
-            return Halt(Reason.CANCELLED, "Cancelled.", State.CANCELLED)
+            return Halt(Reason.CANCELLED, msg("Cancelled."), State.CANCELLED)
         except SnapshotError as error:
-            return Halt(Reason.SNAPSHOT_FAILED, f"Changes cannot be checked or undone without a snapshot. {error}")
+            return Halt(
+                Reason.SNAPSHOT_FAILED, msg("Changes cannot be checked or undone without a snapshot. {why}", why=error)
+            )
         except UsageError as error:
             return Halt(Reason.INTERNAL_ERROR, str(error))
         except Exception as error:
             where = log_failure("run_failed", run=self.state.run_id)
-            details = f" The traceback is in {where}." if where else ""
-            return Halt(Reason.INTERNAL_ERROR, f"my-agent failed: {type(error).__name__}: {error}.{details}")
+            words = msg("my-agent failed: {kind}: {why}.", kind=type(error).__name__, why=error)
+            details = msg("The traceback is in {path}.", path=where) if where else ""
+            return Halt(Reason.INTERNAL_ERROR, joined(" ", (words, details)))
         return None
 
     async def _stop(self, halt: Halt) -> None:

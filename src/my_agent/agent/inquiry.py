@@ -15,6 +15,7 @@ from my_agent.agent.structured import constrained, parse
 from my_agent.agent.turns import delegate
 from my_agent.context.compaction import shown, tokens_of
 from my_agent.context.fitting import sections
+from my_agent.i18n import msg
 from my_agent.models.events import Compaction, NoteAdded
 from my_agent.models.messages import BYTES_PER_TOKEN, Message, ModelRequest
 from my_agent.models.states import Reason
@@ -63,7 +64,10 @@ class Inquiry(NamedTuple):
             except ValueError as error:
                 problems.append(str(error))
                 self.remind(prompt("invalid", error=error))
-        raise Halt(Reason.BAD_REPLY, f"The {self.scope.role} gave no usable reply: {problems[-1]}.")
+        raise Halt(
+            Reason.BAD_REPLY,
+            msg("The {role} gave no usable reply: {problem}.", role=self.scope.role, problem=problems[-1]),
+        )
 
     def remind(self, text: str) -> None:
         self.run.commit(NoteAdded(kind="reminder", text=text, role=self.scope.role), self.scope)

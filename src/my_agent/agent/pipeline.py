@@ -15,7 +15,7 @@ from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
 from my_agent.context.repair import parse_arguments
 from my_agent.diagnostics import log_failure
-from my_agent.i18n import tr
+from my_agent.i18n import joined, msg
 from my_agent.models.errors import ToolError, explain
 from my_agent.models.events import Delta, QuestionAsked, ToolFinished, ToolStarted
 from my_agent.models.evidence import Segment
@@ -82,11 +82,11 @@ class Pipeline:
     async def _prepare(self, call: ToolCall) -> Ready | ToolFinished:
         run = self.run
         if run.state.question:
-            return self._refuse(call, "skipped", "Not run: a question to the user comes first.")
+            return self._refuse(call, "skipped", msg("Not run: a question to the user comes first."))
         try:
             tool, raw = self._find(call), self._parse(call)
             if await self._just_done(call, tool, raw):
-                text = "Not run again: this same call just succeeded, and nothing has changed since."
+                text = msg("Not run again: this same call just succeeded, and nothing has changed since.")
                 return self._refuse(call, "skipped", text)
             allowed = await authorize(
                 run, self.scope, call.id, tool, raw, for_check=call.name == "bash" and raw.get("check") is True
@@ -167,12 +167,14 @@ class Pipeline:
         if after != segment.before and (touched := await changes.protected_among(run, [segment])):
             outcome = await run.services.snapshots.restore(touched)
             after = await changes.snapshot(run)
-            done = [f"{path} was put back" for path in outcome.restored]
-            done += [f"{path} could not be put back" for path in outcome.kept]
-            note = f"Protected files must not change: {', '.join(done)}."
-            aside = tr("What was deleted or overwritten is set aside in {folder}", folder=outcome.folder)
-            run.warn(f"{note} {aside}" if outcome.folder else note)
-            result = result.model_copy(update={"text": f"{result.text}\n[{note}]", "status": "error"})
+            done = [msg("{path} was put back", path=path) for path in outcome.restored]
+            done += [msg("{path} could not be put back", path=path) for path in outcome.kept]
+            note = msg("Protected files must not change: {done}.", done=joined(", ", done))
+            aside = msg("What was deleted or overwritten is set aside in {folder}", folder=outcome.folder)
+            run.warn(joined(" ", (note, aside)) if outcome.folder else note)
+            result = result.model_copy(
+                update={"text": msg("{text}\n[{note}]", text=result.text, note=note), "status": "error"}
+            )
         run.commit(self._finished(call, result, seconds=seconds, snapshot=after), self.scope)
 
     async def _execute(self, ready: Ready, output: list[str]) -> tuple[ToolResult, float]:

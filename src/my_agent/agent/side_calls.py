@@ -7,6 +7,7 @@ from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
 from my_agent.context.compaction import transcript
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Compacted
 from my_agent.state.run import RunState
@@ -17,7 +18,7 @@ async def summarise(run: Run, focus: str) -> Compacted | None:
     try:
         compacted = await compact(run, MAIN, run.room(MAIN), focus)
     except Halt as halt:
-        raise UsageError(f"No summary could be written. {halt}") from None
+        raise UsageError(msg("No summary could be written. {why}", why=halt)) from None
     return compacted if compacted and compacted.method == "summary" else None
 
 

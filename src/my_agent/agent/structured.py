@@ -13,6 +13,7 @@ from my_agent.agent.halt import Halt
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip, sections
+from my_agent.i18n import msg
 from my_agent.models.errors import explain
 from my_agent.models.messages import Message, ModelRequest, Text, Thinking, clean, estimate_tokens
 from my_agent.models.states import Reason
@@ -138,4 +139,4 @@ async def ask_object(
             problem, shape = str(error), error.shape if isinstance(error, MalformedError) else shape
             previous = Message.assistant(clip(text, run.room(scope) // 2))
             correction = (previous, Message.user(prompt("invalid", error=problem)))
-    raise Halt(Reason.BAD_REPLY, f"The {scope.role} gave no usable reply: {problem}.")
+    raise Halt(Reason.BAD_REPLY, msg("The {role} gave no usable reply: {problem}.", role=scope.role, problem=problem))

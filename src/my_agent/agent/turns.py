@@ -11,6 +11,7 @@ from my_agent.agent.pipeline import Pipeline
 from my_agent.agent.prompt_sections import bullets
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
+from my_agent.i18n import msg
 from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.events import NoteAdded, UserHeard
 from my_agent.models.messages import Message, ModelRequest, ToolSpec
@@ -67,7 +68,7 @@ async def tool_loop(run: Run, spec: LoopSpec, max_turns: int) -> bool:
             await early
         await Pipeline(run, scope, spec.allowed, delegate).settle()
         if (stop := run.services.hooks.stop) is not None:
-            raise Halt(Reason.HOOK_BLOCKED, f"A hook ended the run: {stop}")
+            raise Halt(Reason.HOOK_BLOCKED, msg("A hook ended the run: {words}", words=stop))
         if state.question and scope.role == "executor":
             return False
         if scope.role == "executor" and thread.heard < len(state.user_messages):
@@ -98,9 +99,12 @@ def _guard(run: Run, scope: Scope) -> None:
     if thread.entries and thread.entries[-1].message.role == "assistant":
         run.commit(NoteAdded(kind="reminder", text=prompt("cut_off"), role=scope.role), scope)
     if thread.failing >= STOP_FAILING and "failing" in thread.warned:
-        raise Halt(Reason.TOOLS_FAILING, f"{thread.failing} tool calls failed in a row. The last: {thread.errors[-1]}")
+        raise Halt(
+            Reason.TOOLS_FAILING,
+            msg("{n} tool calls failed in a row. The last: {error}", n=thread.failing, error=thread.errors[-1]),
+        )
     if thread.repeating >= STOP_REPEATING and "warning" in thread.warned:
-        raise Halt(Reason.NO_PROGRESS, "The model kept repeating the same calls with the same results.")
+        raise Halt(Reason.NO_PROGRESS, msg("The model kept repeating the same calls with the same results."))
     if thread.repeating >= WARN_REPEATING and "warning" not in thread.warned:
         run.commit(NoteAdded(kind="warning", text=prompt("repeating"), role=scope.role), scope)
     elif thread.failing >= WARN_FAILING and "failing" not in thread.warned:
@@ -124,11 +128,11 @@ async def delegate(run: Run, parent: Scope, call_id: str, subagent: Subagent, ta
     try:
         finished = await tool_loop(run, spec(), limit)
     except UsageError as error:
-        raise ToolError(f"The subagent could not start: {error}") from None
+        raise ToolError(msg("The subagent could not start: {why}", why=error)) from None
     except Halt as halt:
         if halt.reason not in (*GOING_NOWHERE, Reason.BAD_REPLY, Reason.PROVIDER_REJECTED):
             raise
-        raise ToolError(f"The subagent was stopped. {halt}") from None
+        raise ToolError(msg("The subagent was stopped. {why}", why=halt)) from None
     if not finished:
         raise ToolError(
             f"The subagent used its {limit} turns without finishing. Give it less, or do the work yourself."

@@ -13,8 +13,9 @@ from pydantic import NonNegativeFloat, ValidationError
 
 from my_agent.batch.tasks import Task, file_stem
 from my_agent.batch.workers.protocol import HiddenCheck, Report
+from my_agent.i18n import msg
 from my_agent.models.base import Frozen
-from my_agent.models.errors import UsageError
+from my_agent.models.errors import UsageError, os_reason
 from my_agent.models.results import RunResult
 from my_agent.models.states import State
 from my_agent.ports import Warn
@@ -101,9 +102,11 @@ class Results:
                 with contextlib.closing(JsonlWriter(self._file)) as self._writer:
                     yield
         except BlockingIOError:
-            raise UsageError(f"{self.folder} is in use by another batch.") from None
+            raise UsageError(msg("{folder} is in use by another batch.", folder=self.folder)) from None
         except OSError as error:
-            raise UsageError(f"Cannot write {error.filename or self.folder}: {error.strerror or error}.") from None
+            raise UsageError(
+                msg("Cannot write {path}: {why}.", path=error.filename or self.folder, why=os_reason(error))
+            ) from None
 
     def add(self, task: Task, report: Report) -> Row:
         """The line comes last, so that it never speaks of a file that is not there."""

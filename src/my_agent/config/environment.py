@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError, explain
 
 _Stripped = Annotated[str, AfterValidator(str.strip)]
@@ -45,4 +46,4 @@ def read_environment(from_files: Mapping[str, str]) -> Environment:
     try:
         return Environment(**ours)
     except ValidationError as error:
-        raise UsageError(f"{explain(error)}.") from None
+        raise UsageError(msg("{why}.", why=explain(error))) from None

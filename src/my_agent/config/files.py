@@ -9,9 +9,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from my_agent.i18n import msg
 from my_agent.mcp.config import entries_in
 from my_agent.models.config import Config
-from my_agent.models.errors import UsageError, explain
+from my_agent.models.errors import UsageError, explain, os_reason
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.envfile import Statement, read_env, statements
 from my_agent.workspace.jsonfile import MAX_BYTES, parse_json, read_json
@@ -25,7 +26,7 @@ def read_config(path: Path) -> dict[str, Any]:
     data = read_json(path)
     data.pop("$schema", None)  # For editors.
     if isinstance(version := data.get("version"), int) and version > 1:
-        raise UsageError(f"{path} has version {version}, which needs a later my-agent.")
+        raise UsageError(msg("{path} has version {version}, which needs a later my-agent.", path=path, version=version))
     if "mcpServers" in data:  # The key under which servers' own instructions give them.
         tables = data.pop("mcpServers"), data.get("mcp_server_config", {})
         if not all(isinstance(table, dict) for table in tables):
@@ -34,7 +35,7 @@ def read_config(path: Path) -> dict[str, Any]:
     try:
         return Config.model_validate(data, context={"folder": path.parent}).model_dump(exclude_unset=True)
     except ValidationError as error:
-        raise UsageError(f"{path}: {explain(error)}.") from None
+        raise UsageError(msg("{place}: {why}.", place=path, why=explain(error))) from None
 
 
 def write_config(path: Path, keys: dict[str, Any]) -> None:
@@ -83,7 +84,7 @@ def read_variables(path: Path, exported: Mapping[str, str]) -> dict[str, str]:
     for statement in _statements(path):
         # The file may be shared with another program, so only a line that looks like one of ours is worth stopping for.
         if statement.value is None and re.match(r"\s*(?:\w+ )?\w*API_KEY", statement.text):
-            raise UsageError(f"{path}, line {statement.line}: write it as NAME=value.")
+            raise UsageError(msg("{path}, line {n}: write it as NAME=value.", path=path, n=statement.line))
     return read_env(path, exported) if path.is_file() else {}
 
 
@@ -110,4 +111,4 @@ def _replace(path: Path, text: str, mode: int) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         replace_file(target, text.encode(), mode)
     except OSError as error:
-        raise UsageError(f"Cannot save {path}: {error.strerror}.") from None
+        raise UsageError(msg("Cannot save {path}: {why}.", path=path, why=os_reason(error))) from None

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from my_agent.config.environment import Environment, read_environment
 from my_agent.config.files import read_config, read_variables, write_config, write_env
 from my_agent.config.model_switch import ENDPOINT_KEYS, with_no_provider
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.models.config import Config, Mode, PlanMode
-from my_agent.models.errors import UsageError, explain
+from my_agent.models.errors import UsageError, explain, os_reason
 from my_agent.models.messages import Thinking, clean
 from my_agent.models.settings import TOKENS_FOLDER, Settings
 from my_agent.permissions.trust import Trust
@@ -117,9 +117,11 @@ def _workspace(flags: Flags, data: dict[str, Any], cwd: Path) -> Path:
         if not flags.workspace:  # A mistyped flag should be reported, not created.
             workspace.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise UsageError(f"Cannot make the workspace {workspace}: {error.strerror}.") from None
+        raise UsageError(
+            msg("Cannot make the workspace {path}: {why}.", path=workspace, why=os_reason(error))
+        ) from None
     if not workspace.is_dir():
-        raise UsageError(f"The workspace {workspace} is not a folder.")
+        raise UsageError(msg("The workspace {folder} is not a folder.", folder=workspace))
     return workspace
 
 
@@ -175,7 +177,7 @@ def _with_flags(data: dict[str, Any], flags: Flags, workspace: Path) -> Config:
     try:
         return Config.model_validate(data)
     except ValidationError as error:
-        raise UsageError(f"{explain(error)}.") from None
+        raise UsageError(msg("{why}.", why=explain(error))) from None
 
 
 def anchored(glob: str, workspace: Path, *, strict: bool = True) -> str:
@@ -190,5 +192,11 @@ def anchored(glob: str, workspace: Path, *, strict: bool = True) -> str:
     # `/docs/api` is a pattern that starts at the workspace, unless only the machine has such a place.
     elsewhere = len(path.parts) > 2 and os.path.exists(Path(*path.parts[:3]))
     if strict and elsewhere and not os.path.lexists(workspace / path.parts[1]):
-        raise UsageError(f"Cannot protect {glob}: it is outside {workspace}. Begin with ./ for a path inside it.")
+        raise UsageError(
+            msg(
+                "Cannot protect {glob}: it is outside {folder}. Begin with ./ for a path inside it.",
+                glob=glob,
+                folder=workspace,
+            )
+        )
     return glob

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 from my_agent.models.config import Config, ModelChoice
 from my_agent.models.endpoints import Endpoint
-from my_agent.models.errors import MissingKeyError
 from my_agent.models.messages import Role
 from my_agent.models.settings import Settings
 from my_agent.ports import Model
@@ -59,8 +58,5 @@ class ModelPool:
         own = config.roles.get(role)
         if own and (own.provider or own.base_url or own.api_key) and own.api_key != OVERRIDING_KEY:
             variables = {key: value for key, value in variables.items() if key != OVERRIDING_KEY}
-        try:
-            return resolve(choice_for(config, role, name), variables, config.requests.idle_timeout, self._providers)
-        except MissingKeyError as error:
-            where = str(error).replace("the .env file beside your configuration", str(self._settings.env_file))
-            raise MissingKeyError(where) from None
+        choice = choice_for(config, role, name)
+        return resolve(choice, variables, config.requests.idle_timeout, self._providers, self._settings.env_file)

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
 from my_agent.workspace.skipped_folders import GENERATED
 
@@ -32,9 +33,11 @@ def redirect(
     if not is_check:
         return command, variables
     if mention.search(command) and shlex.quote(str(copy)) != str(copy):
-        raise ToolError("with no sandbox it would run in the original workspace, which it names. Use relative paths.")
+        raise ToolError(
+            msg("with no sandbox it would run in the original workspace, which it names. Use relative paths.")
+        )
     if _IGNORES_PATH.search(command) and any(map(mention.search, _install_records(originals, variables))):
-        raise ToolError("with no sandbox it would import the original's code through an editable install.")
+        raise ToolError(msg("with no sandbox it would import the original's code through an editable install."))
     for link in _linked_node_modules(originals[0], copy):
         _relink(link, originals[0], copy)
     return _SETS_PATH.sub('PYTHONPATH="$MY_AGENT_SITE":', mention.sub(lambda _: str(copy), command)), variables

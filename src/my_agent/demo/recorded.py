@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from my_agent.hooks.extension import Extension
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import Message, ModelReply, ModelRequest, Text, ToolCall
@@ -46,7 +46,7 @@ class RecordedModel:
     async def complete(self, request: ModelRequest, on_delta: OnDelta) -> ModelReply:
         waiting = self._replies.get(f"{request.role}:{request.step}") or self._replies.get(request.role)
         if not waiting:
-            raise ModelError("rejected", tr("The recording ends here. Run `my-agent init` to use a real model."))
+            raise ModelError("rejected", msg("The recording ends here. Run `my-agent init` to use a real model."))
         reply = waiting[0]
         text = json.dumps(reply["object"], ensure_ascii=False) if "object" in reply else reply.get("text", "")
         await asyncio.sleep(reply.get("pauses", 20) * self._pause)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from my_agent.i18n import msg
 from my_agent.shell.folders import resolve
 from my_agent.shell.options import first_operand, has_option, operands
 
@@ -103,7 +104,7 @@ class Subcommand(NamedTuple):
     """The way in which it changes files all over the working tree."""
     destroys: Test = _never
     """It does what `undo` cannot take back."""
-    harm: str = "discards git history or saved work"
+    harm: str = msg("discards git history or saved work")
     """What that is."""
 
 
@@ -121,7 +122,9 @@ _TABLE = {
     **dict.fromkeys(("cherry-pick", "revert"), Subcommand(plain=_always, signs="S", rewrites="pick")),
     "merge": Subcommand(plain=_always, signs="S", rewrites="merge"),
     "rebase": Subcommand(plain=_without("x"), signs="S", rewrites="merge"),
-    "reset": Subcommand(plain=_always, rewrites="reset", destroys=_with("", "hard"), harm="discards uncommitted work"),
+    "reset": Subcommand(
+        plain=_always, rewrites="reset", destroys=_with("", "hard"), harm=msg("discards uncommitted work")
+    ),
     "tag": Subcommand(reads=_only_lists, plain=_always, signs="suv"),
     "branch": Subcommand(
         reads=_only_lists,
@@ -148,7 +151,7 @@ _TABLE = {
         remote=True,
         tracks=_always,
         destroys=_overwrites_remote,
-        harm="overwrites or deletes remote history",
+        harm=msg("overwrites or deletes remote history"),
     ),
     "clone": Subcommand(plain=_without("uc"), remote=True),
     "ls-remote": Subcommand(plain=_without("u"), remote=True),
@@ -158,7 +161,7 @@ _TABLE = {
     "submodule": Subcommand(plain=_verb("", "status", "init", "update", "sync", "add"), remote=True, tracks=_always),
     "lfs": Subcommand(plain=_verb("push", "pull", "fetch"), remote=True, tracks=_always),
     "reflog": Subcommand(reads=_verb("", "show"), destroys=_verb("expire", "delete")),
-    "clean": Subcommand(destroys=_cleans_ignored, harm="deletes ignored files"),
+    "clean": Subcommand(destroys=_cleans_ignored, harm=msg("deletes ignored files")),
     "prune": Subcommand(destroys=_without("n", "dry-run")),
     "gc": Subcommand(destroys=lambda arguments: "--prune=now" in arguments or "--prune=all" in arguments),
     "update-ref": Subcommand(destroys=lambda arguments: "-d" in arguments),

@@ -50,10 +50,12 @@ def msg(template: str, /, **values: object) -> Sentence:
     return sentence
 
 
-def joined(separator: str, parts: Iterable[str]) -> Sentence:
+def joined(separator: str, parts: Iterable[str]) -> str:
     """`separator.join` for sentences. Empty parts are left out."""
     values = {f"part{n}": part for n, part in enumerate(parts) if part}
-    return msg(separator.join(f"{{{name}}}" for name in values), **values)
+    if not any(isinstance(part, Sentence) for part in values.values()):
+        return separator.join(values.values())  # The log would hold it twice for nothing.
+    return msg(separator.join("{" + name + "}" for name in values), **values)
 
 
 def edited(text: str, edit: Callable[[str], str]) -> str:

@@ -15,7 +15,7 @@ from mcp.client.subscriptions import SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from my_agent.i18n import tr
+from my_agent.i18n import joined, msg
 from my_agent.mcp.config import ServerConfig, Transport
 from my_agent.mcp.elicitation import ask_form, ask_to_open
 from my_agent.mcp.host import Host
@@ -181,7 +181,7 @@ class Session:
         except AuthorizationRequiredError:
             raise
         except Exception as error:
-            raise ToolError("\n".join([describe(error), *notes])) from error
+            raise ToolError(joined("\n", (describe(error), *notes))) from error
 
 
 @asynccontextmanager
@@ -233,7 +233,7 @@ def describe(error: BaseException) -> str:
         case OSError() if error.filename:
             return f"{error.strerror}: {error.filename}"
         case ConnectionClosedError() if error.__cause__ is None:
-            return tr("it closed the connection")
+            return msg("it closed the connection")
         case MCPError(code=types.URL_ELICITATION_REQUIRED):
             return f"{error} The user must first visit a page: {str(error.error.data)[:2000]}"
     return str(error) or type(error).__name__
@@ -243,7 +243,7 @@ async def _pages(fetch: Callable[..., Awaitable[T]]) -> list[T]:
     pages = [await fetch()]
     while cursor := getattr(pages[-1], "next_cursor", None):
         if len(pages) == MAX_PAGES:
-            raise ValueError(tr("one of its lists has more than {count} pages", count=MAX_PAGES))
+            raise ValueError(msg("one of its lists has more than {count} pages", count=MAX_PAGES))
         pages.append(await fetch(cursor=cursor))
     return pages
 

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError
 from pydantic.alias_generators import to_camel
 
+from my_agent.i18n import msg
 from my_agent.models.base import Frozen
 from my_agent.models.errors import UsageError, explain
 from my_agent.ports import Warn
@@ -200,7 +201,7 @@ def read_entries(file: Path, warn: Warn) -> dict[str, Any]:
         # Gemini CLI's file holds all its other settings too.
         return entries_in(read_json(file), wrapped_only=file.name == "settings.json")
     except UsageError as error:
-        warn(f"MCP servers skipped. {error}")
+        warn(msg("MCP servers skipped. {why}", why=error))
         return {}
 
 

@@ -19,7 +19,7 @@ from mcp.client.oauth import (
     authorize_in_browser,
 )
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.mcp.config import OAuthOptions
 from my_agent.mcp.host import Host, open_browser
 from my_agent.mcp.transport import Routes
@@ -42,7 +42,7 @@ class Login:
             self._clientless = self._auth({url: self._base})
             self.auth = self._auth(self._look_up)
         except ValueError as error:
-            raise UsageError(tr("its `oauth` settings cannot be used: {error}", error=error)) from None
+            raise UsageError(msg("its `oauth` settings cannot be used: {error}", error=error)) from None
 
     async def sign_in(self, challenge: Challenge | None, tell: Warn) -> None:
         async def open_url(url: str) -> None:
@@ -100,7 +100,7 @@ class Login:
 
 def explain_oauth(error: OAuthError) -> str:
     if isinstance(error, PreRegistrationRequiredError):
-        return tr(
+        return msg(
             "{issuer} does not register clients by itself. Register one there, and set `oauth.client_id`.",
             issuer=error.issuer,
         )

@@ -10,7 +10,7 @@ from importlib import import_module
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeVar
 
-from my_agent.i18n import tr
+from my_agent.i18n import joined, msg, tr
 from my_agent.mcp.config import Declaration, ServerConfig
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import slug
@@ -110,7 +110,7 @@ class Server:
             except AuthorizationRequiredError as error:
                 self._challenge = error.challenge
         self._settled_scopes.add(scopes)  # Asking again would get the same no, from the user or from the server.
-        problem = tr("MCP server {name}: {cause}", name=self.name, cause=self._login_advice())
+        problem = msg("MCP server {name}: {cause}", name=self.name, cause=self._login_advice())
         self._host.warn(problem)
         raise ToolError(problem)
 
@@ -178,8 +178,8 @@ class Server:
         scopes = self._missing_scopes()
         command = shlex.join(["my-agent", "mcp", "login", self.name, *(f"--scope={scope}" for scope in scopes)])
         if scopes:
-            return tr("it needs wider access. To grant it, run `{command}`.", command=command)
-        return tr("it needs a login (HTTP 401). Run `{command}`, or put its key in `headers`.", command=command)
+            return msg("it needs wider access. To grant it, run `{command}`.", command=command)
+        return msg("it needs a login (HTTP 401). Run `{command}`, or put its key in `headers`.", command=command)
 
     async def _offer_login(self) -> bool:
         if scopes := self._missing_scopes():
@@ -205,7 +205,7 @@ class Server:
         await self.settled()
         await self.renew_login()
         if (session := self._session) is None:
-            raise ToolError(f"The MCP server {self.name} is not connected: {self.detail}")
+            raise ToolError(msg("The MCP server {name} is not connected: {why}", name=self.name, why=self.detail))
         try:
             return await send(session)
         except Disconnected:
@@ -228,7 +228,7 @@ class Server:
             with self._open_log() as log:
                 start = log.tell()
                 state, cause = (state, "") if self._stopping else await self._hold(config, log)
-                cause += _tail(log, start)
+                cause = joined("", (cause, _tail(log, start)))
         except Exception as error:
             cause = str(error)
         finally:
@@ -273,8 +273,8 @@ class Server:
                 return "needs_login", self._login_advice()
             return "failed", describe(error)
         if scope.cancelled_caught:
-            return "failed", tr("it did not answer in {seconds:g} s", seconds=START_SECONDS)
-        return "failed", tr("it closed the connection")
+            return "failed", msg("it did not answer in {seconds:g} s", seconds=START_SECONDS)
+        return "failed", msg("it closed the connection")
 
     async def _list(self, session: "Session", config: ServerConfig) -> None:
         listed = [tool for tool in await session.list_tools() if config.offers(tool.name)]
@@ -346,4 +346,4 @@ def _usable(listed: list[RemoteTool]) -> tuple[list[RemoteTool], list[str]]:
 def _tail(log: TextIO, start: int) -> str:
     offset = max(start, os.fstat(log.fileno()).st_size - TAIL_BYTES)
     text = os.pread(log.fileno(), TAIL_BYTES, offset).decode(errors="replace").strip()
-    return f". {tr('Its last output:')}\n{text}" if text else ""
+    return msg(". {heading}\n{text}", heading=msg("Its last output:"), text=text) if text else ""

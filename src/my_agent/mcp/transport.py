@@ -14,7 +14,7 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.mcp.config import ServerConfig, Transport
 from my_agent.providers.addresses import proxy_for
 from my_agent.workspace.programs import hook_path
@@ -28,7 +28,7 @@ _INHERITED = ("LANG", "LC_ALL", "TMPDIR", "TZ")
 
 
 def refusal_in(response: httpx2.Response) -> str:
-    return tr("it answered HTTP {code} {phrase}", code=response.status_code, phrase=response.reason_phrase)
+    return msg("it answered HTTP {code} {phrase}", code=response.status_code, phrase=response.reason_phrase)
 
 
 class Routes(httpx2.AsyncBaseTransport):

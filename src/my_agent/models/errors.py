@@ -57,5 +57,5 @@ def explain(error: ValidationError) -> str:
     for item in error.errors():
         message = msg("unknown key") if item["type"] == "extra_forbidden" else item["msg"].removeprefix("Value error, ")
         where = ".".join(map(str, item["loc"]))
-        problems.append(joined(": ", (where, message)))
+        problems.append(msg("{place}: {why}", place=where, why=message) if where else message)
     return joined("; ", problems)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from my_agent.git.repository import may_be_cloned_in, runs_nothing
 from my_agent.git.subcommands import GitCall
+from my_agent.i18n import joined, msg
 from my_agent.models.config import Mode
 from my_agent.permissions.hazards import blacklisted, irreversible
 from my_agent.permissions.path_classes import PathClasses
@@ -54,7 +55,7 @@ class CommandPolicy:
         if ruling is None and unsandboxed:
             ruling = self._refusal(UNSANDBOXED, text, whole, everything) or self._leaving(script, everything, mode)
         if ruling is None and mode == "strict" and not read_only:
-            ruling = deny(f"{foreign or self._first_unapproved(script, (), ())} {STRICT.reason}")
+            ruling = deny(joined(" ", (foreign or self._first_unapproved(script, (), ()) or "", STRICT.reason)))
         if ruling is None:
             approved = mode == "yolo" or text in self._approved
             question = None if approved else self._question(tool, script, everything, mode, read_only)
@@ -71,10 +72,10 @@ class CommandPolicy:
 
     def _refusal(self, tool: str, text: str, whole: Script, everything: list[Located]) -> Ruling | None:
         if whole.forks_itself:
-            return deny("This is a fork bomb, which no mode allows.")
+            return deny(msg("This is a fork bomb, which no mode allows."))
         for located in everything:
             if harm := blacklisted(located):
-                return deny(f"{_quote(located.command)} {harm}, which no mode allows.")
+                return deny(msg("{command} {harm}, which no mode allows.", command=_quote(located.command), harm=harm))
         for rule in self._deny:
             if rule.names(tool):
                 spellings = (spelling for command in whole.commands for spelling in _spellings(command))
@@ -123,8 +124,10 @@ class CommandPolicy:
         )
         if rules and not doubts and (covered or any(rule.pattern in (None, "*") for rule in rules)):
             return ALLOW
-        reason = "This runs outside the sandbox, with the user's rights and variables."
-        return ask(" ".join([reason, *doubts[:1], "An approval counts once; a rule unsandboxed(PATTERN) lasts."]))
+        reason = msg("This runs outside the sandbox, with the user's rights and variables.")
+        return ask(
+            joined(" ", [reason, *doubts[:1], msg("An approval counts once; a rule unsandboxed(PATTERN) lasts.")])
+        )
 
     def _replaceable(self, everything: list[Located]) -> Iterator[str]:
         """Doubts about bare names that a command may have taken over. A rule that gives a path means that file."""
@@ -132,27 +135,32 @@ class CommandPolicy:
             name = located.command.words[0].text if located.command.words else ""
             found = shutil.which(name) if "/" not in name else None
             if found and is_writable(os.path.dirname(found), self._root):
-                yield f"`{name}` is {found}, which commands can change."
+                yield msg("`{name}` is {found}, which commands can change.", name=name, found=found)
 
     def _foreign_repositories(self, everything: list[Located]) -> Iterator[str]:
         """Doubts about repositories that a project has committed: even `git status` runs what their settings name."""
         for located in (located for located in everything if located.command.program == "git"):
             folders = map(GitCall.parse(located.command.arguments).folder, located.folders)
             if located.lost:
-                yield f"Which repository {_quote(located.command)} uses is not known until it runs."
+                yield msg(
+                    "Which repository {command} uses is not known until it runs.", command=_quote(located.command)
+                )
             for folder in filter(os.path.isdir, folders):
                 if may_be_cloned_in(folder) and not runs_nothing(folder, self._root):
-                    yield f"In {self._layout.show(folder)}, git would use hooks or settings from the project's files."
+                    yield msg(
+                        "In {folder}, git would use hooks or settings from the project's files.",
+                        folder=self._layout.show(folder),
+                    )
 
     def _beyond_undo(self, everything: list[Located], rules: Sequence[Rule]) -> Iterator[str]:
         for located in everything:
             harm = irreversible(located, self._root)
             if harm and not any(self._spells_out(rule, located, harm) for rule in rules):
-                yield f"{_quote(located.command)} {harm}, and undo cannot mend that."
+                yield msg("{command} {harm}, and undo cannot mend that.", command=_quote(located.command), harm=harm)
             elif not harm:
                 for path in located.written:
                     if sensitive := self._classes.sensitive(path):
-                        yield f"{self._layout.show(path)} is {sensitive}."
+                        yield msg("{name} is {what}.", name=self._layout.show(path), what=sensitive)
 
     def _spells_out(self, rule: Rule, located: Located, harm: str) -> bool:
         """Whether the rule itself names the harm, as `bash(git reset --hard*)` does and `bash(git *)` does not."""
@@ -167,29 +175,29 @@ class CommandPolicy:
                 continue
             for path in located.written:
                 if not path.is_relative_to(self._root) or self._layout.is_own(path):
-                    yield f"This writes to {path}, outside the workspace, and there is no sandbox."
+                    yield msg("This writes to {path}, outside the workspace, and there is no sandbox.", path=path)
 
     def _hidden(self, everything: list[Located]) -> Iterator[str]:
         for located in everything if self._layout.hidden else ():
             for path in (*located.named(), *located.written):
                 if path and self._layout.is_hidden(path):
-                    yield f"This names {self._layout.show(path)}, which is hidden from tools."
+                    yield msg("This names {path}, which is hidden from tools.", path=self._layout.show(path))
 
     def _first_unapproved(self, script: Script, rules: Sequence[Rule], writable: Sequence[Rule]) -> str | None:
         if script.doubt:
-            return f"The command holds {script.doubt}, so what it runs is not certain."
+            return msg("The command holds {why}, so what it runs is not certain.", why=script.doubt)
         for located in locate(script.commands, self._root):
             command = located.command
             if not only_reads(command) and not _covered(command, rules):
-                return f"{_quote(command)} is not known to only read."
+                return msg("{command} is not known to only read.", command=_quote(command))
             for word in command.writes:
                 fixed = word.known and not word.pattern and len(located.folders) == 1 and not located.lost
                 if word.text not in STREAMS and not (
                     fixed and any(rule.covers_path(located.resolve(word.text), self._root) for rule in writable)
                 ):
-                    return f"The command writes to {word.text[:80]}."
+                    return msg("The command writes to {path}.", path=word.text[:80])
             if not redirections_only_read(Command(reads=command.reads)):
-                return "The command takes its input from a device or a file that is not known yet."
+                return msg("The command takes its input from a device or a file that is not known yet.")
         return None
 
     def _outside(self, script: Script, rules: Sequence[Rule]) -> Iterator[str]:
@@ -199,9 +207,12 @@ class CommandPolicy:
                 located = Located(Command(reads=command.reads), located.folders)
             for path in located.named():
                 if path is None:
-                    yield f"Which files {_quote(command)} reads is not known until it runs. Name them plainly."
+                    yield msg(
+                        "Which files {command} reads is not known until it runs. Name them plainly.",
+                        command=_quote(command),
+                    )
                 elif not self._may_read(path):
-                    yield f"{path} is outside the workspace."
+                    yield msg("{path} is outside the workspace.", path=path)
 
     def _may_read(self, path: Path) -> bool:
         return self._classes.is_readable(path) or any(

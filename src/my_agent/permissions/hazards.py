@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from my_agent.git.subcommands import GitCall
+from my_agent.i18n import msg
 from my_agent.shell.options import has_option, operands
 from my_agent.shell.paths import Located, searched
 from my_agent.shell.syntax import Command
@@ -20,7 +21,7 @@ _FORMATTERS = ("mkfs", "mke2fs", "mkswap", "wipefs", "blkdiscard")
 _POWER = {"shutdown", "reboot", "halt", "poweroff"}
 
 _PUBLISHES = "publishes"
-_REMOTE = "changes things outside the workspace"
+_REMOTE = msg("changes things outside the workspace")
 # A program, and the words that follow it.
 _SUBCOMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), (_PUBLISHES, ("publish", "unpublish"))),
@@ -42,16 +43,16 @@ def blacklisted(located: Located) -> str | None:
     program, arguments = located.command.program, located.command.arguments
     files = operands(arguments)
     if program in _POWER or (program == "systemctl" and not _POWER.isdisjoint(files)):
-        return "stops the machine"
+        return msg("stops the machine")
     if program == "init" and files in (["0"], ["6"]):
-        return "stops the machine"
+        return msg("stops the machine")
     if program == "kill" and "-1" in arguments[1:]:
-        return "kills every process"
+        return msg("kills every process")
     targets = files if program.startswith(_FORMATTERS) else map(str, located.written)
     if any(map(_DISK.match, targets)):
-        return "overwrites a disk"
+        return msg("overwrites a disk")
     if any(_is_vital(located, text) for text in _trees(located.command)):
-        return "destroys a system or home folder"
+        return msg("destroys a system or home folder")
     return None
 
 
@@ -69,11 +70,11 @@ def irreversible(located: Located, root: Path) -> str | None:
     if program in ("rm", "mv", "shred", "unlink"):
         sources = _moved(arguments) if program == "mv" else operands(arguments)
         if any(map(_names_git, sources)):
-            return "removes git's own data"
+            return msg("removes git's own data")
     if program == "find" and {"-delete", "rm"} & set(arguments) and {"-prune", "-not", "!"}.isdisjoint(arguments):
-        return "removes git's own data" if any(map(_names_git, arguments)) or _trees(command) == ["."] else None
+        return msg("removes git's own data") if any(map(_names_git, arguments)) or _trees(command) == ["."] else None
     if program == "rm" and any(root.is_relative_to(located.resolve(text)) for text in _trees(command) if text):
-        return "removes the whole workspace"
+        return msg("removes the whole workspace")
     return None
 
 

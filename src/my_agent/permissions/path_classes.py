@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.i18n import msg
 from my_agent.permissions.trust import PROJECT_FILES
 from my_agent.workspace.layout import Layout
 
@@ -25,9 +26,9 @@ class PathClasses(NamedTuple):
         # Lower case, since some file systems ignore case.
         name = f"/{path.relative_to(root).as_posix().lower()}/"
         if "/.git/" in name:
-            return "git's own data, which undo does not cover"
+            return msg("git's own data, which undo does not cover")
         for own in PROJECT_FILES:
             place = f"{root}/{own}"
             if name.startswith(f"/{own}/") or (os.path.islink(place) and path.is_relative_to(os.path.realpath(place))):
-                return "the agent's own configuration"
+                return msg("the agent's own configuration")
         return None

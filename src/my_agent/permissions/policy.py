@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.config import Mode, Permissions
 from my_agent.models.errors import UsageError
 from my_agent.models.tools import Intent
@@ -63,20 +63,20 @@ class Policy:
         if intent.effect == "execute":
             runners = ", ".join(f"`{runner}`" for runner in runners_in(_command(intent)))
             if runners:
-                return tr(
+                return msg(
                     "Allows this command, and {runners} with any arguments, until the session ends.", runners=runners
                 )
-            return tr("Allows this exact command until the session ends.")
+            return msg("Allows this exact command until the session ends.")
         if intent.effect in ("read", "write") and intent.paths:
             if any(not self._path_scope(intent, path)[1] for path in intent.paths):
-                return tr("Allows edits to all ordinary files of the workspace until the session ends.")
+                return msg("Allows edits to all ordinary files of the workspace until the session ends.")
             paths = ", ".join(map(self._layout.show, intent.paths))
             if intent.effect == "read":
-                return tr("Allows reading {paths}, and all below, until the session ends.", paths=paths)
-            return tr("Allows edits to {paths} until the session ends.", paths=paths)
+                return msg("Allows reading {paths}, and all below, until the session ends.", paths=paths)
+            return msg("Allows edits to {paths} until the session ends.", paths=paths)
         if host := _tool_scope(intent)[1]:
-            return tr("Allows {tool} for {host} until the session ends.", tool=intent.tool, host=host)
-        return tr("Allows every call of {tool} until the session ends.", tool=intent.tool)
+            return msg("Allows {tool} for {host} until the session ends.", tool=intent.tool, host=host)
+        return msg("Allows every call of {tool} until the session ends.", tool=intent.tool)
 
     def rules_for(self, intent: Intent, mode: Mode, protect: Sequence[str] = ()) -> tuple[str, ...]:
         """Allow rules that would let this call run unasked. None where no narrow rule does."""
@@ -127,42 +127,50 @@ class Policy:
         if intent.effect == "write" and intent.paths:
             return strictest(self._write(intent, path, mode, protect) for path in intent.paths)
         if mode != "yolo" and any(map(self._layout.is_hidden, intent.paths)):
-            return deny("This names a file that is hidden from tools.")
+            return deny(msg("This names a file that is hidden from tools."))
         if mode != "review" or _tool_scope(intent) in self._approved:
             return ALLOW
         if any(rule.is_for(intent) and rule.covers_text(intent.subject) for rule in self._allow):
             return ALLOW
-        return ask(f"{intent.tool} {'uses the network' if intent.effect == 'network' else 'may change things'}.")
+        words = "{tool} uses the network." if intent.effect == "network" else "{tool} may change things."
+        return ask(msg(words, tool=intent.tool))
 
     def _read(self, intent: Intent, path: Path, mode: Mode) -> Ruling:
         if mode == "yolo":
             return ALLOW
         if self._layout.is_hidden(path):
-            return deny(f"{self._layout.show(path)} is hidden from tools. Go on without it.")
+            return deny(msg("{name} is hidden from tools. Go on without it.", name=self._layout.show(path)))
         if self._classes.is_readable(path) or self._allows(intent, path):
             return ALLOW
         if any(("read", str(place)) in self._approved for place in (path, *path.parents)):
             return ALLOW
-        return ask(f"{path} is outside the workspace.")
+        return ask(msg("{path} is outside the workspace.", path=path))
 
     def _write(self, intent: Intent, path: Path, mode: Mode, protect: Sequence[str]) -> Ruling:
         name, inside = self._layout.show(path), path.is_relative_to(self._layout.root)
         if inside and matches(protect, name):
-            return deny(f"{name} is protected (--protect) and must stay unchanged for this whole run.")
+            return deny(msg("{name} is protected (--protect) and must stay unchanged for this whole run.", name=name))
         if mode == "yolo":
             return ALLOW
         if self._layout.is_hidden(path):
-            return deny(f"{name} is hidden from tools. Go on without it.")
+            return deny(msg("{name} is hidden from tools. Go on without it.", name=name))
         if not inside:
-            return deny(f"{name} is outside the workspace. Write inside {self._layout.root}.")
+            return deny(msg("{name} is outside the workspace. Write inside {root}.", name=name, root=self._layout.root))
         sensitive = self._classes.sensitive(path)
         if self._layout.is_own(path) and not sensitive:
-            return deny(f"{name} belongs to the agent's own records, or to the user's login, and cannot be written.")
+            return deny(
+                msg(
+                    "{name} belongs to the agent's own records, or to the user's login, and cannot be written.",
+                    name=name,
+                )
+            )
         if self._path_scope(intent, path) in self._approved:
             return ALLOW
         if sensitive:
-            return ask(f"{name} is {sensitive}.")
-        return ALLOW if mode == "autonomous" or self._allows(intent, path) else ask(f"This changes {name}.")
+            return ask(msg("{name} is {what}.", name=name, what=sensitive))
+        return (
+            ALLOW if mode == "autonomous" or self._allows(intent, path) else ask(msg("This changes {name}.", name=name))
+        )
 
     def _allows(self, intent: Intent, path: Path) -> bool:
         return any(rule.is_for(intent) and rule.covers_path(path, self._layout.root) for rule in self._allow)

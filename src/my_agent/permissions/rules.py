@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.models.tools import Intent
 from my_agent.workspace.patterns import matches
@@ -61,7 +62,7 @@ def deny(reason: str) -> Ruling:
 
 
 def denied_by(rule: Rule) -> Ruling:
-    return deny(f"The user's rule {rule.source} denies this. Do not try it another way.")
+    return deny(msg("The user's rule {rule} denies this. Do not try it another way.", rule=rule.source))
 
 
 def strictest(rulings: Iterable[Ruling]) -> Ruling:
@@ -69,7 +70,7 @@ def strictest(rulings: Iterable[Ruling]) -> Ruling:
 
 
 ALLOW = Ruling("allow")
-STRICT = deny("Strict mode allows only reading local files. The user can choose another with --mode.")
+STRICT = deny(msg("Strict mode allows only reading local files. The user can choose another with --mode."))
 
 
 def read_rules(texts: Iterable[str], key: str) -> list[Rule]:
@@ -78,7 +79,9 @@ def read_rules(texts: Iterable[str], key: str) -> list[Rule]:
         try:
             rules.append(_read(text.strip()))
         except (ValueError, re.error) as error:
-            raise UsageError(f"permissions.{key}: cannot use the rule {text!r}: {error}.") from None
+            raise UsageError(
+                msg("permissions.{key}: cannot use the rule {rule!r}: {problem}.", key=key, rule=text, problem=error)
+            ) from None
     return rules
 
 

@@ -6,8 +6,9 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from my_agent.i18n import msg
 from my_agent.models.base import Frozen
-from my_agent.models.errors import UsageError, explain
+from my_agent.models.errors import UsageError, explain, os_reason
 from my_agent.workspace.atomic import ORDINARY, replace_file
 from my_agent.workspace.locks import locked
 from my_agent.workspace.text import read_text
@@ -61,7 +62,7 @@ class Trust:
                 trusted = _Trusted(workspaces=tuple(sorted({*self._read(), str(workspace.resolve())})))
                 replace_file(self._file, trusted.model_dump_json(indent=2).encode() + b"\n", ORDINARY)
         except OSError as error:
-            raise UsageError(f"Cannot save {self._file}: {error.strerror}.") from None
+            raise UsageError(msg("Cannot save {path}: {why}.", path=self._file, why=os_reason(error))) from None
 
     def _read(self) -> tuple[str, ...]:
         if not os.path.exists(self._file):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from my_agent.i18n import tr
+from my_agent.i18n import joined, msg
 
 # The C library's words, also as a Chinese locale has them.
 _READ_ONLY = r"Read-only file system|\bEROFS\b|只读文件系统"
@@ -33,17 +33,17 @@ def sandbox_hints(
     """`find_hidden` gives the credentials that were out of sight. Many programs exit 0 after a refused write."""
     if found := _WRITE.search(output):
         if "busy" in found[0] or "忙" in found[0]:
-            stop = tr(
+            stop = msg(
                 "The sandbox keeps git's hooks and config, and the folders above them, from being changed. "
                 "Only a plain git command, with no other program beside it, can set tracking."
             )
         else:
-            stop = tr("The sandbox allows writes only to the workspace, temp folders, caches and sandbox.writable.")
-        yield f"{stop}{way_out}"
+            stop = msg("The sandbox allows writes only to the workspace, temp folders, caches and sandbox.writable.")
+        yield joined(" ", (stop, way_out))
     if not network and _NETWORK.search(output):
-        yield f"{tr('The sandbox cuts the network (sandbox.network).')}{way_out}"
+        yield joined(" ", (msg("The sandbox cuts the network (sandbox.network)."), way_out))
     if _PRIVILEGE.search(output):
-        yield f"{tr('The sandbox allows no sudo.')}{way_out}"
+        yield joined(" ", (msg("The sandbox allows no sudo."), way_out))
     refused, login = failed or re.search("No such file|Permission denied", output), _LOGIN.search(output)
     if not (refused or login) or not (hidden := find_hidden()):
         return
@@ -51,11 +51,13 @@ def sandbox_hints(
     named = [path for path, name in names.items() if re.search(rf"{re.escape(name)}\b", f"{command}\n{output}")]
     if login or named:
         shown = ", ".join(map(str, (named or hidden)[:_MAX_NAMED]))
-        yield (
-            f"The sandbox hides credentials ({shown}), except from a plain call of git, gh, aws and the like: "
-            f"no other program, variable or substitution in the command. The user can open a path with "
-            f"sandbox.readable.{way_out}"
+        stop = msg(
+            "The sandbox hides credentials ({paths}), except from a plain call of git, gh, aws and the "
+            "like: no other program, variable or substitution in the command. "
+            "The user can open a path with sandbox.readable.",
+            paths=shown,
         )
+        yield joined(" ", (stop, way_out))
 
 
 def variable_hints(command: str, output: str, withheld: Collection[str]) -> Iterator[str]:
@@ -64,7 +66,9 @@ def variable_hints(command: str, output: str, withheld: Collection[str]) -> Iter
     if re.search(r"agent socket|authentication agent|\(publickey", output):
         names.add("SSH_AUTH_SOCK")
     if found := sorted(names.intersection(withheld))[:_MAX_NAMED]:
-        yield tr("The command did not get {names}. To pass a variable on, add it to shell.env.", names=", ".join(found))
+        yield msg(
+            "The command did not get {names}. To pass a variable on, add it to shell.env.", names=", ".join(found)
+        )
 
 
 def _short(path: Path) -> str:

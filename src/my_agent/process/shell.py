@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from my_agent.git.outside_changes import changes_beside
 from my_agent.git.repository import tracking_allowed
-from my_agent.i18n import tr
+from my_agent.i18n import joined, msg
 from my_agent.models.config import ShellOptions
 from my_agent.models.errors import ToolError
 from my_agent.process import hints, login_files, terminal
@@ -166,7 +166,7 @@ class Shell:
                 capture = Capture(on_output if keys is None else None)
                 process = self._spawn(supervisor, ready, capture, keys is not None)
             except (OSError, ToolError) as error:
-                return Completed(f"The command could not start: {error}", None)
+                return Completed(msg("The command could not start: {why}", why=error), None)
             if keys:
                 cleanup.callback(asyncio.create_task(type_keys(process, keys)).cancel)
             finished = await self._finish(process, timeout or self._options.timeout)
@@ -186,7 +186,7 @@ class Shell:
             supervisor = self._supervisor(ready)
             job = self._add_job(command, self._spawn(supervisor, ready, Capture(), False), ready)
         except OSError as error:
-            raise ToolError(f"The command could not start: {error}") from None
+            raise ToolError(msg("The command could not start: {why}", why=error)) from None
         if not ready.is_shared:
             supervisor.retire()
         return job
@@ -310,7 +310,7 @@ class Shell:
         root, login = self._layout.root, login_files.unmountable(self._layout.root)
 
         def set_aside(path: Path) -> None:
-            note = tr("The sandbox took back a change to what runs outside it. The change is in {path}.", path=path)
+            note = msg("The sandbox took back a change to what runs outside it. The change is in {path}.", path=path)
             ready.notes.append(note)
 
         def disarm() -> None:
@@ -350,11 +350,11 @@ class Shell:
         notes, ready.notes = ready.notes, []
         if ready.access:
             hidden, network = partial(self._sandbox.hidden_credentials, ready.access), self._sandbox.options.network
-            way_out = " If it must, ask with unsandboxed=true." if ready.may_leave else ""
+            way_out = msg("If it must, ask with unsandboxed=true.") if ready.may_leave else ""
             notes += hints.sandbox_hints(command, output, hidden, network, failed, way_out)
         if failed:
             notes += hints.variable_hints(command, output, withheld(ready.variables))
-        return "\n".join([*filter(None, [output.rstrip("\n")]), *(f"[{note}]" for note in notes)]) if notes else output
+        return joined("\n", [output.rstrip("\n"), *(msg("[{note}]", note=note) for note in notes)]) if notes else output
 
     async def _finish(self, process: Process, timeout: float) -> bool:
         """Wait for the command itself, not for what it left running. False if it ran out of time."""

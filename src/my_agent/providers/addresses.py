@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from my_agent.i18n import msg
 from my_agent.models.config import Wire
 from my_agent.models.errors import UsageError
 
@@ -20,7 +21,7 @@ def tidy(base_url: str) -> tuple[str, Wire | None]:
     except ValueError as error:
         raise UsageError(f"base_url is not a valid URL: {error}") from None
     if not usable or re.search(r"\s", base_url.strip()):
-        raise UsageError("base_url must be an http:// or https:// address, such as http://localhost:11434/v1")
+        raise UsageError(msg("base_url must be an http:// or https:// address, such as http://localhost:11434/v1"))
     if parts.username or parts.password:
         raise UsageError("base_url must not hold a user name or password; put the key in LLM_API_KEY")
     path = parts.path.rstrip("/")

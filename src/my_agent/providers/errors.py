@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from my_agent.i18n import tr
+from my_agent.i18n import edited, msg
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError, ModelFault
 from my_agent.models.messages import clean
@@ -68,11 +68,14 @@ def failure(endpoint: Endpoint, url: str, status: int, body: Any, headers: Mappi
     text, code = _read(body)
     text = text.replace(endpoint.key, "[key]") if len(endpoint.key) >= 8 else text
     fault = _classify(status if status != 200 else code, text)
-    heading = f"{url} answered {status}" if status != 200 else f"{url} reported an error"
     reason = text[:_QUOTED_CHARACTERS]
-    message = f"{heading}: {reason or 'no reason given'}"
-    if advice := _advise(endpoint, fault, status, text, headers):
-        message = f"{message.rstrip('.')}. {advice}"
+    why, advice = reason or msg("no reason given"), _advise(endpoint, fault, status, text, headers)
+    if advice:
+        why = msg("{why}. {advice}", why=edited(why, lambda words: words.rstrip(".")), advice=advice)
+    if status == 200:
+        message = msg("{url} reported an error: {why}", url=url, why=why)
+    else:
+        message = msg("{url} answered {status}: {why}", url=url, status=status, why=why)
     window = re.search(_WINDOW, text) if fault == "overflow" else None
     wait = _retry_after(headers) or _wait_in(body, text)
     size = int(window[window.lastindex or 0]) if window else None
@@ -126,17 +129,21 @@ def _classify(status: int | None, text: str) -> ModelFault:
 
 def _advise(endpoint: Endpoint, fault: ModelFault, status: int, text: str, headers: Mapping[str, str]) -> str | None:
     if fault == "auth":
-        return f"Check the key in {endpoint.key_variable}." if endpoint.key else f"Set {endpoint.key_variable}."
+        return (
+            msg("Check the key in {name}.", name=endpoint.key_variable)
+            if endpoint.key
+            else msg("Set {name}.", name=endpoint.key_variable)
+        )
     if fault == "billing":
-        return "Add credit to the account."
+        return msg("Add credit to the account.")
     if re.search(_NO_TOOL_CALLING, text):
-        return 'For a model without tool calling, set "wire": "text".'
+        return msg('For a model without tool calling, set "wire": "text".')
     if re.search(r"[Uu]se \S*/responses", text) and endpoint.wire != "responses":
-        return tr('Set "wire": "responses".')
+        return msg('Set "wire": "responses".')
     if 300 <= status < 400:
-        return f"It points to {shown(headers.get('location', ''))}; correct base_url."
+        return msg("It points to {url}; correct base_url.", url=shown(headers.get("location", "")))
     if status in (404, 405) or re.search(_WRONG_PATH, text):
-        return f'Check base_url (it often ends in /v1) and the model\'s name, "{endpoint.model}".'
+        return msg('Check base_url (it often ends in /v1) and the model\'s name, "{model}".', model=endpoint.model)
     return None
 
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from my_agent.i18n import msg
 from my_agent.models.config import ModelChoice, Wire
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import MissingKeyError, UsageError
@@ -187,7 +189,11 @@ def describe(choice: ModelChoice) -> tuple[str, str]:
 
 
 def resolve(
-    choice: ModelChoice, variables: Mapping[str, str], idle_timeout: float, extra_providers: Collection[str] = ()
+    choice: ModelChoice,
+    variables: Mapping[str, str],
+    idle_timeout: float,
+    extra_providers: Collection[str] = (),
+    env_file: Path | None = None,
 ) -> Endpoint:
     """Fill every gap in `choice`. `extra_providers` are those that extensions serve, which need no URL or key."""
     provider, model = describe(choice)
@@ -198,7 +204,7 @@ def resolve(
         unknown = "" if provider in PROFILES else f", since it is not one of {known}"
         raise UsageError(f'Provider "{provider}" needs base_url (or LLM_BASE_URL){unknown}.')
     if not model and not extra:
-        raise UsageError(f'No model is named for {shown(base_url)}: set "model", LLM_MODEL or --model.')
+        raise UsageError(msg('No model is named for {url}: set "model", LLM_MODEL or --model.', url=shown(base_url)))
 
     family = family_of(model)
     # Responses is needed only to carry reasoning, and more gateways speak Chat Completions.
@@ -215,9 +221,14 @@ def resolve(
     key_variable, key = _find_key(choice, profile, variables)
     may_be_open = extra or (profile.name == "generic" and is_nearby(base_url))
     if not (key or profile.local or (may_be_open and choice.api_key is None)):
+        place = env_file or msg("the .env file beside your configuration")
         raise MissingKeyError(
-            f"No API key for {model}: set {key_variable} in the environment or in the .env file beside "
-            "your configuration, or run `my-agent init`."
+            msg(
+                "No API key for {model}: set {name} in the environment or in {path}, or run `my-agent init`.",
+                model=model,
+                name=key_variable,
+                path=place,
+            )
         )
     return Endpoint(
         provider=provider,
@@ -263,8 +274,12 @@ def _find_key(choice: ModelChoice, profile: Profile, variables: Mapping[str, str
         key = variables.get(variable, "").strip().strip("\"'").removeprefix("Bearer ").strip()
         if odd := re.search(r"[^!-~]", key):
             raise UsageError(
-                f"{variable} holds a character that no API key has (U+{ord(odd[0]):04X} at position "
-                f"{odd.start() + 1}). Copy the key again."
+                msg(
+                    "{name} holds a character that no API key has (U+{code:04X} at position {n}). Copy the key again.",
+                    name=variable,
+                    code=ord(odd[0]),
+                    n=odd.start() + 1,
+                )
             )
         if key:
             return variable, key

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+from my_agent.i18n import msg
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import Finish, Message, Opaque, ToolCall, clean
 from my_agent.ports import DeltaKind, OnDelta
@@ -55,7 +56,9 @@ class Reader(ABC):
         self._characters += len(text)
         self.progress += bool(text.strip())
         if self._characters > MAX_REPLY_CHARACTERS:
-            raise ModelError("too_large", f"The model's reply passed the limit of {MAX_REPLY_CHARACTERS:,} characters.")
+            raise ModelError(
+                "too_large", msg("The model's reply passed the limit of {n:,} characters.", n=MAX_REPLY_CHARACTERS)
+            )
         return text
 
     def _show(self, kind: DeltaKind, text: str) -> str:

@@ -16,7 +16,7 @@ import anyio
 import httpx2
 
 from my_agent.diagnostics import log_debug
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError
 from my_agent.providers.addresses import proxy_for, shown, url_for
@@ -71,7 +71,7 @@ class Transport:
             if not reader.finish:
                 raise ModelError("unavailable", str(error)) from None
         if not reader.finish:
-            raise ModelError("unavailable", f"{shown(url)} ended its reply before it was finished.")
+            raise ModelError("unavailable", msg("{url} ended its reply before it was finished.", url=shown(url)))
 
     async def get(self, path: str, params: Mapping[str, int], headers: Mapping[str, str]) -> dict[str, Any]:
         url = str(httpx2.URL(url_for(self._endpoint.base_url, path)).copy_merge_params(params))
@@ -121,16 +121,21 @@ class Transport:
         except httpx2.SSEError:
             raise _too_large(url) from None
         except TimeoutError:
-            raise _DroppedError(f"{url} sent no data for {idle * KEEP_ALIVE_FACTOR:g} s.") from None
+            raise _DroppedError(msg("{url} sent no data for {n:g} s.", url=url, n=idle * KEEP_ALIVE_FACTOR)) from None
         except httpx2.ReadTimeout:
-            raise _DroppedError(f"{url} was silent for {idle:g} s (requests.idle_timeout).") from None
+            raise _DroppedError(msg("{url} was silent for {n:g} s (requests.idle_timeout).", url=url, n=idle)) from None
         except (httpx2.RequestError, ssl.SSLError, anyio.EndOfStream) as error:  # httpx2 lets some TLS failures out.
             if refusal := _certificate_error(error):
-                advice = tr("For a private certificate authority, set SSL_CERT_FILE to its PEM file.")
-                problem = tr("The certificate of {url} is not trusted: {cause}", url=url, cause=refusal.verify_message)
-                raise ModelError("rejected", f"{problem.rstrip('.')}. {advice}") from None
-            route = " through the proxy" if proxy_for(url) else ""
-            raise _DroppedError(f"The connection to {url}{route} failed: {str(error) or repr(error)}") from None
+                advice = msg("For a private certificate authority, set SSL_CERT_FILE to its PEM file.")
+                cause = refusal.verify_message.rstrip(".")
+                problem = msg("The certificate of {url} is not trusted: {cause}", url=url, cause=cause)
+                raise ModelError("rejected", msg("{why}. {advice}", why=problem, advice=advice)) from None
+            cause = str(error) or repr(error)
+            if proxy_for(url):
+                raise _DroppedError(
+                    msg("The connection to {url} through the proxy failed: {problem}", url=url, problem=cause)
+                ) from None
+            raise _DroppedError(msg("The connection to {url} failed: {problem}", url=url, problem=cause)) from None
 
     @staticmethod
     async def _event_data(response: httpx2.Response) -> AsyncGenerator[str, None]:
@@ -149,7 +154,9 @@ class Transport:
             event = json.loads(data)
         if not isinstance(event, dict):
             if data.lstrip().startswith("<"):
-                raise ModelError("rejected", f"{shown(url)} is a web page. Check base_url; it often ends in /v1.")
+                raise ModelError(
+                    "rejected", msg("{url} is a web page. Check base_url; it often ends in /v1.", url=shown(url))
+                )
             raise failure(self._endpoint, shown(url), 200, event or f"unreadable data: {data}", {})
         if event.get("error"):
             raise failure(self._endpoint, shown(url), 200, event, {})
@@ -174,9 +181,11 @@ def _connection_pool(url: str) -> httpx2.AsyncHTTPTransport:
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
         )
     except (ValueError, httpx2.InvalidURL):
-        problem = "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http://, https:// or socks5:// address."
+        problem = msg(
+            "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http://, https:// or socks5:// address."
+        )
     except OSError as error:
-        problem = f"The certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be loaded: {error}"
+        problem = msg("The certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be loaded: {why}", why=error)
     raise ModelError("rejected", problem)
 
 
@@ -208,4 +217,6 @@ def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationEr
 
 
 def _too_large(url: str) -> ModelError:
-    return ModelError("too_large", f"{url} sent more than {MAX_EVENT_BYTES // 2**20} MB in one piece.")
+    return ModelError(
+        "too_large", msg("{url} sent more than {n} MB in one piece.", url=url, n=MAX_EVENT_BYTES // 2**20)
+    )

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from urllib.parse import quote
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import (
@@ -108,7 +108,7 @@ class BaseWire(ABC):
                 dialect = changed
         self._dialect |= dialect  # Only now is it certain that these were the cause.
         if Workaround.TOOLS_WITHOUT_THINKING in dialect.workarounds & ~known.workarounds:
-            warning = tr('This server takes tools only with thinking off. To have both, try "wire": "responses".')
+            warning = msg('This server takes tools only with thinking off. To have both, try "wire": "responses".')
             return replace(reply, warning=reply.warning or warning)
         return reply
 
@@ -144,7 +144,9 @@ class BaseWire(ABC):
     async def list_models(self) -> list[str]:
         page = await self._transport.get(self.models_path, self.models_query, self._service_headers)
         if not isinstance(entries := page.get("data") or [], list) or "data" not in page:
-            raise ModelError("rejected", f"{shown(self.endpoint.base_url)} did not answer with a list of models.")
+            raise ModelError(
+                "rejected", msg("{url} did not answer with a list of models.", url=shown(self.endpoint.base_url))
+            )
         names = {entry.get("id") for entry in entries if isinstance(entry, dict)}
         return sorted(name.removeprefix("models/") for name in names if isinstance(name, str))
 
@@ -201,7 +203,9 @@ class BaseWire(ABC):
         except ReportedError as error:
             raise failure(self.endpoint, self._url, 200, error.body, {}) from None
         except (TypeError, AttributeError, LookupError, ValueError) as error:
-            raise ModelError("unavailable", f"{self._url} sent a reply in a form we cannot read: {error!r}") from error
+            raise ModelError(
+                "unavailable", msg("{url} sent a reply in a form we cannot read: {error!r}", url=self._url, error=error)
+            ) from error
         if lookup:
             self._adopt(await lookup)
         counts = reader.counts if reader.counts and reader.counts.prompt else None

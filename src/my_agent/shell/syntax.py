@@ -17,6 +17,8 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from my_agent.i18n import msg
+
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
@@ -53,7 +55,11 @@ _TOKENS = {
 _MISREAD = re.compile(r"[\x00-\x08\x0b-\x1f]|[^ ]\\\n|\\ \\\n|\}[<>]")
 _BLANKS = re.compile(rb"(?:[ \t]|\\\n)*+")
 _BLANK_LINES = re.compile(rb"(?:[ \t\n]|\\\n)*+")
-_NAMES = {"heredoc_redirect": "a here-document", "function_definition": "a function", "while_statement": "a loop"}
+_NAMES = {
+    "heredoc_redirect": msg("a here-document"),
+    "function_definition": msg("a function"),
+    "while_statement": msg("a loop"),
+}
 
 
 class UnreadableError(Exception):
@@ -109,12 +115,16 @@ class Script:
 
 def parse(text: str, depth: int = 0) -> Script:
     if len(text) > MAX_LENGTH:
-        raise UnreadableError(f"The command is longer than {MAX_LENGTH:,} characters. Put it in a script file.")
+        raise UnreadableError(
+            msg("The command is longer than {n:,} characters. Put it in a script file.", n=MAX_LENGTH)
+        )
     # At the end of a broken pipeline tree-sitter takes quadratic memory, in one step that cannot be given up.
     if text.count("|") > MAX_PIPES:
-        raise UnreadableError(f"The command has more than {MAX_PIPES:,} `|` characters. Put the text in a file.")
+        raise UnreadableError(
+            msg("The command has more than {n:,} `|` characters. Put the text in a file.", n=MAX_PIPES)
+        )
     if "\0" in text:
-        raise UnreadableError("The command holds a NUL character, which no shell accepts.")
+        raise UnreadableError(msg("The command holds a NUL character, which no shell accepts."))
     return _Reader(text).read(depth)
 
 
@@ -130,7 +140,7 @@ def statements(text: str) -> list[str]:
 
 def deeper(depth: int) -> int:
     if depth >= MAX_DEPTH:
-        raise UnreadableError(f"The command nests more than {MAX_DEPTH} levels deep. Split it up.")
+        raise UnreadableError(msg("The command nests more than {n} levels deep. Split it up.", n=MAX_DEPTH))
     return depth + 1
 
 
@@ -152,7 +162,7 @@ def _tree(source: bytes) -> Node:
         )
     except ValueError:
         _parser().reset()
-        raise UnreadableError("The command is too tangled to parse. Check its syntax, or split it up.") from None
+        raise UnreadableError(msg("The command is too tangled to parse. Check its syntax, or split it up.")) from None
     return tree.root_node
 
 
@@ -160,10 +170,10 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self.script = Script()
         if _MISREAD.search(text):
-            self.doubt("a control character or a broken word")
+            self.doubt(msg("a control character or a broken word"))
         if re.search(r"\n\\", text):
             # tree-sitter glues such a line to the command before it.
-            self.doubt("a line that starts with a backslash")
+            self.doubt(msg("a line that starts with a backslash"))
             text = re.sub(r"(?<!\\)\n\\(?=\w)", "\n", text)
         self.source = text.encode(errors="replace")
         self.redirections: dict[int, list[Node]] = {}
@@ -179,7 +189,7 @@ class _Reader:
     def read(self, depth: int) -> Script:
         root = _tree(self.source)
         if root.has_error or (self.source[: root.start_byte] + self.source[root.end_byte :]).strip():
-            self.doubt("syntax that could not be parsed")
+            self.doubt(msg("syntax that could not be parsed"))
         # A stack, not recursion: a long chain of `&&` is a tree as deep as it is long.
         pending = [(root, depth, True, False, tuple[int, ...]())]
         commands = self.script.commands
@@ -230,7 +240,7 @@ class _Reader:
                 self.doubt(f"`{self.text(node)[:40]}`")
         elif kind == "string":
             if not all(_QUOTED.fullmatch(piece) for piece in self.pieces(node) if isinstance(piece, str)):
-                self.doubt("an expansion inside quotes")
+                self.doubt(msg("an expansion inside quotes"))
         elif kind in _STRUCTURE:
             self.check_structure(node)
         elif kind != "string_content":
@@ -242,16 +252,16 @@ class _Reader:
             if child.type in ("`", "``", "$`", "&", "((", "[[", "select", ";;") or (
                 child.type == "$" and self.source[child.end_byte : child.end_byte + 1] not in b" \t\n"
             ):
-                self.doubt(f"`{child.type}`" if "`" not in child.type else "backticks")
+                self.doubt(f"`{child.type}`" if "`" not in child.type else msg("backticks"))
         for left, right in pairwise(children):
             gap = self.source[left.end_byte : right.start_byte]
             glued = kind == "command" and not gap and not right.type.endswith("redirect")
             torn = kind in ("concatenation", "variable_assignment") and gap
             blanks = _BLANKS if kind in _ONE_LINE or kind == "unary_expression" else _BLANK_LINES
             if glued or torn or not blanks.fullmatch(gap):
-                self.doubt("unusual spacing")
+                self.doubt(msg("unusual spacing"))
         if kind == "for_statement" and not self.text(children[1]).islower():
-            self.doubt("a loop that sets an environment variable")
+            self.doubt(msg("a loop that sets an environment variable"))
 
     def collect(self, node: Node, depth: int) -> None:
         commands = self.script.commands
@@ -337,7 +347,7 @@ class _Reader:
     def word(self, node: Node) -> Word:
         self.word_count += 1
         if self.word_count > MAX_WORDS:
-            raise UnreadableError(f"The command has more than {MAX_WORDS:,} words. Put it in a script file.")
+            raise UnreadableError(msg("The command has more than {n:,} words. Put it in a script file.", n=MAX_WORDS))
         parts: list[tuple[str, bool]] = []  # Each stretch of text, and whether it is unquoted.
         known = True
         for part in node.children if node.type == "concatenation" else [node]:

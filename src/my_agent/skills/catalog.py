@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.ports import Warn
 from my_agent.skills.frontmatter import read_document
@@ -64,7 +65,7 @@ class Skills:
             try:
                 skill = self._read(file, plugin)
             except UsageError as error:
-                self._warn(f"Skill skipped. {error}")
+                self._warn(msg("Skill skipped. {why}", why=error))
                 continue
             kept = self.get(skill.name) or self._skills.setdefault(skill.name, skill)
             # People keep a copy of one skill for each of their agents, and replace bundled ones on purpose.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.models.tools import Subagent
 from my_agent.ports import Warn
@@ -38,7 +39,7 @@ def read_subagents(place: Path, warn: Warn, plugin_root: Path | None = None) -> 
         try:
             found.append(_read(file, warn, plugin_root))
         except UsageError as error:
-            warn(f"Subagent skipped. {error}")
+            warn(msg("Subagent skipped. {why}", why=error))
     return found
 
 

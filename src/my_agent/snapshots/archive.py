@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from isal import isal_zlib
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.snapshots.entries import FILE, LINK, TreeEntry, decode_tree, digest_of, encode_tree
 from my_agent.workspace.locks import locked
 
@@ -83,7 +83,13 @@ class Archive:
                 if version == 0:
                     self._db.executescript(_SCHEMA)
                 elif version != FORMAT:
-                    raise SnapshotError(f"{file} has format {version}, from a later release. Upgrade my-agent.")
+                    raise SnapshotError(
+                        msg(
+                            "{path} has format {version}, from a later release. Upgrade my-agent.",
+                            path=file,
+                            version=version,
+                        )
+                    )
                 self._db.execute(_TRANSITIONS)
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(f"PRAGMA journal_size_limit = {16 * _PIECE}")
@@ -131,7 +137,7 @@ class Archive:
         row = self._db.execute(f"SELECT {column} FROM objects WHERE digest = ?", (digest,)).fetchone()
         if row is None:
             raise SnapshotError(
-                tr(
+                msg(
                     "That snapshot is no longer kept: it is older than snapshots.keep_days, "
                     "made room under snapshots.max_total_mb, or was deleted."
                 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.git.run import Git, merge
+from my_agent.i18n import msg
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, GitStep, SnapshotError
 from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, TreeEntry, digest_of
@@ -34,7 +35,7 @@ class FileVersion(NamedTuple):
             entry, folders, shared = ref.split(";")
             return cls(TreeEntry.parse(entry), tuple(int(mode, 8) for mode in folders.split()), shared)
         except (ValueError, IndexError):
-            raise SnapshotError(f"{ref!r} is not a reference to a snapshot's file.") from None
+            raise SnapshotError(msg("{name!r} is not a reference to a snapshot's file.", name=ref)) from None
 
     def __str__(self) -> str:
         return f"{self.entry};{' '.join(f'{mode:o}' for mode in self.folders)};{self.shared}"

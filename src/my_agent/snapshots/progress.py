@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.ports import Warn
 
 FIRST_SECONDS = 2.0
@@ -31,12 +31,12 @@ class Progress:
         self._bytes[place] += size
         if time.monotonic() >= self._due and self._bytes.total() + _FILE_BYTES * self._files.total() >= _WORTH_BYTES:
             self._due, self._told = time.monotonic() + REPEAT_SECONDS, True
-            self._tell(tr("Recording the workspace for undo: {amount} so far. Largest: {places}.", **self._facts()))
+            self._tell(msg("Recording the workspace for undo: {amount} so far. Largest: {places}.", **self._facts()))
 
     def finish(self) -> None:
         if self._told:
             self._tell(
-                tr("Recorded {amount}. Largest: {places}. What `.gitignore` names is passed over.", **self._facts())
+                msg("Recorded {amount}. Largest: {places}. What `.gitignore` names is passed over.", **self._facts())
             )
 
     def _facts(self) -> dict[str, str]:
@@ -47,4 +47,4 @@ class Progress:
 
 def _amount(files: int, size: int) -> str:
     megabytes = f"{size / 1e6:,.0f} MB"
-    return tr("{size} in {count} files", size=megabytes, count=f"{files:,}") if files > 1 else megabytes
+    return msg("{size} in {count} files", size=megabytes, count=f"{files:,}") if files > 1 else megabytes

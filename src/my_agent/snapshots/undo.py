@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Sequence
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, SnapshotError
 from my_agent.snapshots.entries import UNSEEN, TreeEntry
@@ -21,7 +21,7 @@ def plan(
         ends = [{move.source, move.target} for move in (*renames, *stored)]
         touched = {change.path for change in changes}.union(*ends)
         if unknown := [name for name in sorted(wanted) if not any(is_within(path, {name}) for path in touched)]:
-            raise SnapshotError(tr("It did not change {path}.", path=unknown[0]))
+            raise SnapshotError(msg("It did not change {path}.", path=unknown[0]))
         wanted = wanted.union(*(pair for pair in ends if any(is_within(path, wanted) for path in pair)))
         changes = [change for change in changes if is_within(change.path, wanted)]
         renames = [rename for rename in renames if is_within(rename.source, wanted)]

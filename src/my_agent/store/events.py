@@ -10,8 +10,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
+from my_agent.i18n import msg
 from my_agent.models.bulk import collector_paused
-from my_agent.models.errors import UsageError
+from my_agent.models.errors import UsageError, os_reason
 from my_agent.models.events import LOG_VERSION, Event, RunFinished, RunStarted
 from my_agent.ports import Warn
 from my_agent.store.codec import decode
@@ -63,7 +64,7 @@ class JsonlEventStore:
         try:
             decoded = [decode(line) for line in lines]
         except OSError as error:
-            raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
+            raise UsageError(msg("Cannot read {path}: {why}.", path=name, why=os_reason(error))) from None
         events = [event for event in decoded if event is not None]
         if self._warn and len(events) < len(decoded):
             self._warn(f"Skipped {len(decoded) - len(events)} damaged line(s) in {name}.")
@@ -108,12 +109,22 @@ class JsonlEventStore:
         if ref == "last":
             if newest := next(self.runs(workspace, user), None):
                 return newest.run_id
-            raise UsageError(f"There is no run yet for the workspace {workspace}.")
+            raise UsageError(msg("There is no run yet for the workspace {folder}.", folder=workspace))
         found = sorted(run_id for run_id in self._ids() if ref and run_id.startswith(ref))
         if not found:
-            raise UsageError(f"There is no run {ref!r} in {self.directory}. `my-agent runs` lists them.")
+            raise UsageError(
+                msg("There is no run {run!r} in {folder}. `my-agent runs` lists them.", run=ref, folder=self.directory)
+            )
         if len(found) > 1 and ref not in found:
-            raise UsageError(f"{ref!r} matches {len(found)} runs, such as {found[-1]} and {found[-2]}.")
+            raise UsageError(
+                msg(
+                    "{name!r} matches {n} runs, such as {one} and {other}.",
+                    name=ref,
+                    n=len(found),
+                    one=found[-1],
+                    other=found[-2],
+                )
+            )
         return found[0]
 
     def _ids(self) -> Iterable[str]:
@@ -165,7 +176,7 @@ class MemoryEventStore(JsonlEventStore):
 
     def _lines(self, run_id: str) -> Iterable[bytes]:
         if run_id not in self._logs:
-            raise UsageError(f"There is no run {run_id!r}.")
+            raise UsageError(msg("There is no run {run!r}.", run=run_id))
         return self._logs[run_id]
 
     def _ends(self, run_id: str) -> tuple[bytes, bytes]:

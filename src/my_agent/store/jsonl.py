@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from my_agent.models.errors import UsageError
+from my_agent.i18n import msg
+from my_agent.models.errors import UsageError, os_reason
 from my_agent.workspace.locks import locked
 
 _BLOCK = 65536
@@ -38,7 +39,7 @@ class JsonlWriter:
         except BlockingIOError:
             raise BusyError(f"{path} is in use by another my-agent process.") from None
         except OSError as error:
-            raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+            raise UsageError(msg("Cannot write {path}: {why}.", path=path, why=os_reason(error))) from None
         self._trim()
 
     def _trim(self) -> None:
@@ -59,7 +60,7 @@ class JsonlWriter:
             self._file.write(line + b"\n")
             self._file.flush()
         except OSError as error:
-            raise UsageError(f"Cannot write {self._path}: {error.strerror}.") from None
+            raise UsageError(msg("Cannot write {path}: {why}.", path=self._path, why=os_reason(error))) from None
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())

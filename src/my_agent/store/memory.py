@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from my_agent.models.errors import UsageError
+from my_agent.i18n import msg
+from my_agent.models.errors import UsageError, os_reason
 from my_agent.models.messages import clean
 from my_agent.models.settings import Settings
 from my_agent.ports import Warn
@@ -49,7 +50,7 @@ class Memory:
                 if text := self.read(scope):
                     sections.append(f"# Memory about the {scope}\n\n{text}")
             except UsageError as error:
-                warn(f"{error} This memory is left out.")
+                warn(msg("{why} This memory is left out.", why=error))
         return "\n\n".join(sections)
 
     def write(self, scope: Scope, text: str, replaces: str | None = None) -> None:
@@ -65,7 +66,7 @@ class Memory:
                     raise UsageError(f"The {scope} memory is full ({MAX_BYTES:,} bytes). Replace or forget entries.")
                 replace_file(path.resolve(), f"<!-- my-agent memory v{VERSION} -->\n\n{new}\n".encode())
         except OSError as error:
-            raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from None
+            raise UsageError(msg("Cannot write {path}: {why}.", path=path, why=os_reason(error))) from None
 
 
 def _edited(memory: str, text: str, replaces: str) -> str:

@@ -4,6 +4,7 @@ import shlex
 
 from pydantic import Field
 
+from my_agent.i18n import edited, joined
 from my_agent.models.errors import ToolError
 from my_agent.models.tools import Detail, Intent, ToolResult, Traits
 from my_agent.process.shell import Completed, Shell
@@ -85,7 +86,7 @@ class BashTool(Tool[BashArguments]):
 
 
 def result_of(done: Completed, typed: bool = False) -> ToolResult:
-    lines = [done.output.rstrip("\n")]
+    lines = [edited(done.output, lambda text: text.rstrip("\n"))]
     if done.timed_out:
         advice = "The keys must make it exit." if typed else "Raise timeout, or use background."
         lines.append(f"[Timed out and was stopped after {done.seconds:.0f} s. {advice}]")
@@ -93,7 +94,7 @@ def result_of(done: Completed, typed: bool = False) -> ToolResult:
         lines.append(f"[Exit code {done.exit_code}]")
     if done.job:
         lines.append(f"[What it left running is job {done.job}.]")
-    text = "\n".join(filter(None, lines)) or "(no output)"
+    text = joined("\n", lines) or "(no output)"
     return ToolResult(text=text, status="ok" if done.exit_code == 0 else "error", detail=_detail(done))
 
 

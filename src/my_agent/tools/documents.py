@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from threading import Event
 
+from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
 from my_agent.workspace.files import MAX_FILE_BYTES
 
@@ -39,7 +40,7 @@ def _pages(name: str, data: bytes, cancelled: Event) -> Iterator[str]:
         raise ToolError(f"{name} needs a password. Ask the user for a copy without one.")
     for number, page in enumerate(reader.pages, 1):
         if cancelled.is_set():
-            raise ToolError("Cancelled.")
+            raise ToolError(msg("Cancelled."))
         yield f"[Page {number} of {len(reader.pages)}]"
         yield page.extract_text().strip() or "[No text; it may be a scan.]"
 

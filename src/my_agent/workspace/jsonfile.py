@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.workspace.text import read_text
 
@@ -18,11 +19,13 @@ def parse_json(text: str, path: Path) -> dict[str, Any]:
     try:
         value = _parse(text) if text.strip() else {}
     except ValueError as error:
-        raise UsageError(f"{path} is not valid JSON: {str(error).replace('<string>:', 'line ')}.") from None
+        raise UsageError(
+            msg("{path} is not valid JSON: {problem}.", path=path, problem=str(error).replace("<string>:", "line "))
+        ) from None
     except RecursionError:
-        raise UsageError(f"{path} is nested too deeply.") from None
+        raise UsageError(msg("{path} is nested too deeply.", path=path)) from None
     if not isinstance(value, dict):
-        raise UsageError(f"{path} must hold a JSON object.")
+        raise UsageError(msg("{path} must hold a JSON object.", path=path))
     return value
 
 

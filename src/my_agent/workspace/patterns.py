@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import webencodings
 
+from my_agent.i18n import msg
 from my_agent.models.errors import ToolError, UsageError
 
 MAX_IGNORE_BYTES = 1_000_000
@@ -168,7 +169,9 @@ def protecting(patterns: Iterable[str], root: Path) -> tuple[str, ...]:
             named = root / pattern.lstrip("/")
             real = Path(os.path.realpath(named))
         except (ValueError, re.error):
-            raise UsageError(f"Cannot protect {pattern!r}: it is not a valid pattern, as in .gitignore.") from None
+            raise UsageError(
+                msg("Cannot protect {glob!r}: it is not a valid pattern, as in .gitignore.", glob=pattern)
+            ) from None
         if ".." in pattern.split("/"):
             raise UsageError(f"Cannot protect {pattern!r}: a pattern starts at the workspace, {root}, and has no `..`.")
         found.append(pattern)

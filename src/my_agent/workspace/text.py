@@ -5,7 +5,8 @@ from pathlib import Path
 
 import webencodings
 
-from my_agent.models.errors import UsageError
+from my_agent.i18n import msg
+from my_agent.models.errors import UsageError, os_reason
 
 # The forms of ECMA-48: a control sequence, a control string (given up at the line's end), a short escape.
 _ESCAPE = re.compile(
@@ -28,9 +29,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+        raise UsageError(msg("Cannot read {path}: {why}.", path=path, why=os_reason(error))) from None
     if len(data) > limit:
-        raise UsageError(f"{path} is larger than the limit of {limit:,} bytes.")
+        raise UsageError(msg("{path} is larger than the limit of {n:,} bytes.", path=path, n=limit))
     return data
 
 
@@ -39,7 +40,9 @@ def decode(data: bytes, source: str) -> str:
         text: str = webencodings.decode(data, "utf-8", "strict")[0]
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{source}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
+        raise UsageError(
+            msg("{path}, line {n}: this is not UTF-8 text. Save it as UTF-8.", path=source, n=line)
+        ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

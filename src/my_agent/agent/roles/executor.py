@@ -10,6 +10,7 @@ from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.turns import executor, tool_loop
 from my_agent.context.fitting import clip, sections
+from my_agent.i18n import msg
 from my_agent.models.events import StepFinished, StepStarted
 from my_agent.models.messages import ModelRequest
 from my_agent.models.plans import Step
@@ -41,7 +42,7 @@ async def work_on_answer(run: Run) -> State:
         return State.REVIEWING
     if run.state.question:
         return run.state.state
-    raise Halt(Reason.ITERATION_BUDGET, f"All {run.config.max_iterations} turns are spent (max_iterations).")
+    raise Halt(Reason.ITERATION_BUDGET, msg("All {n} turns are spent (max_iterations).", n=run.config.max_iterations))
 
 
 async def _carry_out(run: Run, step: str) -> None:

@@ -9,6 +9,7 @@ from my_agent.agent.probe import ProbeTool
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
+from my_agent.i18n import msg
 from my_agent.models.events import ReviewFinished, ReviewStarted
 from my_agent.models.evidence import FileChange, Review
 from my_agent.models.states import Reason
@@ -23,7 +24,7 @@ async def judge(run: Run) -> None:
         review = await _deliberate(run, await _evidence(run))
     except Halt as halt:
         if halt.reason in (Reason.BAD_REPLY, Reason.PROVIDER_REJECTED, Reason.CONTEXT_OVERFLOW):
-            raise Halt(Reason.REVIEW_FAILED, f"The work could not be reviewed. {halt}") from None
+            raise Halt(Reason.REVIEW_FAILED, msg("The work could not be reviewed. {why}", why=halt)) from None
         raise
     # An id that was not shown may yet be given to a finding that the judge has never seen.
     accepted = tuple(finding.id for finding in run.state.findings if finding.id in review.accepted_findings)

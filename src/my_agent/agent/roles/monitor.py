@@ -8,6 +8,7 @@ from my_agent.agent.checks import run_checks
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_object, parse
+from my_agent.i18n import joined, msg
 from my_agent.models.base import Frozen
 from my_agent.models.events import QuestionAsked, StepRuled
 from my_agent.models.states import State
@@ -40,10 +41,10 @@ async def monitor(run: Run) -> State:
         run.commit(ruling.model_copy(update={"decision": "needs_input"}), Scope(step=progress.step.id))
         raise approval_needed(state)
     if ruling.decision == "replan" and state.replan_cause:
-        ruling = ruling.model_copy(update={"reason": f"{state.replan_cause}\n\n{ruling.reason}"})
+        ruling = ruling.model_copy(update={"reason": joined("\n\n", (state.replan_cause, ruling.reason))})
     run.commit(ruling, Scope(step=progress.step.id if progress else None))
     if ruling.decision == "needs_input":
-        run.commit(QuestionAsked(question=ruling.reason or "The plan cannot go on without you. What should I do?"))
+        run.commit(QuestionAsked(question=ruling.reason or msg("The plan cannot go on without you. What should I do?")))
     return State.MONITORING
 
 
@@ -57,12 +58,16 @@ async def _rule_on(run: Run, progress: StepState) -> StepRuled:
         return StepRuled(decision="retry", reason="\n\n".join(map(prompt_sections.check_text, failed)))
     if progress.out_of_turns:
         turns = run.config.planning.max_step_iterations
-        return StepRuled(decision="retry", reason=f"Step {step.id} used its {turns} turns without finishing.")
+        return StepRuled(
+            decision="retry", reason=msg("Step {step} used its {n} turns without finishing.", step=step.id, n=turns)
+        )
     checked = bool(results) and len(results) == len(checks)
     nothing_to_weigh = not (step.checks or step.completion_criteria or state.thread(scope).errors)
     conditions = any(step.id in later.step.depends_on and later.step.preconditions for later in state.steps.values())
     if state.monitored == len(state.user_messages) and (checked or (nothing_to_weigh and not conditions)):
-        return StepRuled(decision="continue", reason="Its checks passed." if checked else "It ended without errors.")
+        return StepRuled(
+            decision="continue", reason=msg("Its checks passed.") if checked else msg("It ended without errors.")
+        )
     ruling = await _ask(run, progress, "\n\n".join(map(prompt_sections.check_text, results)))
     return ruling.model_copy(update={"step_done": ruling.decision != "retry" and (ruling.step_done or checked)})
 

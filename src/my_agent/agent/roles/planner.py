@@ -6,7 +6,7 @@ from my_agent.agent.inquiry import Inquiry
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_object, parse
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.base import Frozen
 from my_agent.models.events import PlanCreated, PlanDecided, PlanRevised
 from my_agent.models.plans import Plan, ReplanMode, Step
@@ -42,7 +42,7 @@ async def plan(run: Run) -> State:
         run.commit(PlanCreated(plan=await _propose(run)))
     stops = state.started.plan == "only"
     if stops and not interactor and state.plan_choice is None:
-        words = tr(
+        words = msg(
             "The plan is ready. `my-agent resume {run}` carries it out; add --answer TEXT to send it back.",
             run=state.run_id,
         )
@@ -54,7 +54,7 @@ async def plan(run: Run) -> State:
             decision = decision.model_copy(update={"comment": f"{prompt('plan_edited')} {decision.comment}".strip()})
         run.commit(PlanDecided(decision=decision))
     if state.plan_choice == "refuse":
-        raise Halt(Reason.PLAN_REFUSED, "You refused the plan.", State.CANCELLED)
+        raise Halt(Reason.PLAN_REFUSED, msg("You refused the plan."), State.CANCELLED)
     return State.PLANNING if state.plan_choice == "revise" else State.EXECUTING
 
 
@@ -79,7 +79,10 @@ async def replan(run: Run) -> State:
         modes += ["PATCH_STEP", "REPLAN_REMAINDER"]
     if state.spent.full_replans < limits.max_full_replans:
         modes += ["FULL_REPLAN"]
-    spent = Halt(Reason.REPLAN_BUDGET, f"The plan may not be revised again, and it does not hold: {state.replan_cause}")
+    spent = Halt(
+        Reason.REPLAN_BUDGET,
+        msg("The plan may not be revised again, and it does not hold: {why}", why=state.replan_cause),
+    )
     if not modes:
         raise spent
     completed = [progress.step.id for progress in state.steps_with("completed")]

@@ -14,6 +14,7 @@ from my_agent.agent.checks import run_checks
 from my_agent.agent.halt import Halt
 from my_agent.agent.run import Run
 from my_agent.batch.attempts.ranking import Attempt, choose, ranked, survivors
+from my_agent.i18n import edited, joined, msg
 from my_agent.models import events as e
 from my_agent.models.errors import UsageError
 from my_agent.models.evidence import FileChange, Segment
@@ -69,8 +70,11 @@ async def _take_best(run: Run, attempts: Sequence[Attempt]) -> Attempt:
         _count(run, [update for update in deliberation if isinstance(update, e.Event)])
     if passed:
         count = sum(attempt.result.state == State.COMPLETED for attempt in attempts)
-        news = f"{count} of {len(attempts)} attempts passed. Attempt {best.number} wins"
-        run.warn(f"{news}: {why}".strip() if why else f"{news}.")
+        values = {"n": count, "count": len(attempts), "number": best.number}
+        if why:
+            run.warn(msg("{n} of {count} attempts passed. Attempt {number} wins: {why}", **values, why=why))
+        else:
+            run.warn(msg("{n} of {count} attempts passed. Attempt {number} wins.", **values))
     return best
 
 
@@ -87,7 +91,7 @@ def _adopt(run: Run, attempt: Attempt) -> None:
     for event in takewhile(lambda event: not _is_ending(event.data), attempt.events[1:]):
         data = (decode(encode(event).replace(old_id, new_id)) or event).data
         if isinstance(data, e.SnapshotTaken):
-            data = e.Warned(text="Files in the copy changed outside any call.")
+            data = e.Warned(text=msg("Files in the copy changed outside any call."))
         elif getattr(data, "snapshot", None):  # Those were of the copy.
             data = data.model_copy(update={"snapshot": None})
         run.commit(data, Scope(step=event.step, parent_call=event.parent_call))
@@ -113,13 +117,17 @@ async def _apply(run: Run, winner: Attempt, patch_file: Path) -> None:
     applied = state.segments
     try:
         if clashes := await _write(run, winner):
-            problem = f"These files changed meanwhile, or cannot be written: {', '.join(clashes[:20])}."
-            raise Halt(Reason.NOT_APPLIED, f"{problem} {_keep_patch(winner, patch_file)}")
+            problem = msg(
+                "These files changed meanwhile, or cannot be written: {paths}.", paths=", ".join(clashes[:20])
+            )
+            raise Halt(Reason.NOT_APPLIED, joined(" ", (problem, _keep_patch(winner, patch_file))))
         applied = list(applied)  # What changes while the checks run may be the user's, and is never put back.
         results = await run_checks(run, [*held, *state.user_checks])
         if failed := [result.command for result in results if not result.passed]:
-            problem = f"These checks passed in the copy, and fail in the workspace: {'; '.join(failed)}."
-            raise Halt(Reason.CHECK_FAILED, f"{problem} {_keep_patch(winner, patch_file)}")
+            problem = msg(
+                "These checks passed in the copy, and fail in the workspace: {commands}.", commands="; ".join(failed)
+            )
+            raise Halt(Reason.CHECK_FAILED, joined(" ", (problem, _keep_patch(winner, patch_file))))
         changed = await changes.between(run, state.segments)
     except BaseException:
         if made := await changes.between(run, applied):
@@ -158,7 +166,9 @@ def _mutation(run: Run, name: str, subject: str) -> AbstractAsyncContextManager[
 def _keep_patch(winner: Attempt, patch_file: Path) -> str:
     patch_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     patch_file.write_bytes(winner.patch)
-    return f"Nothing was applied. The patch of attempt {winner.number} is kept in {patch_file}"
+    return msg(
+        "Nothing was applied. The patch of attempt {number} is kept in {path}", number=winner.number, path=patch_file
+    )
 
 
 def _is_ending(data: e.Payload) -> bool:
@@ -168,10 +178,15 @@ def _is_ending(data: e.Payload) -> bool:
 def _none_passed(best: Attempt, count: int, run_id: str) -> Halt:
     result = best.result
     message = result.message or ""
-    why = message.replace(result.run_id, run_id) if result.run_id else message
+    why = edited(message, lambda text: text.replace(result.run_id, run_id)) if result.run_id else message
     return Halt(
         Reason(result.reason or Reason.INTERNAL_ERROR),
-        f"None of the {count} attempts passed, so the workspace is unchanged. Attempt {best.number}: {why}",
+        msg(
+            "None of the {count} attempts passed, so the workspace is unchanged. Attempt {number}: {why}",
+            count=count,
+            number=best.number,
+            why=why,
+        ),
         result.state,
         resume_to=next((ev.data.resume_to for ev in best.events[::-1] if isinstance(ev.data, e.StateChanged)), None),
     )

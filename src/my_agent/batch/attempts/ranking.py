@@ -10,6 +10,7 @@ from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_object, parse
 from my_agent.context.fitting import clip
+from my_agent.i18n import joined, msg
 from my_agent.models.base import Frozen
 from my_agent.models.events import Event
 from my_agent.models.evidence import FileChange
@@ -79,8 +80,8 @@ async def choose(run: Run, candidates: Sequence[Attempt]) -> tuple[Attempt, str]
     try:
         choice = await ask_object(run, JUDGE, prompt("chooser"), texts | prompt_sections.what_was_asked(run), read)
     except Halt as halt:
-        return candidates[0], f"it has the best evidence. {halt}"
-    return by_number[choice.winner], f"the judge chose it. {choice.reason}"
+        return candidates[0], msg("it has the best evidence. {why}", why=halt)
+    return by_number[choice.winner], joined(" ", (msg("the judge chose it."), choice.reason.strip()))
 
 
 def _evidence(attempt: Attempt) -> str:

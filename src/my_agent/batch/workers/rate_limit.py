@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from my_agent.agent.halt import Halt
 from my_agent.config.model_pool import ModelPool
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import ModelReply, ModelRequest, Role
@@ -78,7 +78,7 @@ class _RateLimitedModel:
                 limits.spend(reply.usage.cost or 0)
                 return reply
         limits.capped = True
-        raise Halt(Reason.COST_BUDGET, "The budget that all the runs share is spent (--max-cost).")
+        raise Halt(Reason.COST_BUDGET, msg("The budget that all the runs share is spent (--max-cost)."))
 
     async def list_models(self) -> list[str]:
         return await self._model.list_models()

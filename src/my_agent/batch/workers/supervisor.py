@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 
 from my_agent.batch.workers.protocol import BatchLink, Job, Report
 from my_agent.batch.workers.workdirs import WorkDir, new_workdir
+from my_agent.i18n import msg
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason, State
 from my_agent.state.reducer import fold
@@ -75,9 +76,9 @@ def supervise(settings: Settings, job: Job, workdir: WorkDir, link: BatchLink) -
         try:
             report = _follow(connection, (settings, job, workdir), link)
         except (EOFError, ConnectionError):
-            report = Report.failed(Reason.CRASHED, "The process that ran it died; it may have run out of memory.")
+            report = Report.failed(Reason.CRASHED, msg("The process that ran it died; it may have run out of memory."))
     if not link.is_wanted() and report.result.reason == Reason.CRASHED:
-        report = Report.failed(Reason.CANCELLED, "Cancelled.", State.CANCELLED)
+        report = Report.failed(Reason.CANCELLED, msg("Cancelled."), State.CANCELLED)
     log = workdir.log()
     if log and not report.result.run_id:  # The run could not speak for itself, so its log says how far it came.
         so_far = result_of(fold(filter(None, map(decode, log.split(b"\n")))))
@@ -112,7 +113,7 @@ def _follow(connection: Connection, work: tuple[Settings, Job, WorkDir], link: B
     _signal(worker, signal.SIGKILL)
     if stopping:
         raise EOFError
-    return replace(Report.failed(Reason.TIMEOUT, "It hung past its time limit, and was killed."), finished=True)
+    return replace(Report.failed(Reason.TIMEOUT, msg("It hung past its time limit, and was killed.")), finished=True)
 
 
 def _signal(worker: int, number: int) -> None:
