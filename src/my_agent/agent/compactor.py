@@ -12,6 +12,7 @@ from my_agent.context.compaction import index_of, is_enclosure, shown, tail_star
 from my_agent.context.constraints import LASTING, choose
 from my_agent.context.fitting import clip, sections
 from my_agent.context.history import open_todos, request_entry
+from my_agent.i18n import msg
 from my_agent.models.events import Compacted, Compaction
 from my_agent.models.messages import BYTES_PER_TOKEN, Message
 from my_agent.models.states import Reason
@@ -80,7 +81,7 @@ async def compact(run: Run, scope: Scope, room: int, focus: str | None = None) -
         results = sum(entry.message.role == "tool" for entry in entries[cut:])
         enclosures = sum(is_enclosure(part) for m in shown(entries, best.compaction) for part in m.parts)
         if enclosures:
-            run.warn("Attached files or commands' output do not fit the window, so the model sees them cut short.")
+            run.warn(msg("Attached files or commands' output do not fit the window, so the model sees them cut short."))
         each = int(TAIL * room * BYTES_PER_TOKEN) // max(1, results + enclosures)
         best = outcome(best.method, best.compaction.model_copy(update={"clip": max(200, each)}))
     return best if best.tokens_after < before or focus is not None else None
@@ -113,7 +114,7 @@ async def _summarised(
             Reason.CONTEXT_OVERFLOW,
         ):
             raise
-        run.warn(f"No summary could be written, so old turns were dropped. {halt}")
+        run.warn(msg("No summary could be written, so old turns were dropped. {why}", why=halt))
         summary = current.summary
     summary = clip(summary, tokens * BYTES_PER_TOKEN)
     digest = _digest(run, scope, room, summary, dropping=True)
@@ -133,7 +134,9 @@ def _users_words(run: Run, room: int) -> dict[str, str]:
     before = run.conversation
     rules, requests = choose(before.constraints, before.requests, int(STANDING * room))
     if any(constraint.weight == LASTING and constraint.text not in rules for constraint in before.constraints):
-        run.warn("Your standing instructions no longer all fit the window; the oldest are now only in the summary.")
+        run.warn(
+            msg("Your standing instructions no longer all fit the window; the oldest are now only in the summary.")
+        )
     return {"standing_instructions": bullets(rules), "earlier_requests": bullets(requests)}
 
 

@@ -11,6 +11,7 @@ from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.context.compaction import tokens_of
 from my_agent.context.repair import repair
+from my_agent.i18n import msg
 from my_agent.models.errors import ModelError, ModelFault
 from my_agent.models.events import Delta, ModelCalled, ModelReplied, ModelRetrying, WindowLearned
 from my_agent.models.messages import SPEAKING_ROLES, Message, ModelReply, ModelRequest, Part, ToolCall, estimate_tokens
@@ -76,11 +77,17 @@ async def ask(run: Run, scope: Scope, build: Build, model: str | None = None, ho
         run.commit(ModelReplied(role=scope.role, usage=reply.usage), scope)
         empties += 1
         if reply.finish == "refusal":
-            raise Halt(Reason.PROVIDER_REJECTED, "The provider refused to answer this request.")
+            raise Halt(Reason.PROVIDER_REJECTED, msg("The provider refused to answer this request."))
         if empties > MAX_REASKS:
-            why = "; its output limit went on thinking" if reply.finish == "length" else ""
-            raise Halt(Reason.BAD_REPLY, f"The {scope.role}'s model gave {empties} empty replies in a row{why}.")
-        run.commit(ModelRetrying(role=scope.role, attempt=empties, delay=0, fault="empty", error="Empty reply."), scope)
+            words = (
+                "The {role}'s model gave {n} empty replies in a row; its output limit went on thinking."
+                if reply.finish == "length"
+                else "The {role}'s model gave {n} empty replies in a row."
+            )
+            raise Halt(Reason.BAD_REPLY, msg(words, role=scope.role, n=empties))
+        run.commit(
+            ModelRetrying(role=scope.role, attempt=empties, delay=0, fault="empty", error=msg("Empty reply.")), scope
+        )
         if empties == MAX_REASKS:  # A reminder that is not in the history costs the cache, so it is the last resort.
             request = replace(request, messages=(*request.messages, Message.user(prompt("empty"))))
 
@@ -88,11 +95,11 @@ async def ask(run: Run, scope: Scope, build: Build, model: str | None = None, ho
 def check_budget(run: Run) -> None:
     spent, config, max_cost = run.state.spent, run.config, run.state.started.max_cost
     if spent.calls >= config.planning.max_model_calls:
-        raise Halt(Reason.CALL_BUDGET, f"All {spent.calls} model calls are spent (planning.max_model_calls).")
+        raise Halt(Reason.CALL_BUDGET, msg("All {n} model calls are spent (planning.max_model_calls).", n=spent.calls))
     if config.max_tokens and spent.tokens >= config.max_tokens:
-        raise Halt(Reason.TOKEN_BUDGET, f"The budget of {config.max_tokens:,} tokens is spent (max_tokens).")
+        raise Halt(Reason.TOKEN_BUDGET, msg("The budget of {n:,} tokens is spent (max_tokens).", n=config.max_tokens))
     if max_cost and spent.cost >= max_cost:
-        raise Halt(Reason.COST_BUDGET, f"The budget of ${max_cost:g} is spent (--max-cost).")
+        raise Halt(Reason.COST_BUDGET, msg("The budget of ${n:g} is spent (--max-cost).", n=max_cost))
 
 
 async def _attempt(run: Run, scope: Scope, request: ModelRequest, name: str | None, hold: Hold | None) -> ModelReply:
@@ -117,7 +124,12 @@ async def _attempt(run: Run, scope: Scope, request: ModelRequest, name: str | No
     if not (reply.message.calls or reply.message.text.strip()):
         show("reset")
     if run.state.started.max_cost and reply.usage.cost is None:
-        run.warn(f"The price of {model.endpoint.model} is unknown, so the cost cap cannot hold. Set `price` for it.")
+        run.warn(
+            msg(
+                "The price of {model} is unknown, so the cost cap cannot hold. Set `price` for it.",
+                model=model.endpoint.model,
+            )
+        )
     return reply
 
 

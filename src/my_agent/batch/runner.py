@@ -19,7 +19,7 @@ from my_agent.batch.workers.workdirs import guards_for
 from my_agent.config.model_pool import ModelPool
 from my_agent.extensions.discovery import Extensions
 from my_agent.git.repository import find_repository
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason, State
@@ -179,7 +179,7 @@ def _report_of(future: Future[Report]) -> Report:
     try:
         return future.result()
     except CancelledError:
-        return Report.failed(Reason.CANCELLED, "Cancelled.", State.CANCELLED)
+        return Report.failed(Reason.CANCELLED, msg("Cancelled."), State.CANCELLED)
     except UsageError as error:
         return Report.failed(Reason.SETUP_FAILED, str(error))
     except Exception as error:

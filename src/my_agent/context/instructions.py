@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.ports import Warn
 from my_agent.workspace.document import Document
@@ -71,7 +72,7 @@ class Instructions:
             if document.is_binary:
                 raise UsageError(f"{path} is not text.")
         except UsageError as error:
-            self._report(f"{error} Its instructions are left out.")
+            self._report(msg("{why} Its instructions are left out.", why=error))
             return ""
         parts = [document.text.strip()]
         for name, target in _imports(parts[0], path.parent):

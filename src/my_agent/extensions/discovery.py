@@ -11,7 +11,7 @@ from my_agent.hooks.claude_sources import HookSource, read_tables
 from my_agent.hooks.dispatch import Hooks
 from my_agent.hooks.extension import Connect, Extension, ExtraCommand
 from my_agent.hooks.loading import load_extensions
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.mcp.config import PROJECT_FILES, Declaration, entries_in, read_entries
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import slug
@@ -132,7 +132,7 @@ class Extensions:
             try:
                 plugin = Plugin(root)
             except UsageError as error:
-                self._warn(f"Plugin skipped. {error}")
+                self._warn(msg("Plugin skipped. {why}", why=error))
                 continue
             if twin := next((other for other in plugins if other.name == plugin.name), None):
                 self._warn(tr("Plugin skipped. {root} has the same name as {other}.", root=root, other=twin.root))

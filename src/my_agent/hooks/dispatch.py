@@ -13,7 +13,7 @@ from my_agent.hooks.claude_protocol import Scene, event_at
 from my_agent.hooks.claude_sources import HookSource
 from my_agent.hooks.command import CommandHook
 from my_agent.hooks.verdicts import Block, HookError, Reply
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.config import HookCommand, HookPoint, Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import Message, ModelRequest, ToolSpec, clean
@@ -150,10 +150,10 @@ class Hooks:
         for hook in self._at(point, tool):
             reply = await self._ask(hook, point, tool, (tool, value) if tool else (value,))
             if isinstance(reply.value, Block):
-                return Passed(value, reply.value.reason or f"{hook.name} refused it.")
+                return Passed(value, reply.value.reason or msg("{hook} refused it.", hook=hook.name))
             value = value if reply.value is None else reply.value
             if reply.ask is not None:
-                ask = reply.ask or tr("{hook} wants this approved.", hook=hook.name)
+                ask = reply.ask or msg("{hook} wants this approved.", hook=hook.name)
             notes += _notes(reply)
         return Passed(value, self.stop if point in ("user_input", "before_tool") else None, ask, tuple(notes))
 
@@ -191,7 +191,7 @@ class Hooks:
             reply = await replying
         except Exception as error:
             cause = str(error) if isinstance(error, HookError) else f"{type(error).__name__}: {error}"
-            message = tr("{hook} failed: {cause}", hook=name, cause=cause)
+            message = msg("{hook} failed: {cause}", hook=name, cause=cause)
             self._warn(message)
             return Reply(Block(message) if guards else None)
         if reply.notice:

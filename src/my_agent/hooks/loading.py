@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from my_agent.hooks.extension import Extension
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.ports import Warn
 
@@ -32,7 +33,7 @@ def load_extensions(places: Iterable[Path], warn: Warn) -> Iterator[Extension]:
         try:
             yield _set_up(load)
         except (Exception, SystemExit) as error:
-            warn(f"Extension {name} was not loaded: {_cause(error)}")
+            warn(msg("Extension {name} was not loaded: {problem}", name=name, problem=_cause(error)))
 
 
 def _set_up(load: Callable[[], Any]) -> Extension:
@@ -75,4 +76,6 @@ def _entry_points() -> list[tuple[str, Callable[[], Any]]]:
 def _cause(error: BaseException) -> str:
     message = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_PACKAGE)]
-    return f"{message} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else message
+    if not frames:
+        return message
+    return msg("{why} ({file}, line {n})", why=message, file=Path(frames[-1].filename).name, n=frames[-1].lineno)

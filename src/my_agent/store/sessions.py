@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
-from my_agent.models.errors import UsageError
+from my_agent.i18n import msg
+from my_agent.models.errors import UsageError, os_reason
 from my_agent.models.messages import clean
 from my_agent.ports import Warn
 from my_agent.store.events import MemoryLog, RunLog
@@ -142,9 +143,19 @@ class SessionStore:
         summaries = self.summaries() if ref else []
         found = [s.id for s in summaries if s.title == ref] or [s.id for s in summaries if s.id.startswith(ref)]
         if not found:
-            raise UsageError(f"There is no session {ref!r} for this user in {self._workspace}.")
+            raise UsageError(
+                msg("There is no session {name!r} for this user in {folder}.", name=ref, folder=self._workspace)
+            )
         if len(found) > 1:
-            raise UsageError(f"{ref!r} matches {len(found)} sessions, such as {found[0]} and {found[1]}.")
+            raise UsageError(
+                msg(
+                    "{name!r} matches {n} sessions, such as {one} and {other}.",
+                    name=ref,
+                    n=len(found),
+                    one=found[0],
+                    other=found[1],
+                )
+            )
         return found[0]
 
     def delete(self, id: str) -> set[str]:
@@ -181,7 +192,7 @@ class SessionStore:
         except FileNotFoundError:
             return None
         except OSError as error:
-            raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+            raise UsageError(msg("Cannot read {path}: {why}.", path=path, why=os_reason(error))) from None
         entries = [entry for entry in decoded if entry]
         if len(entries) < len(decoded):
             self._warn(f"Skipped {len(decoded) - len(entries)} damaged line(s) in {path}.")

@@ -17,7 +17,7 @@ from my_agent.batch.workers.rate_limit import Limits
 from my_agent.batch.workers.workdirs import WorkDir, withheld
 from my_agent.context.history import Conversation
 from my_agent.copies.task import make_copy
-from my_agent.i18n import set_language, tr
+from my_agent.i18n import msg, set_language, tr
 from my_agent.models.errors import MissingKeyError, UsageError
 from my_agent.models.events import Notice
 from my_agent.models.results import RunResult
@@ -63,13 +63,15 @@ class _Worker:
                 self._run_until_stopped(isolated_runtime(self._settings, job, self._workdir, copy, self._limits))
             )
         except asyncio.CancelledError:
-            return Report.failed(Reason.CANCELLED, "Cancelled.", State.CANCELLED)
+            return Report.failed(Reason.CANCELLED, msg("Cancelled."), State.CANCELLED)
         except MissingKeyError as error:
             return Report.failed(Reason.PROVIDER_AUTH, str(error))
         except UsageError as error:
             return Report.failed(Reason.SETUP_FAILED, redact(str(error)))
         except Exception as error:
-            return Report.failed(Reason.CRASHED, redact(f"my-agent failed: {type(error).__name__}: {error}"))
+            return Report.failed(
+                Reason.CRASHED, redact(msg("my-agent failed: {kind}: {why}", kind=type(error).__name__, why=error))
+            )
 
     async def _run_until_stopped(self, runtime: Runtime) -> Report:
         loop, task = asyncio.get_running_loop(), asyncio.create_task(self._work(runtime))
