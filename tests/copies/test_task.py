@@ -116,3 +116,10 @@ def test_copies_that_nobody_holds_are_swept_away(tmp_path):
         with new_workdir(tmp_path):
             assert held.folder.exists() and not left.exists()
     assert not list((tmp_path / "copies").iterdir())
+
+
+def test_the_copy_of_a_worktree_still_works_when_it_is_moved(project, original, copy_of):
+    commit(original)
+    git(original, "worktree", "add", "-q", "../side")
+    moved = copy_of(Source(project.root / "side")).rename(project.root / "moved")
+    assert git(moved, "rev-parse", "--show-toplevel").strip() == str(moved) and git(moved, "status", "-s") == ""

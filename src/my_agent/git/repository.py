@@ -1,7 +1,6 @@
 """Git repositories: where they are, and which of their files make git run programs."""
 
 import contextlib
-import fcntl
 import os
 import re
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.git.run import Git, GitError
+from my_agent.workspace.locks import locked
 from my_agent.workspace.skipped_folders import GENERATED, is_environment, is_tagged_cache
 from my_agent.workspace.walk import repository_top
 
@@ -170,8 +170,7 @@ def tracking_allowed(config: Path, root: Path, rejected: Callable[[Path], None])
     held, draft = config.with_name("config.held"), config.with_name("config.draft")
     with contextlib.ExitStack() as cleanup:
         try:
-            cleanup.callback(os.close, lock := os.open(config.parent, os.O_RDONLY))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            cleanup.enter_context(locked(config.parent, wait=0))
             before = config.read_bytes()
             draft.unlink(missing_ok=True)
             with open(draft, "xb") as file:

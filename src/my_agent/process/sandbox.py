@@ -68,7 +68,7 @@ class Sandbox:
 
     @property
     def git_directories(self) -> set[Path]:
-        """Those whose hooks and configuration commands cannot change."""
+        """The git directories whose hooks and configuration commands cannot change."""
         return {repository.folders[0] for repository in self._repositories or () if repository.folders}
 
     def hidden_credentials(self, access: Access) -> list[Path]:
@@ -100,7 +100,7 @@ class Sandbox:
         return self._start(isolation.mounts(plan, layout.root) if isolation else plan, argv, stdin)
 
     def fingerprint(self, access: Access) -> list[tuple[int, int] | None]:
-        """Differs once a path was made or replaced from outside, which leaves it unguarded in a running sandbox."""
+        """The identities of the guarded paths. One made or replaced from outside is unguarded in a running sandbox."""
         paths = (self._layout.root, *self._layout.hidden, *self._layout.own, *self._git_settings)
         return [_identity(path) for path in (*paths, *self.options.writable, *self.hidden_credentials(access))]
 
@@ -119,7 +119,7 @@ class Sandbox:
 
     @property
     def _opened(self) -> list[Path]:
-        """To write the whole home folder is not yet to read its keys."""
+        """The places whose credentials the user has opened. To write the home folder is not yet to read its keys."""
         return [*self.options.readable, *(path for path in self.options.writable if not holds_home(path))]
 
     @cached_property
@@ -176,7 +176,7 @@ def _remedy(complaint: str) -> str:
 
 
 def _launch_with_every_user(command: Sequence[str], argv: Sequence[str], stdin: int) -> "subprocess.Popen[bytes]":
-    """bubblewrap maps only the caller into the namespace, which would lock root out of another user's files."""
+    """Start a sandbox for root. bubblewrap maps only the caller, which would lock root out of other users' files."""
     (info, info_end), (gate_end, gate) = os.pipe(), os.pipe()
     with open(info, "rb") as report, open(gate, "wb", buffering=0):
         try:

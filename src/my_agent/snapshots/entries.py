@@ -35,8 +35,8 @@ class TreeEntry(NamedTuple):
         return self.kind in (FOLDER, INCIDENTAL)
 
     @property
-    def wherever(self) -> "TreeEntry":
-        """Without what a rename changes: the change time of a file that is not stored."""
+    def without_change_time(self) -> "TreeEntry":
+        """This entry without what a rename changes: the change time of a file that is not stored."""
         return self._replace(digest=self.digest.rpartition("-")[0]) if self.kind == UNSTORED else self
 
 
@@ -45,7 +45,7 @@ identity_of = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 
 
 def is_settled(found: os.stat_result, now_ns: int) -> bool:
-    """Within one tick of the file system's clock, a file can change again and keep its identity."""
+    """Whether the next write will show. Within one tick of the disk's clock, a file can keep its identity."""
     return found.st_ctime_ns + (50_000_000 if found.st_ctime_ns % 1_000_000_000 else 2_000_000_000) < now_ns
 
 

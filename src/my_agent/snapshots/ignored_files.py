@@ -20,7 +20,7 @@ class Listing(NamedTuple):
 
 
 def list_ignored(base: str, tops: Iterable[str], earlier: Mapping[str, Listing]) -> dict[str, Listing]:
-    """By path from `base`, the shallowest first. A folder whose names are as in `earlier` is not read again."""
+    """Listings by path from `base`, the shallowest first. A folder that is as in `earlier` is not read again."""
     found: dict[str, Listing] = {}
     pending, room = deque(tops), MAX_NAMES
     while pending and room > 0 and len(found) < MAX_FOLDERS:

@@ -44,8 +44,9 @@ def detect(
     inner: Mapping[str, Identity],
     limit: int,
 ) -> list[Moved]:
-    """`old` and `new` are the names that are not recorded, at either end. The workspace is as `segment` left it.
+    """The moves of unrecorded files during a segment. The workspace must be as `segment` left it.
 
+    `old` and `new` are the names that are not recorded, at either end.
     `inner` holds the files that have gone from inside ignored folders.
     """
     gone = {was[0]: path for path, was in old.items() if path not in new or new[path][0] != was[0]}
@@ -77,7 +78,7 @@ def detect(
 
 
 def _is_same(source: str, was: Identity, target: str, now: Identity) -> bool:
-    """Of two files with one inode. It may have been edited since it was last looked at."""
+    """Whether two files with one inode are the same. It may have been edited since it was last looked at."""
     return was == now or Path(source).name == Path(target).name
 
 
@@ -129,7 +130,7 @@ def with_moves(
 
 
 def _last_place(changes: Sequence[FileChange], move: Moved) -> str:
-    """Once a file is in view, its further moves show only as the same content under another name."""
+    """Where a moved file ended up. Once in view, its further moves show only as its content under another name."""
     if any(change.path == move.target and change.new for change in changes):
         return move.target
     entry = TreeEntry.parse(move.entry)
@@ -165,5 +166,5 @@ def _large_files_moved(changes: Sequence[FileChange]) -> list[Rename]:
     for change in changes:
         old, new = sides(change)
         if not (old and new) and (version := old or new) and version.entry.kind == UNSTORED:
-            (left if old else came)[version.entry.wherever] = change.path
+            (left if old else came)[version.entry.without_change_time] = change.path
     return [Rename(path, came[entry]) for entry, path in left.items() if entry in came]

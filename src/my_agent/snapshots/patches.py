@@ -31,7 +31,7 @@ def readable_diff(archive: Archive, change: FileChange) -> str:
 
 
 def exact_patch(archive: Archive, changes: Sequence[FileChange]) -> bytes:
-    """Git knows no empty folders, and of a mode only whether it is executable."""
+    """A patch for `git apply`. Git knows no empty folders, and of a mode only whether it is executable."""
     files = [change for change in changes if not change.path.endswith("/")]
     return b"".join(line for change in files for line in _file_diff(archive, change, exact=True))
 

@@ -4,6 +4,8 @@ import contextlib
 import os
 import shutil
 import stat
+import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +16,6 @@ from my_agent.snapshots.archive import Archive
 from my_agent.snapshots.changes import MERGED, FileVersion, sides
 from my_agent.snapshots.entries import LINK, UNSTORED, TreeEntry, read_entry
 from my_agent.snapshots.moves import Rename, is_within
-from my_agent.snapshots.set_aside import SetAside
 from my_agent.workspace.atomic import create, drafting
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.skipped_folders import CACHES
@@ -24,7 +25,7 @@ Why = Literal["changed", "too_large", "merged", "unwritable", "taken"]
 
 @dataclass
 class Restored:
-    """A path that already was as before is not named."""
+    """What a restore did. A path that already was as before is not named."""
 
     restored: list[str] = field(default_factory=list)
     removed: set[str] = field(default_factory=set)
@@ -50,7 +51,40 @@ class _KeptError(Exception):
         self.why = why
 
 
+class _SetAside:
+    """The folder in which one restore keeps what it deletes or overwrites. Made on first use, and never deleted."""
+
+    def __init__(self, parent: Path, root: Path) -> None:
+        self.folder: Path | None = None
+        self._parent = parent
+        self._root = root
+
+    def take(self, path: Path) -> None:
+        """Move a file, a link or a folder out of the workspace."""
+        shutil.move(path, self._place(path))
+
+    def keep(self, path: Path) -> None:
+        """For a file that is about to be replaced, and must not be missing meanwhile."""
+        place = self._place(path)
+        if path.lstat().st_nlink == 1:
+            # Unlike a copy, a link also gets what a program that has the file open writes from now on.
+            with contextlib.suppress(OSError):
+                os.link(path, place, follow_symlinks=False)
+                return
+        shutil.copy2(path, place, follow_symlinks=False)
+
+    def _place(self, path: Path) -> Path:
+        if self.folder is None:
+            self._parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=self._parent))
+        place = self.folder / path.relative_to(self._root)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        return place
+
+
 class Restorer:
+    """Reverts changes in the workspace, or in a copy of it."""
+
     def __init__(
         self,
         archive: Archive,
@@ -65,7 +99,7 @@ class Restorer:
         self._archive = archive
         self._layout = layout
         self._limit = limit
-        self._aside = SetAside(aside, layout.root) if aside else None
+        self._aside = _SetAside(aside, layout.root) if aside else None
         self._is_copy = is_copy
         self._dry_run = dry_run
         self._result = Restored()
@@ -77,7 +111,7 @@ class Restorer:
     def restore(
         self, changes: Sequence[FileChange], renames: Sequence[Rename] = (), stored: Sequence[Rename] = ()
     ) -> Restored:
-        """The renames are made first, and each replaces the changes that it brings about.
+        """Revert the changes. The renames are made first, and each replaces the changes that it brings about.
 
         `stored` are moves that the changes revert, by writing the source and removing the target.
         """
@@ -164,7 +198,7 @@ class Restorer:
         return True
 
     def _foresee(self, changes: Sequence[FileChange]) -> None:
-        """For a dry run, in which the files that these start from are not in place."""
+        """Count changes as reverted, for a dry run, in which the files that they start from are not in place."""
         self._result.restored += [change.path for change in changes]
         self._result.set_aside += [change.path for change in changes if change.new]
 
@@ -182,7 +216,7 @@ class Restorer:
     def _revert_file(self, path: Path, old: FileVersion | None, new: FileVersion | None) -> bool:
         found = _status(path)
         now = read_entry(str(path), found, self._limit)[0] if found and not stat.S_ISDIR(found.st_mode) else None
-        if (now and now.wherever) == (old and old.entry.wherever):
+        if (now and now.without_change_time) == (old and old.entry.without_change_time):
             return False
         if any(version and version.entry.kind == UNSTORED for version in (old, None if self._is_copy else new)):
             raise _KeptError("too_large")
@@ -231,7 +265,7 @@ class Restorer:
         self._unlock(path.parent)
 
     def _remove_folder(self, folder: Path) -> None:
-        """Tool caches go with it; anything else in it keeps it."""
+        """Remove a folder that holds nothing but tool caches."""
         inside = os.listdir(folder)
         if not CACHES.issuperset(inside):
             raise _KeptError("changed")
@@ -273,7 +307,7 @@ class Restorer:
 
 
 def _is_direct(path: Path) -> bool:
-    """False if a link on the way leads elsewhere: what is found there is not the file that was recorded."""
+    """Whether no link lies on the way. What is found behind one is not the file that was recorded."""
     return not any(map(os.path.islink, path.parents))
 
 

@@ -16,7 +16,7 @@ _DOOMED = ".deleted-"
 
 
 class Lease:
-    """While one is held, no other process deletes the store. Its file says how long the store is to be kept."""
+    """A hold on a store, which keeps other processes from deleting it. Its file says how long to keep the store."""
 
     def __init__(self, store: Path, keep_days: int) -> None:
         self._store = store
@@ -68,7 +68,7 @@ def prune_others(own: Path, keep_days: int, room: int) -> int:
 
 
 def _keep_days(store: Path, usual: int) -> int:
-    """That workspace may have a setting of its own."""
+    """How long a store is to be kept. Its workspace may have a setting of its own."""
     try:
         return int(json.loads((store / _MARK).read_bytes())["keep_days"])
     except (OSError, ValueError, KeyError, TypeError):

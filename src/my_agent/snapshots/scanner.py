@@ -132,7 +132,7 @@ class Scanner:
         return top.tree
 
     def _scan(self, path: str, folder: _Folder, inherited: list[Rules], scope: _Scope) -> str:
-        """`path` is relative and ends in a slash, or is empty. Returns the folder's entry."""
+        """Scan a folder, and return its entry. `path` is relative and ends in a slash, or is empty."""
         self._stop_if_asked()
         if self._names > MAX_NAMES or path.count("/") > MAX_DEPTH:
             self._leave_out(path, f"they hold at most {MAX_NAMES:,} names, {MAX_DEPTH} folders deep")

@@ -13,7 +13,7 @@ from my_agent.workspace.walk import repository_top
 
 
 class Watchlist:
-    """Paths are relative. Inside a dependency folder, only a pattern that spells out that folder's name counts."""
+    """Relative paths and patterns to record. In a dependency folder, only a pattern that names that folder counts."""
 
     def __init__(self) -> None:
         self.patterns: tuple[str, ...] = ()
@@ -24,7 +24,7 @@ class Watchlist:
         self.patterns = tuple(dict.fromkeys((*self.patterns, *patterns)))
 
     def add_path(self, path: str) -> bool:
-        """True if it is new."""
+        """Watch a path, and return whether it is new."""
         new = path not in self._paths
         self._paths.add(path)
         while path := path.rpartition("/")[0]:
@@ -58,7 +58,7 @@ def _may_match_in(pattern: str, folder: str) -> bool:
 
 
 def matches_a_file(pattern: str, root: Path) -> bool:
-    """Among all that snapshots would watch for it."""
+    """Whether a pattern matches any of the files that snapshots would watch for it."""
     for place, folders, files in os.walk(root):
         inside = "".join(f"{part}/" for part in Path(place).relative_to(root).parts)
         links = [name for name in folders if os.path.islink(f"{place}/{name}")]

@@ -11,7 +11,10 @@ MAX_DIFF_CHARS = 200_000
 
 
 class _Matcher(SequenceMatcher[str]):
-    """difflib's search is quadratic, so long stretches are first cut at their ends or at a line that occurs once."""
+    """A line matcher for long files.
+
+    difflib's search is quadratic, so long stretches are first cut at their ends or at a line that occurs once.
+    """
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
         super().__init__(None, old, new)
@@ -51,7 +54,7 @@ def differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, sli
 
 
 def unified_diff(name: str, old: str | None, new: str) -> str:
-    """For people to read; `old` is None for a new file."""
+    """A diff for people to read; `old` is None for a new file."""
     source = "/dev/null" if old is None else f"a/{name}"
     diff = f"--- {source}\n+++ b/{name}\n{hunks(old or '', new)}"
     if len(diff) > MAX_DIFF_CHARS:

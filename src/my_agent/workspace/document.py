@@ -24,13 +24,13 @@ class Splice(NamedTuple):
 @dataclass(frozen=True)
 class Document:
     raw: str
-    """With its own line endings, without its byte order mark."""
+    """The text with its own line endings, without its byte order mark."""
     encoding: str = "utf-8"
     bom: bytes = b""
 
     @classmethod
     def decode(cls, data: bytes, encodings: Sequence[str]) -> "Document":
-        """Bytes that fit no encoding become U+FFFD, so `encode` gives `data` back only if none were lost."""
+        """Decode a file. Bytes that fit no encoding become U+FFFD, and then `encode` does not give `data` back."""
         from bs4 import UnicodeDammit
 
         decoded = UnicodeDammit(data, user_encodings=encodings)

@@ -38,7 +38,7 @@ def fingerprint(data: bytes | None) -> str:
 
 
 class Files:
-    """All methods block, and raise `ToolError` with a message for the model."""
+    """The files as tools see them. All methods block, and raise `ToolError` with a message for the model."""
 
     def __init__(self, layout: Layout, encodings: Sequence[str]) -> None:
         self.layout = layout
@@ -75,7 +75,9 @@ class Files:
         if self.confined and self.layout.is_hidden(path):
             raise ToolError(f"{name} is private: tools may not read or change it.")
         shown = self.layout.show(path)
-        return Target(path, shown, f"[{name} does not exist; used {shown}, which is spelled so on disk.]\n" * respelled)
+        if respelled:
+            return Target(path, shown, f"[{name} does not exist; used {shown}, which is spelled so on disk.]\n")
+        return Target(path, shown)
 
     def _spelling_on_disk(self, folder: Path, part: str) -> str:
         if re.fullmatch(r"[!-&(-~]*", part) or not os.path.isdir(folder) or self.layout.is_hidden(folder):
@@ -116,7 +118,7 @@ class Files:
         self._known_lines.setdefault(target.path, set()).update(map(hash, lines))
 
     def known_lines(self, target: Target) -> set[int] | None:
-        """Their hashes; None if the model has not read this file."""
+        """The hashes of the lines that the model knows; None if the model has not read this file."""
         return self._known_lines.get(target.path)
 
     def is_stale(self, target: Target, data: bytes) -> bool:

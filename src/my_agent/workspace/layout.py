@@ -7,7 +7,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Layout:
-    """All paths are absolute, with links resolved."""
+    """The places that matter in a workspace. All paths are absolute, with links resolved."""
 
     root: Path
     spill: Path
@@ -29,7 +29,7 @@ class Layout:
 
 
 def folded(name: str) -> str:
-    """The same for all spellings that a disk may take for one name: some ignore case, and how accents are encoded."""
+    """A name in one spelling for all that a disk may take for it: some ignore case, and how accents are encoded."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFD", name.casefold())
 
 

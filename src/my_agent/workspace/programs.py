@@ -28,7 +28,7 @@ def home_folder() -> Path:
 
 @lru_cache
 def _resolved(name: str) -> Path:
-    """For places that stay where they are, and are asked for before every command."""
+    """A cached real path, for places that stay where they are and are asked for before every command."""
     return Path(name).resolve()
 
 

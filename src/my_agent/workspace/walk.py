@@ -68,12 +68,12 @@ def project_top(root: Path) -> Path:
 
 @lru_cache
 def _markers(folder: Path) -> list[tuple[Path, str]]:
-    """Every snapshot asks, and building the paths costs more than looking."""
+    """Each place where a `.git` may lie. Cached, since every snapshot asks, and paths are slow to build."""
     return [(place, f"{place}/.git") for place in (folder, *folder.parents)]
 
 
 def rules_above(root: Path) -> list[Rules]:
-    """From the top of the repository that the workspace lies in, unless they leave the whole workspace out of it."""
+    """The ignore rules of the repository around the workspace, unless they leave the whole workspace out."""
     if (top := repository_top(root)) is None or top == root:
         return []
     rules = _rules_down(top, root, [], restart=False)
@@ -82,14 +82,14 @@ def rules_above(root: Path) -> list[Rules]:
 
 
 def _inherited(layout: Layout, start: Path) -> list[Rules]:
-    """If the rules ignore `start`, it was asked for in spite of them."""
+    """The rules that hold at `start`. If they ignore it, it was asked for in spite of them."""
     if not start.is_relative_to(layout.root):
         return []
     return _rules_down(layout.root, start, rules_above(layout.root), restart=True)
 
 
 def _rules_down(top: Path, bottom: Path, rules: list[Rules], restart: bool) -> list[Rules]:
-    """Those that `bottom` inherits. At an ignored folder they are dropped, and with `restart` begin again below it."""
+    """The rules that `bottom` inherits. An ignored folder drops them, and with `restart` they begin again below."""
     folder = as_folder(top)
     for name in bottom.relative_to(top).parts:
         rules = read_rules(folder) + rules

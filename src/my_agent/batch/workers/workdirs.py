@@ -102,7 +102,10 @@ def pack(source: Source, settings: Settings, secret: Collection[Path]) -> bytes:
 
 
 def guards_for(workspaces: Iterable[Path]) -> tuple[Path, ...]:
-    """Sandboxes may write the temp folders. An original in one is guarded from the top, so that many need one mount."""
+    """The folders to keep read-only for originals that lie in a temp folder, which sandboxes may write.
+
+    Each is guarded from the top, so that many need one mount.
+    """
     places = {place for folder in workspaces for place in (folder, *find_repository(folder).folders)}
     temp = temp_folders()
     tops = (next((above for above in (place, *place.parents) if above.parent in temp), None) for place in places)
