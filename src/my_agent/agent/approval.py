@@ -27,7 +27,7 @@ class DeniedError(ToolError):
 
 
 class Authorized(NamedTuple):
-    """The arguments are as the hooks left them."""
+    """A call that may run, with its arguments as the hooks left them."""
 
     raw: dict[str, Any]
     args: BaseModel
@@ -46,7 +46,7 @@ async def authorize(
     rewrite: bool = True,
     for_check: bool = False,
 ) -> Authorized:
-    """For tool calls and models' checks alike. The user is not asked again about the arguments in `approved`.
+    """Rule on a tool call or a model's check. The user is not asked again about the arguments in `approved`.
 
     `rewrite` is off for arguments that the hooks have rewritten already.
     """
@@ -71,7 +71,7 @@ async def authorize(
 
 
 def _mode(state: RunState, intent: Intent) -> Mode:
-    """What the user allowed with the plan is ruled on as in `autonomous`, so what undo cannot mend still asks."""
+    """The mode for a call. What was allowed with the plan is `autonomous`: what undo cannot mend still asks."""
     checks = state.allowed_checks
     if state.started.mode != "review" or checks is None:
         return state.started.mode
@@ -86,7 +86,7 @@ def _ruling(run: Run, intent: Intent) -> Ruling:
 async def _answer(
     run: Run, interactor: Interactor, request: ApprovalRequested, intent: Intent, by_hook: bool
 ) -> Approval:
-    """A change of mode while the prompt is open may settle it, but never allows what a hook asks about."""
+    """The user's answer. A change of mode meanwhile may settle it, but never allows what a hook asks about."""
     async with started([interactor.approve(request)]) as (answer,):
         while not answer.done():
             if (ruling := _ruling(run, intent)).decision == "deny" or (ruling.decision == "allow" and not by_hook):

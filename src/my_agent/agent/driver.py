@@ -123,7 +123,7 @@ class Driver(Run):
             self.move(state.resume_to or State.IDLE)
 
     async def drive(self, work: Work = follow_table) -> None:
-        """Return at a final state. Cancelling the task ends the run as CANCELLED, and this still returns."""
+        """Drive the run to a final state. Cancelling the task ends it as CANCELLED, and this still returns."""
         try:
             if halt := await self._attempt(work):
                 await self._stop(halt)
@@ -156,7 +156,7 @@ class Driver(Run):
         return None
 
     async def _stop(self, halt: Halt) -> None:
-        """However it stops, the user learns what changed."""
+        """End the run early. However it stops, the user learns what changed."""
         try:
             await drop_early_reply(self)
             with contextlib.suppress(SnapshotError):

@@ -38,7 +38,7 @@ class Inquiry(NamedTuple):
     """Tools that this role has besides the reading ones."""
 
     async def ask(self, shape: type[M], read: Callable[[M], T]) -> T:
-        """`read` raises ValueError for an object that will not do. The model is then asked again, under a schema."""
+        """Ask for an object. If `read` raises ValueError for it, the model is asked again, under a schema."""
         run, thread = self.run, self.run.state.thread(self.scope)
         readers = run.services.tools.file_readers()
         tools = [*(tool for tool in run.services.tools if tool.name in readers), *self.own]

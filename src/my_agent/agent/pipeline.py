@@ -208,7 +208,7 @@ class Pipeline:
         return result.model_copy(update={"text": text, "detail": detail.model_copy(update={"spill": spill})})
 
     def _with_instructions(self, ready: Ready, result: ToolResult) -> ToolResult:
-        """A folder's own instructions arrive with the first call that touches it."""
+        """The result with a folder's own instructions, if this is the first call that touches it."""
         text = result.text
         for name, instructions in self.run.services.instructions.nested(ready.intent.paths):
             if (self.scope, name) not in self.run.told:
@@ -218,7 +218,7 @@ class Pipeline:
 
 
 def _failure(call: ToolCall, error: Exception) -> ToolResult:
-    """A tool's failure is a result. What stops the whole run passes through."""
+    """The result for a tool's failure. What stops the whole run passes through."""
     if isinstance(error, Halt | SnapshotError):
         raise error
     if isinstance(error, ValidationError):

@@ -64,7 +64,7 @@ def parse(text: str, shape: type[M]) -> M:
 
 
 def constrained(request: ModelRequest, shape: type[BaseModel]) -> ModelRequest:
-    """For asking again: the server enforces `shape` if it can. Many cannot beside tools, so those go."""
+    """The request with `shape` for the server to enforce, and no tools, beside which many cannot."""
     messages: list[Message] = []
     for message in map(_as_text, request.messages):
         if messages and messages[-1].role == message.role:
@@ -76,7 +76,7 @@ def constrained(request: ModelRequest, shape: type[BaseModel]) -> ModelRequest:
 
 
 def _as_text(message: Message) -> Message:
-    """Some servers refuse calls and results in a request without tools."""
+    """Calls and results as text, since some servers refuse them in a request without tools."""
     if message.role == "tool":
         result = Text(text=sections(message.tokens, tool_results=message.text or "(no output)"))
         return Message(role="user", parts=(result, *message.images))
@@ -121,7 +121,7 @@ async def ask_object(
     *,
     thinking: Thinking | None = None,
 ) -> T:
-    """`read` raises ValueError for a reply that will not do, and the model is asked again with that error."""
+    """Ask for an object. If `read` raises ValueError for a reply, the model is asked again with that error."""
     correction: tuple[Message, ...] = ()
     shape: type[BaseModel] | None = None
 

@@ -36,7 +36,7 @@ class LoopSpec(NamedTuple):
 
 
 def allowed_in(run: Run, step: str | None) -> list[str]:
-    """A step's list narrows what may run. The tools that are sent stay the same, so the prefix cache keeps hitting."""
+    """The tools that a step may run. Those that are sent stay the same, so the prefix cache keeps hitting."""
     listed = run.state.steps[step].step.allowed_tools if step else None
     free = ("read", "session", "delegate")  # A subagent inherits the step's list.
     return [tool.name for tool in run.services.tools if listed is None or tool.name in listed or tool.effect in free]
@@ -87,14 +87,14 @@ async def tool_loop(run: Run, spec: LoopSpec, max_turns: int) -> bool:
 
 
 def _name_the_checks(run: Run) -> None:
-    """The first request went out before the analyzer had proposed any, so the executor learns of them in its second."""
+    """Tell the executor of the analyzer's checks, which came after its first request had gone out."""
     state, main = run.state, run.state.thread()
     if not state.plan and state.model_checks and main.turns == 1 and main.entries[-1].message.role == "tool":
         run.commit(NoteAdded(kind="reminder", text=prompt("checks_ahead", checks=bullets(state.model_checks))))
 
 
 def _guard(run: Run, scope: Scope) -> None:
-    """A run that is getting nowhere is warned once, then stopped."""
+    """Warn a run that is getting nowhere once, then stop it."""
     thread = run.state.thread(scope)
     if thread.entries and thread.entries[-1].message.role == "assistant":
         run.commit(NoteAdded(kind="reminder", text=prompt("cut_off"), role=scope.role), scope)

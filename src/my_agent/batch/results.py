@@ -79,7 +79,7 @@ class Row:
 
 
 class Results:
-    """`runs`, if there is such a store, gets a link to each log, so that a run's id opens it too."""
+    """A batch's results folder. `runs`, if given, gets a link to each log, so that a run's id opens it too."""
 
     def __init__(self, folder: Path, runs: JsonlEventStore | None) -> None:
         self.folder = folder
@@ -109,7 +109,7 @@ class Results:
             ) from None
 
     def add(self, task: Task, report: Report) -> Row:
-        """The line comes last, so that it never speaks of a file that is not there."""
+        """Store a task's result. The line comes last, so that it never speaks of a file that is not there."""
         assert self._writer
         stem = file_stem(task.id)
         (self.folder / stem).parent.mkdir(parents=True, exist_ok=True)
@@ -167,7 +167,7 @@ class Results:
         draft.replace(self._file)
 
     def _read(self, line: bytes, number: int, warn: Warn) -> TaskResult | None:
-        """None for a line that was torn. One that is whole and not ours must not be written over."""
+        """The result in a line, or None if it was torn. A whole one that is not ours must not be written over."""
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):

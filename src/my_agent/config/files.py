@@ -61,7 +61,7 @@ def write_config(path: Path, keys: dict[str, Any]) -> None:
 
 
 def add_allow_rules(path: Path, rules: Sequence[str]) -> None:
-    """Into the list that is there, if one is, so that its comments stay."""
+    """Add rules to `permissions.allow`, inside the list if there is one, so that its comments stay."""
     import json5
 
     text = read_text(path, MAX_BYTES) if path.exists() else ""

@@ -98,7 +98,7 @@ def save_setting(settings: Settings, **keys: Any) -> None:
 
 
 def save_key(settings: Settings, variable: str, key: str) -> Settings:
-    """Store it where only the user can read it."""
+    """Store a key where only the user can read it."""
     write_env(settings.env_file, variable, key)
     return replace(settings, variables={**settings.variables, variable: key})
 
@@ -136,7 +136,7 @@ def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_mini_agent_choice(data: dict[str, Any], environment: Environment) -> dict[str, Any]:
-    """In mini-agent's `.env`, MINI_AGENT_MODEL names a provider, and GLM_MODEL or DEEPSEEK_MODEL its model."""
+    """The configuration with the provider and model that mini-agent's variables choose."""
     config, chosen = Config.model_validate(data), environment.mini_agent_model.lower()
     if chosen and chosen not in PROFILES:
         known = ", ".join(PROFILES)

@@ -13,7 +13,7 @@ from my_agent.store.redaction import Redactor
 
 
 def choice_for(config: Config, role: Role, name: str | None = None) -> ModelChoice:
-    """A role that names its own provider or address inherits nothing, so no key goes to the wrong host."""
+    """A role's model settings. With its own provider or address it inherits none, so no key goes astray."""
     own = config.roles.get(role, ModelChoice()).model_dump(exclude_none=True)
     if model := name or own.get("model") or (config.review.model if role == "judge" else None):
         own["model"] = model
@@ -26,7 +26,7 @@ def choice_for(config: Config, role: Role, name: str | None = None) -> ModelChoi
 
 
 class ModelPool:
-    """Roles with the same endpoint share one model, and so its connections."""
+    """The model for each role. Roles with the same endpoint share one, and so its connections."""
 
     def __init__(
         self, settings: Settings, providers: Mapping[str, Callable[[Endpoint], Model]], redactor: Redactor

@@ -44,7 +44,7 @@ class Disconnected(Exception):
 
 
 class Requests:
-    """Those that await an answer. Their deadlines stand still while the server has a question open to the user."""
+    """The requests that await an answer. Their deadlines stand still while the user is being asked."""
 
     def __init__(self, server: str, host: Host) -> None:
         self._server = server
@@ -112,7 +112,7 @@ class Session:
         return [_prompt(prompt) for page in pages for prompt in page.prompts]
 
     async def has_resources(self) -> bool:
-        """Servers built on an SDK declare the capability even when they have none."""
+        """Whether it really has any: servers built on an SDK declare the capability even with none."""
         if not self._offers.resources:
             return False
         return bool((await self._client.list_resources()).resources or await self._templates())
@@ -140,7 +140,7 @@ class Session:
             return _with_notes(tool_result(await self._client.call_tool(tool, arguments, None, report)), notes)
 
     async def listen(self, on_gap: Callable[[], None]) -> None:
-        """From revision 2026-07-28, changes are announced only on a stream that the client opens."""
+        """Open the stream on which, from revision 2026-07-28, a server announces changes."""
         tools, prompts, resources = (
             bool(offer and offer.list_changed)
             for offer in (self._offers.tools, self._offers.prompts, self._offers.resources)
@@ -169,7 +169,7 @@ class Session:
 
     @contextmanager
     def _request(self) -> Iterator[list[str]]:
-        """Raises `Disconnected`, the SDK's `AuthorizationRequiredError`, or for all else `ToolError`."""
+        """Send one request. Raises `Disconnected`, the SDK's `AuthorizationRequiredError`, or `ToolError`."""
         notes: list[str] = []
         try:
             with self._requests.open(self._timeout) as notes:
@@ -193,7 +193,7 @@ async def connect(
     on_change: Callable[[], None],
     on_end: Callable[[], None],
 ) -> AsyncIterator[Session]:
-    """Enter and leave this in one task. `on_end` is called if the server closes the connection."""
+    """Open a session; enter and leave it in one task. `on_end` is called if the server closes the connection."""
     failures: list[Exception] = []
     for transport in config.transports:
         link = Link(config, transport, log, login.auth if login else None)

@@ -31,7 +31,7 @@ Word = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinst
 
 
 class OAuthOptions(Frozen):
-    """In our spelling or Claude Code's. All may be left out where the server registers clients by itself."""
+    """Login settings, in our spelling or Claude Code's. A server that registers clients needs none."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, alias_generator=to_camel, validate_by_name=True)
 
@@ -44,7 +44,7 @@ class OAuthOptions(Frozen):
 
 
 class _Entry(Frozen):
-    """Keys that only other clients understand are ignored."""
+    """One server's keys as written. Those that only other clients understand are ignored."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -99,7 +99,7 @@ class Declaration:
     variables: Mapping[str, str]
 
     def resolve(self) -> ServerConfig | None:
-        """None for a server that is switched off."""
+        """The server's configuration, or None if it is switched off."""
         if not isinstance(self.entry, dict):
             raise UsageError("its entry must be an object with `command` or `url`")
         try:
@@ -138,7 +138,7 @@ class Declaration:
         return given.model_copy(update={key: self._expand(value) for key, value in given if isinstance(value, str)})
 
     def _command_line(self, entry: _Entry) -> list[str]:
-        """People put a whole command line in `command`, and a program's path may hold spaces too."""
+        """The program and its arguments. `command` may hold a whole command line, or a path with spaces."""
         if " " not in entry.command.strip() or os.path.exists(self.workspace / self._locate(entry.command)):
             return [entry.command, *entry.args]
         try:

@@ -96,7 +96,7 @@ class Server:
         return result
 
     async def request(self, send: Callable[["Session"], Awaitable[T]]) -> T:
-        """One that is refused for want of a login has had no effect, so it is sent again if the user logs in."""
+        """Make a request. One refused for want of a login had no effect, so it is sent again after a login."""
         from mcp.client.oauth import AuthorizationRequiredError
 
         try:
@@ -115,7 +115,7 @@ class Server:
         raise ToolError(problem)
 
     async def log_in(self, scopes: Sequence[str], tell: Warn) -> None:
-        """Through the browser, and then connect again. Raises `UsageError` if either fails."""
+        """Log in through the browser, and connect again. Raises `UsageError` if either fails."""
         login = await self._oauth()
         if self.state == "idle":
             self.start()
@@ -144,7 +144,7 @@ class Server:
                 self._settled_scopes.clear()
 
     async def log_out(self) -> str:
-        """Says what was done."""
+        """Log out, and return a sentence that says what was done."""
         revoked = await (await self._oauth()).sign_out()
         if revoked is None:
             return tr("There is no login for {name}.", name=self.name)
@@ -198,7 +198,7 @@ class Server:
         return True
 
     async def _send(self, send: Callable[["Session"], Awaitable[T]]) -> T:
-        """A server that has died is started again, but a call that it died under is never repeated."""
+        """Send a request, restarting a server that has died. A call that it died under is never repeated."""
         from my_agent.mcp.client import Disconnected
 
         self.start()
@@ -321,7 +321,7 @@ class Server:
 
 
 async def _optional(listing: Awaitable[T], otherwise: T, problems: list[str]) -> T:
-    """A fault in its prompts or resources should not cost a server its tools."""
+    """The listing, or `otherwise`: a fault in its prompts or resources should not cost a server its tools."""
     from my_agent.mcp.client import describe
 
     try:

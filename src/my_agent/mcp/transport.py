@@ -65,7 +65,7 @@ class Link:
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
-        """Relayed, because the SDK tells of a closed connection only by failing the next call."""
+        """The connection's streams, relayed because the SDK tells of a close only by failing the next call."""
         sender, relayed = anyio.create_memory_object_stream[Any]()
 
         async def relay(incoming: AsyncIterator[Any]) -> None:
@@ -116,7 +116,7 @@ class Link:
 
 
 def _set_schemas_aside(result: dict[str, Any]) -> None:
-    """The SDK refuses a whole list of tools over one odd schema, so it is shown only the part that it uses."""
+    """Hide from the SDK the parts of schemas that it does not use: one odd one fails its whole list."""
     tools = result.get("tools")
     for tool in tools if isinstance(tools, list) else ():
         if isinstance(tool, dict):

@@ -50,7 +50,7 @@ def is_loopback(url: str) -> bool:
 
 
 def is_nearby(url: str) -> bool:
-    """On this machine or its private network, where servers often run without a key."""
+    """Whether it is on this machine or its private network, where servers often run without a key."""
     host = host_of(url)
     address = _address(host)
     return address.is_private if address else "." not in host or host.endswith((".localhost", ".local", ".internal"))
@@ -71,7 +71,7 @@ def proxy_for(url: str) -> str | None:
 
 
 def _is_excepted(host: str, no_proxy: str) -> bool:
-    """The forms of NO_PROXY that urllib does not know: address ranges, `*.domain`, and `*` among other entries."""
+    """Whether NO_PROXY names it in a form that urllib lacks: a range, `*.domain`, or `*` among other entries."""
     address = _address(host)
     for entry in no_proxy.lower().replace(",", " ").split():
         if entry == "*" or (entry.startswith("*.") and f".{host}".endswith(entry[1:])):

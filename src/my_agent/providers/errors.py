@@ -156,7 +156,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def _wait_in(body: Any, text: str) -> float | None:
-    """Gemini names its wait in `RetryInfo`; Groq, OpenAI and Azure in words such as "try again in 1m2.5s"."""
+    """The seconds to wait, from Gemini's `RetryInfo` or from words such as "try again in 1m2.5s"."""
     error = _error_object(body)
     details = error.get("details") if isinstance(error, dict) else None
     delays = [item.get("retryDelay") for item in details if isinstance(item, dict)] if isinstance(details, list) else []

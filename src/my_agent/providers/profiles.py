@@ -76,7 +76,7 @@ def _template_thinking(level: Thinking, model: str) -> dict[str, Any]:
 
 
 def _generic_thinking(level: Thinking, model: str) -> dict[str, Any]:
-    """There is no common word for "off", which the analyzer always asks for, so nothing is sent."""
+    """The fields for a thinking level on an unknown server. "off" has no common word, so it sends none."""
     return {} if level == "off" else _effort(level, model)
 
 

@@ -108,7 +108,7 @@ class Transport:
         return asyncio.get_running_loop().time() + (seconds or self._endpoint.idle_timeout * KEEP_ALIVE_FACTOR)
 
     def _postpone(self, watchdog: asyncio.Timeout) -> None:
-        """Not for every token, since a new timer costs as much as reading one."""
+        """Move the deadline on, though not for every token: a new timer costs as much as reading one."""
         if (deadline := self._deadline()) - (watchdog.when() or 0) > self._endpoint.idle_timeout / 100:
             watchdog.reschedule(deadline)
 

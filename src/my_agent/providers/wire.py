@@ -192,7 +192,7 @@ class BaseWire(ABC):
         lookup: asyncio.Future[Listing | None] | None = None
 
         def look_up_price() -> None:
-            """While the model writes, so that neither start-up nor the request waits for it."""
+            """Start the search while the model writes, so that neither start-up nor the request waits."""
             nonlocal lookup
             if self._listing_is_due:
                 lookup = asyncio.get_running_loop().run_in_executor(None, find_listing, self.endpoint)
@@ -227,7 +227,7 @@ class BaseWire(ABC):
 
 
 def _estimate(request: ModelRequest, reply: Message) -> Counts:
-    """For a server that reports no usage, so that budgets still hold."""
+    """Estimated counts for a server that reports no usage, so that budgets still hold."""
     tools = "".join(tool.name + tool.description + dumps(tool.parameters).decode() for tool in request.tools)
     prompt = estimate_tokens(request.system + tools) + sum(message.tokens for message in request.messages)
     return Counts(prompt, 0, reply.tokens)

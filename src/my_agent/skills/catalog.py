@@ -23,7 +23,7 @@ _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
 
 
 def bundled_folder() -> Path:
-    """A wheel holds the bundled skills inside this package; a checkout has them beside `src`."""
+    """The folder of the bundled skills: inside this package in a wheel, beside `src` in a checkout."""
     here = Path(__file__).resolve().parent
     return here / "bundled" if (here / "bundled").is_dir() else here.parents[2] / "skills"
 
@@ -52,7 +52,7 @@ class Skills:
         return iter(self._skills.values())
 
     def get(self, name: str) -> Skill | None:
-        """A plugin's skill is `plugin:name`, and also has the bare name if no earlier skill has."""
+        """A skill by name. A plugin's is `plugin:name`, and has the bare name too if no earlier skill has."""
         bare = (skill for skill in self if skill.plugin_root and skill.name.partition(":")[2] == name)
         return self._skills.get(name) or next(bare, None)
 

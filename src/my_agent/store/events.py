@@ -22,7 +22,7 @@ _TAIL_BYTES = 1024
 
 
 def new_run_id() -> str:
-    """Ids sort by their time of birth."""
+    """A new id. Ids sort by the time when they were made."""
     now = datetime.now(UTC)
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 16:04x}{secrets.token_hex(2)}"
 
@@ -56,7 +56,7 @@ class JsonlEventStore:
         return self._decoded(self._lines(run_id), f"run {run_id} in {self.directory}")
 
     def read(self, path: Path) -> list[Event]:
-        """The same, for a log under any name."""
+        """The events of a log under any name."""
         return self._decoded(read_lines(path), str(path))
 
     @collector_paused()
@@ -87,7 +87,7 @@ class JsonlEventStore:
         lock_path(self.path(run_id)).unlink(missing_ok=True)
 
     def runs(self, workspace: Path, user: str) -> Iterator[RunSummary]:
-        """Newest first. Only the two ends of each log are read."""
+        """The stored runs, newest first. Only the two ends of each log are read."""
         for run_id in sorted(self._ids(), reverse=True):
             first, last = map(decode, self._ends(run_id))
             started = first.data if first else None
@@ -105,7 +105,7 @@ class JsonlEventStore:
                 yield RunSummary(run_id, first.time, started, finished)
 
     def resolve(self, ref: str, workspace: Path, user: str) -> str:
-        """`ref` is an id, a unique prefix or `last`."""
+        """The run id for `ref`, which is an id, a unique prefix or `last`."""
         if ref == "last":
             if newest := next(self.runs(workspace, user), None):
                 return newest.run_id
@@ -156,7 +156,7 @@ class MemoryLog(deque[bytes]):
 
 
 class MemoryEventStore(JsonlEventStore):
-    """The same, with nothing on disk."""
+    """An event store with nothing on disk."""
 
     def __init__(self) -> None:
         super().__init__("memory")

@@ -55,7 +55,7 @@ class JsonlWriter:
             self._file.truncate(end)
 
     def append(self, line: bytes) -> None:
-        """`line` has no newline of its own."""
+        """Add `line`, which has no newline of its own."""
         try:
             self._file.write(line + b"\n")
             self._file.flush()

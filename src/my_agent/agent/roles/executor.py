@@ -37,7 +37,7 @@ async def execute(run: Run) -> State:
 
 
 async def work_on_answer(run: Run) -> State:
-    """Direct execution, and revising."""
+    """Work outside a plan's steps: direct execution, and revising."""
     if await tool_loop(run, executor(run), run.config.max_iterations):
         return State.REVIEWING
     if run.state.question:
@@ -52,7 +52,7 @@ async def _carry_out(run: Run, step: str) -> None:
 
 
 async def _make_room(run: Run) -> None:
-    """Steps share the earlier conversation, so it is compacted once for all of them and not by each."""
+    """Compact the earlier conversation, once for all the steps that share it."""
     if run.conversation.entries and not run.state.thread().compaction:
         spec = executor(run)
         room = run.room(MAIN) - gateway.overhead(ModelRequest("executor", spec.system, (), spec.tools))

@@ -54,7 +54,7 @@ async def apply_best(run: Run, making: Attempts, patches: Path) -> None:
 
 
 async def _take_best(run: Run, attempts: Sequence[Attempt]) -> Attempt:
-    """Take over its history. Whatever happens, every attempt's calls are counted."""
+    """Take over the best attempt's history. Whatever happens, every attempt's calls are counted."""
     deliberation: list[e.Update] = []
     adopted: Attempt | None = None
     try:
@@ -86,7 +86,7 @@ def _side_run(run: Run, attempts: Sequence[Attempt], emit: Callable[[e.Update], 
 
 
 def _adopt(run: Run, attempt: Attempt) -> None:
-    """One event for each of its own, since a compaction names messages by their run and number."""
+    """Log an attempt's events one for one, since a compaction names messages by their run and number."""
     old_id, new_id = attempt.result.run_id.encode(), run.state.run_id.encode()
     for event in takewhile(lambda event: not _is_ending(event.data), attempt.events[1:]):
         data = (decode(encode(event).replace(old_id, new_id)) or event).data
@@ -106,7 +106,7 @@ def _count(run: Run, events: Iterable[e.Event]) -> None:
 
 
 async def _apply(run: Run, winner: Attempt, patch_file: Path) -> None:
-    """All of it or none, and it stays only if what passed in the copy passes here too."""
+    """Apply all of an attempt's change or none. It stays only if what passed in the copy passes here too."""
     state = run.state
     held = [
         check.result.command
@@ -140,7 +140,7 @@ async def _apply(run: Run, winner: Attempt, patch_file: Path) -> None:
 
 
 async def _write(run: Run, winner: Attempt) -> list[str]:
-    """Returns the files that were left alone, since they are no longer as the attempt found them."""
+    """Write the files. Returns those left alone, since they are no longer as the attempt found them."""
     services = run.services
     if not winner.changes and not run.state.standing_checks:
         return []
@@ -154,7 +154,7 @@ async def _write(run: Run, winner: Attempt) -> list[str]:
 
 
 def _mutation(run: Run, name: str, subject: str) -> AbstractAsyncContextManager[None]:
-    """Logged like a tool call, which is how `undo` knows of it, even after a kill."""
+    """Log a change like a tool call, which is how `undo` knows of it, even after a kill."""
     call: dict[str, Any] = {"call_id": f"{name}_{run.state.seq}", "name": name}
 
     async def finish(segment: Segment) -> None:

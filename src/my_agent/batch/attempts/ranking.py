@@ -42,7 +42,7 @@ class _Choice(Frozen):
 
 
 def ranked(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """By evidence alone, the best first. Of those that did not pass, a question comes first: the user can act on it."""
+    """The attempts by evidence alone, best first. Among failures a question leads: the user can act on it."""
 
     def rank(attempt: Attempt) -> tuple[int, ...]:
         result = attempt.result
@@ -61,7 +61,7 @@ def ranked(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 
 def survivors(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """A finding that the judge accepted still rules an attempt out, if another shows that none was needed."""
+    """The attempts worth choosing from. Even an accepted finding rules one out, if another needed none."""
     passed = [attempt for attempt in ranked(attempts) if attempt.result.state == State.COMPLETED]
     return [attempt for attempt in passed if not attempt.result.findings] or passed
 

@@ -49,7 +49,7 @@ class RateLimitedPool(ModelPool):
 
 
 class _RateLimitedModel:
-    """Waiting out a rate limit here uses up neither the run's retries nor its budget of calls."""
+    """A model that waits out rate limits, using up neither the run's retries nor its budget of calls."""
 
     def __init__(self, model: Model, limits: Limits, delay: float) -> None:
         self.endpoint = model.endpoint

@@ -71,7 +71,7 @@ def run_job(settings: Settings, job: Job, link: BatchLink) -> Report:
 
 
 def supervise(settings: Settings, job: Job, workdir: WorkDir, link: BatchLink) -> Report:
-    """It blocks, and returns once the worker has ended."""
+    """Run a job in a worker process, and block until the worker has ended."""
     with _fork_server.new_worker() as connection:
         try:
             report = _follow(connection, (settings, job, workdir), link)
