@@ -31,7 +31,7 @@ _RUNS_NOTHING = re.compile(
 
 
 class Repository(NamedTuple):
-    """A repository, or with no folders, none."""
+    """A repository's own folders and files. With no folders it stands for no repository."""
 
     folders: tuple[Path, ...] = ()
     """Its git directory; for a worktree, the main one too."""

@@ -96,7 +96,7 @@ class Git(NamedTuple):
         return self.fields(*off, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
 
     def blobs(self, commit: str, paths: Collection[str]) -> dict[str, Blob | None]:
-        """Those of `paths` that the commit has. They are relative to `folder`."""
+        """The blobs of those `paths` that the commit has. The paths are relative to `folder`."""
         named = filter(None, paths) if len(paths) <= _MAX_NAMED else ()
         lines = self.fields("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *named)
         listed = (line.partition("\t") for line in lines)
@@ -104,7 +104,7 @@ class Git(NamedTuple):
 
     @contextmanager
     def blob_reader(self) -> Iterator[Callable[[str], bytes]]:
-        """Gives a function from an object's id to its content."""
+        """A function from an object's id to its content."""
 
         def read(id: str) -> bytes:
             assert process.stdin and process.stdout

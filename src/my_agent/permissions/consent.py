@@ -8,7 +8,7 @@ NO = ("n", "no", "否")
 
 
 async def confirm(interactor: Interactor | None, question: str) -> bool | None:
-    """None if there is nobody to ask, or the answer is neither yes nor no."""
+    """The user's yes or no. None if there is nobody to ask, or the answer is neither."""
     if interactor is None:
         return None
     if isinstance(interactor, Dialogs):

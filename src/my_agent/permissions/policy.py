@@ -79,7 +79,7 @@ class Policy:
         return msg("Allows every call of {tool} until the session ends.", tool=intent.tool)
 
     def rules_for(self, intent: Intent, mode: Mode, protect: Sequence[str] = ()) -> tuple[str, ...]:
-        """Allow rules that would let this call run unasked. None where no narrow rule does."""
+        """The allow rules that would let this call run unasked. Empty where no narrow rule does."""
         rules, known = tuple(dict.fromkeys(self._propose(intent))), len(self._allow)
         try:
             self.allow(rules)

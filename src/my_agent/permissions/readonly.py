@@ -84,7 +84,9 @@ def _is_fixed(word: Word) -> bool:
 
 def _wraps_a_reader(command: Command) -> bool:
     arguments = command.arguments
-    start = first_operand(arguments, ("-n", "-I")) + (command.program == "timeout")
+    start = first_operand(arguments, ("-n", "-I"))
+    if command.program == "timeout":  # Its first operand is a time.
+        start += 1
     own, inner = command.words[1 : start + 1], Command(command.words[start + 1 :])
     if not inner.words or inner.program in ("cd", "time", "timeout", "xargs") or not all(map(_is_fixed, own)):
         return False

@@ -40,7 +40,7 @@ def project_files(workspace: Path) -> list[Path]:
 
 
 def _has_hooks(settings: Path) -> bool:
-    """Nothing else in Claude Code's settings is read, and most projects' hold only permissions."""
+    """Whether Claude Code's settings hold hooks. Nothing else in them is read, and most hold only permissions."""
     try:
         return '"hooks"' in read_text(settings, _MAX_BYTES)
     except UsageError:
@@ -48,7 +48,7 @@ def _has_hooks(settings: Path) -> bool:
 
 
 class Trust:
-    """Trust is given to one folder, not to those below it: a repository cloned there is somebody else's."""
+    """The folders that the user trusts. Those below one do not count: a repository cloned there is somebody else's."""
 
     def __init__(self, data_dir: Path) -> None:
         self._file = data_dir / "trust.json"

@@ -23,6 +23,7 @@ _SYSTEM = "/bin /boot /dev /etc /lib /lib64 /proc /run /sbin /sys /usr /var/spoo
 
 
 def read_only(root: Path) -> list[Path]:
+    """The login files, secrets and system folders that lie in this workspace."""
     if not holds_home(root):
         return []
     paths = [Path.home() / name for name in (_RUN_LATER + _HOLD_SECRETS + _SYSTEM).split()]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from my_agent.proof.versions import join
+from my_agent.shell.folders import ExpectedFolder
 from my_agent.shell.options import first_operand, operands
 from my_agent.shell.syntax import Command, Script, UnreadableError, Word, parse
 from my_agent.shell.wrappers import SHELLS, inside
@@ -62,20 +63,18 @@ class Invocations:
         self._read(text, folder, False, 0)
 
     def _read(self, text: str, start: str, captured: bool, depth: int) -> None:
-        folders: dict[tuple[int, ...], str] = {(): start}
+        expected = ExpectedFolder(start)
         for script in _readable_parts(text):
             self._variables |= script.loops
             for command in script.commands:
-                around = (command.subshells[:count] for count in range(len(command.subshells), -1, -1))
-                folder = next(folders[shells] for shells in around if shells in folders)
+                folder = expected.of(command)
                 for name, _, value in (assignment.partition("=") for assignment in command.assignments):
                     self._variables[name] = self._expand(value, folder)
                 self.written.update(join(folder, self._expand(word.text, folder)) for word in command.writes)
                 words = tuple(Word(text) for word in command.words for text in self._values(word, folder))
-                if len(words) > 1 and words[0].text == "cd":
-                    folders[command.subshells] = join(folder, words[-1].text)
-                elif words:
-                    self._add(command._replace(words=words), folder, captured or command.captured, depth)
+                expanded = command._replace(words=words)
+                if words and not expected.follow(expanded):
+                    self._add(expanded, folder, captured or command.captured, depth)
 
     def _add(self, command: Command, folder: str, captured: bool, depth: int) -> None:
         own = Invocation(tuple(word.text for word in command.words), folder, captured)

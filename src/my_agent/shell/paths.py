@@ -39,7 +39,7 @@ class Located:
 
     command: Command
     folders: tuple[Path, ...]
-    """The likeliest comes first."""
+    """The folders, with links followed. The likeliest comes first."""
     lost: bool = False
     """An earlier `cd` could not be followed."""
 

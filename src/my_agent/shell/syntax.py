@@ -68,11 +68,11 @@ class UnreadableError(Exception):
 
 class Word(NamedTuple):
     text: str
-    """Without its quotes, and with the home folder filled in."""
+    """The word without its quotes, and with the home folder filled in."""
     known: bool = True
     """False if the value is only settled when the command runs."""
     pattern: str | None = None
-    """Set if the shell expands it to file names."""
+    """The pattern, if the shell expands the word to file names."""
 
 
 class Command(NamedTuple):
@@ -87,7 +87,7 @@ class Command(NamedTuple):
     captured: bool = False
     """Its output goes to another command or to a file."""
     subshells: tuple[int, ...] = ()
-    """Those that it runs in, outermost first. A `cd` ends with the innermost."""
+    """The subshells that it runs in, outermost first. A `cd` ends with the innermost."""
 
     @property
     def program(self) -> str:
@@ -297,7 +297,7 @@ class _Reader:
                     self.backticks(parts["heredoc_body"], depth)
 
     def backticks(self, node: Node, depth: int) -> None:
-        """tree-sitter sees none in here-documents or in `${x:-…}`."""
+        """Collect the commands in backticks, which tree-sitter does not see in here-documents or in `${x:-…}`."""
         for inner in re.findall(r"(?<!\\)`([^`]*)`", self.text(node)):
             self.script.commands += parse(inner, deeper(depth)).commands
 

@@ -74,7 +74,9 @@ def inside(command: Command) -> Iterator[Command | str]:
 def _wrapped(command: Command, wrapper: str) -> Iterator[Command | str]:
     words = command.words[len(wrapper.split()) :]
     texts = [word.text for word in words]
-    start = first_operand(texts, _WRAPPERS[wrapper].split()) + (wrapper in ("timeout", "flock"))
+    start = first_operand(texts, _WRAPPERS[wrapper].split())
+    if wrapper in ("timeout", "flock"):  # Their first operand is a time or a file.
+        start += 1
     if wrapper in ("eval", "watch") or (wrapper == "env" and "-S" in texts[:start]):
         yield " ".join(texts[start:])
         return
