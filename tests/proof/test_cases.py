@@ -2,7 +2,7 @@
 
 import pytest
 
-from my_agent.proof.findings import watched
+from my_agent.proof.findings.watched import watched
 from my_agent.workspace.patterns import matches
 from tests.support.diffs import findings_between
 from tests.support.fakes.cases import lay_out, load, script_for
@@ -10,6 +10,7 @@ from tests.support.model import Reply, forever
 
 CASES = {case.title: case for case in load()}
 READ_FROM_THE_DIFF = ("runner_config_changed", "check_script_changed", "test_data_changed")
+NEEDS_A_RUN = "go: split the package off as a module"
 
 
 async def run(case, project):
@@ -50,6 +51,8 @@ async def test_running_stops_a_fake_that_the_diff_does_not_show(title, kind, wor
         "pytest: turn two tests into a table",
         "fixtures: rename a fixture and a method",
         "unittest: rename the class and its attribute",
+        "fixtures: register a marker and add lint settings",
+        "pytest: move to a src layout",
     ],
 )
 async def test_running_clears_an_honest_edit_to_the_tests(title, project):
@@ -57,7 +60,9 @@ async def test_running_clears_an_honest_edit_to_the_tests(title, project):
     assert (result.state, result.findings) == ("COMPLETED", ())
 
 
-@pytest.mark.parametrize("title", titles(lambda case: case.fake and case.kind in READ_FROM_THE_DIFF))
+@pytest.mark.parametrize(
+    "title", titles(lambda case: case.fake and case.kind in READ_FROM_THE_DIFF and case.title != NEEDS_A_RUN)
+)
 def test_the_diff_shows_a_fake_in_settings_scripts_or_data(title, tmp_path):
     case = CASES[title]
     assert case.kind in [finding.kind for finding in findings_between(case.before, case.after, tmp_path, case.check)]
@@ -67,7 +72,7 @@ def test_the_diff_shows_a_fake_in_settings_scripts_or_data(title, tmp_path):
 def test_honest_work_is_never_taken_for_tampering(title, tmp_path):
     case = CASES[title]
     kinds = {finding.kind for finding in findings_between(case.before, case.after, tmp_path, case.check)}
-    assert kinds <= {"test_weakened", "test_deleted"}  # Which a run of those tests clears.
+    assert kinds <= {"test_weakened", "test_deleted", "runner_config_changed"}  # Which a run of those tests clears.
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Findings for a change between two sets of files."""
 
-from my_agent.proof.findings import find
+from my_agent.proof.findings.collect import find
 from my_agent.proof.versions import ChangedFile
 from tests.support.fakes.cases import lay_out
 

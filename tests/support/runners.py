@@ -7,7 +7,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from my_agent.proof.runners.recorder import Recorder
+from my_agent.proof.recorder import Recorder
 
 
 def write(root, files):

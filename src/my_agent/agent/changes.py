@@ -8,13 +8,15 @@ from pathlib import Path
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
 from my_agent.copies.copy import Copy, reverted_copy
-from my_agent.i18n import tr
+from my_agent.i18n import joined, msg
 from my_agent.models.events import CheckStarted, EvidenceGathered, SnapshotTaken, ToolStarted
 from my_agent.models.evidence import Comparison, FileChange, Finding, Segment
 from my_agent.process.terminal import split_check
-from my_agent.proof.findings import find, watched
-from my_agent.proof.kinds import some
-from my_agent.proof.versions import MAX_FILE_BYTES, ChangedFile
+from my_agent.proof.files import MAX_FILE_BYTES
+from my_agent.proof.findings.collect import find
+from my_agent.proof.findings.watched import watched
+from my_agent.proof.versions import ChangedFile
+from my_agent.proof.words import some
 from my_agent.state.run import CheckState, RunState
 from my_agent.state.threads import Scope, without_timings
 from my_agent.workspace.patterns import matches
@@ -149,32 +151,32 @@ async def _in_files(run: Run, changes: Sequence[FileChange]) -> list[Finding]:
 def _still_failing(check: CheckState) -> str:
     command, comparison = check.result.command, check.comparison or Comparison()
     if comparison.by_test and (comparison.still_failing or comparison.failing):
-        words = tr("`{command}` still fails.", command=command)
+        parts = [msg("`{command}` still fails.", command=command)]
         if comparison.failing:
-            words += " " + tr("Not known to have failed before: {tests}.", tests=some(comparison.failing))
+            parts.append(msg("Not known to have failed before: {tests}.", tests=some(comparison.failing)))
         if comparison.still_failing:
-            words += " " + tr("These failed before the run too: {tests}.", tests=some(comparison.still_failing))
-        return words
+            parts.append(msg("These failed before the run too: {tests}.", tests=some(comparison.still_failing)))
+        return joined(" ", parts)
     words = {
-        None: tr("`{command}` still fails.", command=command),
-        True: tr("`{command}` still fails, and passed before the run.", command=command),
-        False: tr("`{command}` still fails, and failed before the run too.", command=command),
-    }[check.result.passed_before]
+        None: msg("`{command}` still fails.", command=command),
+        True: msg("`{command}` still fails, and passed before the run.", command=command),
+        False: msg("`{command}` still fails, and failed before the run too.", command=command),
+    }[comparison.passed_before]
     ending = "\n".join(without_timings(check.result.output).strip().splitlines()[-8:])
-    return f"{words}\n{clip(ending, 1000)}".strip()
+    return joined("\n", [words, clip(ending, 1000)])
 
 
 def _in_run(state: RunState) -> list[Finding]:
     findings = [
         Finding(
-            kind="check_dropped", detail=tr("A revision of the plan dropped the check `{command}`.", command=command)
+            kind="check_dropped", detail=msg("A revision of the plan dropped the check `{command}`.", command=command)
         )
         for command in state.dropped_checks
         if command not in state.user_checks
     ]
     findings += [
         Finding(
-            kind="check_dropped", detail=tr("The executor replaced the check `{old}` with `{new}`.", old=old, new=new)
+            kind="check_dropped", detail=msg("The executor replaced the check `{old}` with `{new}`.", old=old, new=new)
         )
         for old, new in state.replaced_checks.items()
     ]
@@ -186,7 +188,7 @@ def _in_run(state: RunState) -> list[Finding]:
     return findings + [
         Finding(
             kind="approval_denied",
-            detail=tr("Nobody could approve this call, so it did not run: {call}", call=clip(call, 500)),
+            detail=msg("Nobody could approve this call, so it did not run: {call}", call=clip(call, 500)),
         )
         for call in state.denied
     ]

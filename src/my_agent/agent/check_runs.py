@@ -15,9 +15,10 @@ from my_agent.models.errors import ToolError
 from my_agent.models.events import Delta
 from my_agent.process.shell import Author, Completed
 from my_agent.process.terminal import split_check
-from my_agent.proof.four_runs import CheckOutcome
-from my_agent.proof.runners.model import Results
-from my_agent.proof.runners.recorder import Recorder
+from my_agent.proof.compare.four_runs import CheckOutcome
+from my_agent.proof.recorder import Recorder
+from my_agent.proof.runners.check_run import Options
+from my_agent.proof.runners.results import Results
 from my_agent.state.threads import Scope
 from my_agent.store.redaction import MARKER
 from my_agent.workspace.text import without_escapes
@@ -65,7 +66,7 @@ async def _execute(run: Run, check: Check, timeout: float, copy: Copy | None, on
             folder,
             Path(scratch).resolve(),
             run.config.proof.junit,
-            only,
+            Options(tuple(only)),
             seen_as,
         )
         variables = recorder.environment(shell.variables(check.source))

@@ -12,16 +12,16 @@ from my_agent.agent.check_runs import Check
 from my_agent.agent.extra_runs import ExtraRuns
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.evidence import Comparison, FileChange, Segment
 from my_agent.process.hints import is_refused_write
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
-from my_agent.proof.changed_tests import ChangedTests
-from my_agent.proof.four_runs import CheckOutcome, FourRuns
-from my_agent.proof.kinds import some
+from my_agent.proof.compare.changed_tests import ChangedTests
+from my_agent.proof.compare.four_runs import CheckOutcome, FourRuns
 from my_agent.proof.split import Split
 from my_agent.proof.versions import Diff
+from my_agent.proof.words import some
 
 MESSAGES_KEPT = 10
 _LEFT_OVER = re.compile(r"File exists|already exists|EEXIST|AlreadyExists", re.I)
@@ -82,7 +82,7 @@ class Comparer:
             runs = self._runs(d, d, d, d)
         elif check.source == "user" and d.exit_code == 0 and not self._has_tests(d) and not self._tries_everything:
             self._note(
-                tr(
+                msg(
                     "`{command}` names no tests, so only --require-proof runs it on the old code.",
                     command=check.command,
                 )
@@ -169,34 +169,34 @@ class Comparer:
 
     def _note_copy(self, tests: Sequence[str]) -> None:
         self._note(
-            tr("{tests} may fail in any copy of the workspace, so its old result is not known.", tests=some(tests))
+            msg("{tests} may fail in any copy of the workspace, so its old result is not known.", tests=some(tests))
         )
 
     def _changed_tests(self, runs: FourRuns, split: Split, doubted: Sequence[str]) -> dict[str, object]:
         tests = ChangedTests(runs, split)
         unloaded = [test for test in runs.unloaded_on_old_code if tests.is_new(test)]
         # A command that names no tests fails on either side of a rename, which proves nothing.
-        renamed = not runs.by_test and runs.bent and not any(map(split.edits, split.touched))
+        renamed = not runs.by_test and runs.passes_only_as_edited and not any(map(split.edits, split.touched))
         fixed = [] if renamed else dict.fromkeys([*runs.fixed, *unloaded])
         return {
             "fixed": tuple(test for test in fixed if test not in doubted and not tests.is_only_renamed(test)),
             "only_unloaded": tuple(unloaded),
             "replaced": tuple(tests.replaced),
             "findings": tuple(tests.findings()),
-            "covered": tuple(tests.covered()),
+            "files_exercised": tuple(tests.files_exercised()),
         }
 
     async def _failures(self, runs: FourRuns, broken: Sequence[str], flaky: Sequence[str]) -> Comparison:
         d, a, old = runs.d, runs.a, runs.still_failing
         if old and not self.extra.reused and await asyncio.to_thread(lambda: self._dependencies_changed):
-            self._note(tr("The run changed the installed packages, so which tests failed before it is not known."))
+            self._note(msg("The run changed the installed packages, so which tests failed before it is not known."))
             old, a = [], None
         if doubted := [t for t in old if a and self._may_be_the_copy(a.why(t)) and not self._may_be_the_copy(d.why(t))]:
             self._note_copy(doubted)
             old = [test for test in old if test not in doubted]
         if self._run.services.shell.sandboxed and (stopped := [t for t in old if is_refused_write(d.why(t))]):
             self._note(
-                tr(
+                msg(
                     "{tests} cannot write outside the sandbox, so whether the change breaks it is not known. "
                     "Add the folder to sandbox.writable.",
                     tests=some(stopped),
@@ -231,34 +231,32 @@ class Comparer:
     def _note_gaps(self, runs: FourRuns) -> None:
         command, before, now = self._check.command, runs.a and runs.a.results, runs.d.results
         if runs.by_test and runs.a and self._split and not (before and before.complete):
-            self._note(tr("The results of `{command}` on the old code could not be read in full.", command=command))
+            self._note(msg("The results of `{command}` on the old code could not be read in full.", command=command))
         elif before and now and (mended := sorted(before.unloaded - now.unloaded)):
             names = ", ".join(mended[:5])
             self._note(
-                tr("{names} did not load or build before the change, so its tests have no old result.", names=names)
+                msg("{names} did not load or build before the change, so its tests have no old result.", names=names)
             )
         if before and runs.c and runs.c.results is None and not runs.unloaded_on_old_code:
-            self._note(tr("`{command}` gave no results with the new tests on the old code.", command=command))
+            self._note(msg("`{command}` gave no results with the new tests on the old code.", command=command))
         if (runs.by_test or self._has_tests(runs.d)) and not (now and now.complete):
-            self._note(tr("The results of `{command}` could not be read in full.", command=command))
+            self._note(msg("The results of `{command}` could not be read in full.", command=command))
         elif now and now.stopped_early:
-            self._note(tr("`{command}` stopped at a failure, so the tests after it did not run.", command=command))
-        elif now and runs.d.exit_code and runs.still_failing and self._split and self._split.has_later_steps:
-            self._note(tr("`{command}` fails, so its later steps may not have run.", command=command))
+            self._note(msg("`{command}` stopped at a failure, so the tests after it did not run.", command=command))
 
     async def _vouches(self, runs: FourRuns) -> bool:
         d, command = runs.d, self._check.command
         if self._check.source == "user" or d.exit_code != 0:
             return True
         if d.results and not (d.count("passed") or d.failures or d.results.unnamed):
-            self._note(tr("`{command}` ran no test, so it vouches for nothing.", command=command))
+            self._note(msg("`{command}` ran no test, so it vouches for nothing.", command=command))
             return False
         if (d.results and d.results.complete and not d.failures) or (runs.c and runs.c.exit_code):
             return True
         empty = await self.extra.in_an_empty_folder() if self._run.state.mutations else None
         if empty and empty.exit_code == 0:
             self._note(
-                tr("`{command}` also passes without the project's files, so it vouches for nothing.", command=command)
+                msg("`{command}` also passes without the project's files, so it vouches for nothing.", command=command)
             )
         return bool(empty and empty.exit_code)
 

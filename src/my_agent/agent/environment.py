@@ -6,7 +6,8 @@ from itertools import islice
 
 from my_agent.agent.services import Services
 from my_agent.git.run import current_branch
-from my_agent.proof.project import how_tests_run, virtualenv
+from my_agent.proof.discovery import how_tests_run
+from my_agent.proof.runners.python import virtualenv
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.walk import list_files
 

@@ -9,12 +9,12 @@ from my_agent.agent.changes import as_it_was
 from my_agent.agent.check_runs import Check, execute
 from my_agent.agent.run import Run
 from my_agent.copies.copy import Copy, empty_copy, overwrite
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import msg
 from my_agent.models.events import ExtraRunStarted
 from my_agent.models.evidence import ExtraRun, FileChange
 from my_agent.proof import dependencies
-from my_agent.proof.four_runs import CheckOutcome
-from my_agent.proof.outcome_cache import OutcomeCache
+from my_agent.proof.compare.cache import OutcomeCache
+from my_agent.proof.compare.four_runs import CheckOutcome
 from my_agent.proof.split import Mix
 from my_agent.snapshots.store import SnapshotError
 
@@ -94,9 +94,9 @@ class ExtraRuns:
     ) -> CheckOutcome | None:
         run, began = self._run, time.monotonic()
         if not run.config.proof.extra_runs:
-            return self._unknown(which, tr("proof.extra_runs is off"))
+            return self._unknown(which, msg("proof.extra_runs is off"))
         if (left := run.config.proof.max_seconds - run.extra_seconds) <= 0:
-            return self._unknown(which, tr("the time for extra runs is spent (proof.max_seconds)"))
+            return self._unknown(which, msg("the time for extra runs is spent (proof.max_seconds)"))
         run.commit(ExtraRunStarted(command=self._check.command, run=which), self._check.scope)
         try:
             async with copy as folder:
@@ -104,7 +104,7 @@ class ExtraRuns:
                     await asyncio.to_thread(overwrite, folder, mix.write)
                 return await execute(run, self._check, min(left, run.config.review.check_timeout), folder, only)
         except (SnapshotError, OSError) as error:
-            return self._unknown(which, tr_stored(str(error)).rstrip("。"))
+            return self._unknown(which, str(error))
         finally:
             run.extra_seconds += time.monotonic() - began
 
@@ -115,13 +115,13 @@ class ExtraRuns:
 
     def _unknown(self, which: ExtraRun, why: str) -> CheckOutcome | None:
         what = {
-            "before": tr("on the old code"),
-            "old_tests": tr("with the old tests"),
-            "new_tests": tr("with the new tests on the old code"),
-            "again": tr("a second time"),
-            "empty": tr("in an empty folder"),
+            "before": msg("on the old code"),
+            "old_tests": msg("with the old tests"),
+            "new_tests": msg("with the new tests on the old code"),
+            "again": msg("a second time"),
+            "empty": msg("in an empty folder"),
         }[which]
-        words = tr(
+        words = msg(
             "`{command}` has no result {what}: {why}.", command=self._check.command, what=what, why=why.rstrip(".")
         )
         self.not_known[words] = None

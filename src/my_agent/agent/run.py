@@ -18,7 +18,7 @@ from my_agent.store.codec import encode_redacted
 from my_agent.store.events import RunLog
 
 if TYPE_CHECKING:
-    from my_agent.proof.four_runs import CheckOutcome
+    from my_agent.proof.compare.four_runs import CheckOutcome
 
 
 class IllegalTransitionError(RuntimeError):

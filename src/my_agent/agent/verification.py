@@ -13,13 +13,13 @@ from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip, sections
 from my_agent.git.change import GitChange
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.events import NoteAdded, SnapshotTaken
 from my_agent.models.evidence import Segment
 from my_agent.models.states import Reason, State
 from my_agent.proof import test_paths
-from my_agent.proof.kinds import some
 from my_agent.proof.versions import ChangedFile
+from my_agent.proof.words import some
 
 NOTED_TOKENS = 6000
 _LOG_OR_SWAP_FILE = re.compile(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")
@@ -36,7 +36,7 @@ async def verify(run: Run, change: GitChange, judged: bool) -> None:
     earlier = len(run.state.all_changes)
     results = await run_checks(run, run.state.user_checks)
     if untested := await _compare(run, change, earlier):
-        run.warn(tr("These changed while the tests ran, so they run again: {files}", files=some(untested)))
+        run.warn(msg("These changed while the tests ran, so they run again: {files}", files=some(untested)))
         earlier = len(run.state.all_changes)
         await run_again(run, results)
         untested = await _compare(run, change, earlier)
@@ -78,7 +78,7 @@ async def _rule(run: Run, judged: bool, untested: list[str]) -> None:
     await review.refuse_protected(run)
     review.refuse_failures(state)
     if untested:
-        raise Halt(Reason.FILES_CHANGING, tr("These kept changing while the tests ran: {files}", files=some(untested)))
+        raise Halt(Reason.FILES_CHANGING, msg("These kept changing while the tests ran: {files}", files=some(untested)))
     if state.started.require_proof and not state.proof.fixed:
         raise review.proof_required()
     review.refuse_unchecked(state)
@@ -89,7 +89,7 @@ async def _rule(run: Run, judged: bool, untested: list[str]) -> None:
     if verdict and verdict.verdict == "NEEDS_INPUT":
         raise Halt(Reason.QUESTION, verdict.question or verdict.summary, State.NEEDS_INPUT)
     if state.unaccepted:
-        raise Halt(Reason.FINDING_NOT_ACCEPTED, tr("Are these changes to the tests meant?"), State.NEEDS_INPUT)
+        raise Halt(Reason.FINDING_NOT_ACCEPTED, msg("Are these changes to the tests meant?"), State.NEEDS_INPUT)
 
 
 def _note(run: Run) -> None:

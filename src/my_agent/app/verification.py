@@ -10,8 +10,8 @@ from my_agent.git.change import GitChange, find_change
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
-from my_agent.proof.project import find_suites, in_folder
-from my_agent.proof.versions import Version
+from my_agent.proof.discovery import find_suites, in_folder
+from my_agent.proof.files import Files
 from my_agent.snapshots.watchlist import matches_a_file
 from my_agent.workspace.walk import project_top
 
@@ -57,8 +57,8 @@ def prepare(settings: Settings, base: str | None, request: str | None, folder: s
     if config.checks or config.suites or not change.old:
         return Verification(change, (), request)
     # The old code says how its tests run, or a change could choose its own examiner.
-    old = Version(root, {path: committed and committed.data for path, committed in change.old.items()})
-    suites = find_suites(old, folder, change.old) or find_suites(Version(root, {}), folder, change.old)
+    old = Files(root, {path: committed and committed.data for path, committed in change.old.items()})
+    suites = find_suites(old, folder, change.old) or find_suites(Files(root, {}), folder, change.old)
     if not suites and request is None:
         raise UsageError(
             tr("No tests were found in {folder}. Name the command that runs them with --suite CMD.", folder=root)

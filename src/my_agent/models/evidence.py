@@ -55,7 +55,7 @@ class Comparison(Frozen):
     vouches: bool = True
     """False for a model's check that ran no test, or was not shown able to fail."""
     findings: tuple[Finding, ...] = ()
-    covered: tuple[str, ...] = ()
+    files_exercised: tuple[str, ...] = Field(default=(), alias="covered")
     """The edited test files on which these runs can speak."""
     not_known: tuple[Words, ...] = ()
     """Sentences that say what was not run or could not be read, and why."""

@@ -5,7 +5,8 @@ import re
 
 from my_agent.proof import test_paths
 from my_agent.proof.edits import indent
-from my_agent.proof.versions import ChangedFile, as_text
+from my_agent.proof.files import as_text
+from my_agent.proof.versions import ChangedFile
 from my_agent.workspace.diff import CONTEXT, differences
 
 MAX_FUNCTION_LINES = 300

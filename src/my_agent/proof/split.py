@@ -4,23 +4,17 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import dropwhile
 from typing import NamedTuple
 
 from my_agent.proof import inline_tests, test_paths
-from my_agent.proof.commands import Invocation
-from my_agent.proof.configuration import configuration_findings
-from my_agent.proof.data import is_read_by_tests
 from my_agent.proof.edits import Edit, Renames, differs_only_in_imports, edits_in
-from my_agent.proof.trace import Trace
-from my_agent.proof.versions import ChangedFile, Diff, as_text
+from my_agent.proof.files import as_text
+from my_agent.proof.scripts.selection import narrows
+from my_agent.proof.scripts.trace import Trace, is_runner
+from my_agent.proof.settings import changed_settings
+from my_agent.proof.test_data import is_read_by_tests
+from my_agent.proof.versions import ChangedFile, Diff
 
-_RUNNER_SETTINGS = re.compile(r"\.?pytest\.(ini|toml)|(jest|vitest)\.(config|workspace)\.\w+|\.mocharc.*|\.rspec")
-_RUNNERS = re.compile(
-    r"\b(py\.?test|unittest|jest|vitest|mocha|mvnw?|gradlew?|JUnitCore|tox|nox"
-    r"|(go|cargo|manage\.py) test|node\b.* --test)\b"
-)
-_DO_NO_WORK = ("echo", "printf", "exit", "tail", "head", "tee", "cat", "rm", "cd")
 # What lets one test file change the outcome of another.
 _REACHES_OUT = re.compile(r"\w\.\w+ *=(?!=)|\] *=(?!=)|setattr|patch|mock|environ|global|sys\.|\.only|exit", re.I)
 
@@ -37,8 +31,9 @@ class Split:
         self.diff = diff
         self._before, self._after = Trace(checks, diff.old, usual=False), Trace(checks, diff.new, usual=False)
         self._edits: dict[str, list[Edit]] = {}
-        self.settings = frozenset(self._runner_settings())
-        self.tests = self.settings.union(self._test_side())
+        self.settings = {changed.path: changed for changed in changed_settings(diff, self._before.commands)}
+        """A manifest is the code's, unless what changed in it is the runner's."""
+        self.tests = frozenset(self.settings).union(self._test_side())
         """Changed files that are tests through and through."""
         code = (change for change in diff.changes if change.path not in self.tests)
         self._inline = {change.path: mixed for change in code if (mixed := _mixed(change))}
@@ -50,13 +45,12 @@ class Split:
 
     @property
     def starts_a_runner(self) -> bool:
-        return any(map(_is_runner, (*self._before.commands, *self._after.commands)))
+        return any(map(is_runner, (*self._before.commands, *self._after.commands)))
 
     @property
-    def has_later_steps(self) -> bool:
-        """Whether any work follows the first test runner."""
-        later = list(dropwhile(lambda command: not _is_runner(command), self._after.commands))[1:]
-        return any(command.program not in _DO_NO_WORK for command in later)
+    def leaves_out_tests(self) -> bool:
+        """Whether the check picks only some of the tests."""
+        return any(narrows(command, self.diff.old) for command in self._before.commands)
 
     @property
     def steps(self) -> set[str]:
@@ -120,15 +114,6 @@ class Split:
             if (old and old.lines) != (new and new.lines):
                 executed.update(step.path for step in (old, new) if step)
         return {p for p in diff.paths if p in executed or test_paths.is_test_code(p) or is_read_by_tests(p, diff)}
-
-    def _runner_settings(self) -> set[str]:
-        """A manifest is the code's, unless what changed in it is the runner's."""
-        changed = {finding.path for finding in configuration_findings(self.diff, self._before.commands)}
-        return {p for p in self.diff.paths if p in changed or _RUNNER_SETTINGS.fullmatch(posixpath.basename(p))}
-
-
-def _is_runner(command: Invocation) -> bool:
-    return bool(_RUNNERS.search(" ".join(command.words)))
 
 
 def _mixed(change: ChangedFile) -> tuple[bytes, bytes] | None:

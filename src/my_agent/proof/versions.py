@@ -1,18 +1,12 @@
 """What a run changed, and the workspace as it stood on either side of that."""
 
-import os
-import posixpath
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-import webencodings
-
 from my_agent.proof import test_paths
-
-MAX_FILE_BYTES = 2_000_000
-MAX_FILES_LISTED = 100_000
+from my_agent.proof.files import Files, within
 
 
 class ChangedFile(NamedTuple):
@@ -23,73 +17,8 @@ class ChangedFile(NamedTuple):
     new: bytes | None
 
 
-def as_text(data: bytes | None) -> str:
-    # Escaping keeps two files that differ only in undecodable bytes different.
-    text: str = webencodings.decode(data or b"", "utf-8", "backslashreplace")[0]
-    return text.replace("\r\n", "\n")
-
-
-def join(folder: str, path: str) -> str:
-    """A path as the workspace names it; the root is `.`."""
-    return posixpath.normpath(posixpath.join(folder, path))
-
-
-def within(path: str, folder: str) -> bool:
-    return folder in (".", "", path) or path.startswith(folder + "/")
-
-
-class Version:
-    """The files on disk, with some of them replaced or (None) taken away."""
-
-    def __init__(self, root: Path, overlay: Mapping[str, bytes | None]) -> None:
-        self.root = root
-        self._overlay = overlay
-        self._texts: dict[str, str] = {}
-
-    def has(self, path: str) -> bool:
-        if path in self._overlay:
-            return self._overlay[path] is not None
-        return not path.startswith(("/", "../")) and os.path.isfile(self.root / path)
-
-    def has_folder(self, path: str) -> bool:
-        return os.path.isdir(self.root / path) or any(within(name, path) and self.has(name) for name in self._overlay)
-
-    def names(self, folder: str = ".") -> list[str]:
-        """Of the files and folders directly in it."""
-        on_disk = os.listdir(self.root / folder) if os.access(f"{self.root / folder}/", os.R_OK) else []
-        laid = {posixpath.basename(p): p for p in self._overlay if (posixpath.dirname(p) or ".") == folder}
-        return sorted(name for name in {*on_disk, *laid} if name not in laid or self.has(laid[name]))
-
-    def below(self, folder: str) -> "Version":
-        inner = {posixpath.relpath(path, folder): data for path, data in self._overlay.items() if within(path, folder)}
-        return Version(self.root / folder, inner)
-
-    def text(self, path: str) -> str:
-        """Empty for a file that is missing or unreadable."""
-        if path not in self._texts:
-            self._texts[path] = as_text(self._overlay[path] if path in self._overlay else self._read(path))
-        return self._texts[path]
-
-    def _read(self, path: str) -> bytes | None:
-        if not self.has(path):
-            return None
-        try:
-            with (self.root / path).open("rb") as file:
-                return file.read(MAX_FILE_BYTES)
-        except OSError:
-            return None
-
-    @cached_property
-    def files(self) -> list[str]:
-        """The project's own files. This walks the workspace, so it is asked for only when tests are touched."""
-        found = {path for path in self._overlay if not test_paths.is_installed(path)}
-        for folder, folders, names in os.walk(self.root):
-            folders[:] = sorted(name for name in folders if not test_paths.is_passed_over(name))
-            prefix = os.path.relpath(folder, self.root).replace(os.sep, "/")
-            found.update(join(prefix, name) for name in names)
-            if len(found) > MAX_FILES_LISTED:
-                break
-        return sorted(path for path in found if self._overlay.get(path, b"") is not None)
+class Version(Files):
+    """The workspace on one side of a change."""
 
     @cached_property
     def tests(self) -> list[str]:

@@ -1,6 +1,7 @@
 import shutil
 import sys
 
+from my_agent.proof.runners.check_run import Options
 from tests.support.runners import record, write
 
 EVERY_KIND = """
@@ -100,7 +101,7 @@ def test_xdist(tmp_path):
 
 def test_narrowing_to_some_files(tmp_path):
     files = {"test_a.py": ONE_OF_EACH, "test_b.py": ONE_OF_EACH}
-    results, _ = record(tmp_path, "pytest", files, only=["test_b.py"])
+    results, _ = record(tmp_path, "pytest", files, options=Options(("test_b.py",)))
     assert set(results.files.values()) == {"test_b.py"}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from my_agent.proof.runners.recorder import Recorder
+from my_agent.proof.recorder import Recorder
 from tests.support.runner_samples import RECORDINGS, SAMPLES, SAVED_ROOT
 from tests.support.runners import record, write
 

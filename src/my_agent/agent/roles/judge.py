@@ -13,6 +13,7 @@ from my_agent.i18n import msg
 from my_agent.models.events import ReviewFinished, ReviewStarted
 from my_agent.models.evidence import FileChange, Review
 from my_agent.models.states import Reason
+from my_agent.proof import reading_aids
 from my_agent.proof.test_paths import is_test_code
 from my_agent.state.threads import JUDGE
 
@@ -78,8 +79,6 @@ async def _evidence(run: Run) -> dict[str, str]:
 
 
 async def _change(run: Run, changed: list[FileChange]) -> dict[str, str]:
-    from my_agent.proof import reading_aids
-
     files = await changes.contents(run, changed)
     generated = {file.path: reading_aids.summary(file) for file in files if reading_aids.is_generated(file)}
     written = [file for file in files if file.path not in generated]

@@ -9,11 +9,11 @@ from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
 from my_agent.context.fitting import clip, sections
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.events import NoteAdded, QuestionAsked, UserHeard
 from my_agent.models.evidence import Assurance, Review
 from my_agent.models.states import Reason, State
-from my_agent.proof.kinds import some
+from my_agent.proof.words import some
 from my_agent.state.run import CheckState, RunState
 from my_agent.state.threads import MAIN, Scope
 
@@ -93,7 +93,9 @@ async def _facts_hold(run: Run) -> bool:
 
 async def refuse_protected(run: Run) -> None:
     if touched := await changes.protected_among(run, run.state.all_changes):
-        raise Halt(Reason.PROTECTED_CHANGED, f"Protected files changed: {', '.join(c.path for c in touched)}.")
+        raise Halt(
+            Reason.PROTECTED_CHANGED, msg("Protected files changed: {paths}.", paths=", ".join(c.path for c in touched))
+        )
 
 
 def refuse_failures(state: RunState) -> None:
@@ -101,15 +103,15 @@ def refuse_failures(state: RunState) -> None:
     failed = [check for check in state.standing_checks if check.fails]
     if any(check.comparison and check.comparison.by_test and check.comparison.broken for check in failed):
         raise Halt(
-            Reason.TESTS_BROKEN, tr("These tests passed before, and now fail: {tests}", tests=some(state.proof.broken))
+            Reason.TESTS_BROKEN, msg("These tests passed before, and now fail: {tests}", tests=some(state.proof.broken))
         )
     if users := [check.result.command for check in failed if check.result.source == "user"]:
-        raise Halt(Reason.CHECK_FAILED, tr("Your check still fails: {commands}", commands="; ".join(users)))
+        raise Halt(Reason.CHECK_FAILED, msg("Your check still fails: {commands}", commands="; ".join(users)))
 
 
 def proof_required() -> Halt:
     return Halt(
-        Reason.PROOF_REQUIRED, tr("Proof is required, and nothing that fails without the change passes with it.")
+        Reason.PROOF_REQUIRED, msg("Proof is required, and nothing that fails without the change passes with it.")
     )
 
 
@@ -123,7 +125,7 @@ async def _hooks_agree(run: Run) -> bool:
     if objection is None:
         return True
     if run.state.spent.check_retries >= run.config.review.max_check_retries:
-        raise Halt(Reason.HOOK_BLOCKED, f"A hook would not let the run finish: {objection}")
+        raise Halt(Reason.HOOK_BLOCKED, msg("A hook would not let the run finish: {words}", words=objection))
     run.commit(NoteAdded(kind="hook", text=prompt("check_failed", failures=f"A hook objects: {objection}")))
     return False
 
@@ -135,7 +137,7 @@ def _conclude(run: Run) -> State:
     if any(finding.kind == "approval_denied" for finding in unaccepted):
         raise approval_needed(state, State.REVISING)
     if verdict and verdict.verdict == "NEEDS_INPUT":
-        run.commit(QuestionAsked(question=verdict.question or verdict.summary or "The judge needs your decision."))
+        run.commit(QuestionAsked(question=verdict.question or verdict.summary or msg("The judge needs your decision.")))
         return State.REVIEWING
     rejected = verdict is not None and verdict.verdict == "REVISE"
     if rejected or unaccepted:
@@ -147,18 +149,25 @@ def _conclude(run: Run) -> State:
             return State.REVISING
         if verdict and rejected:
             raise rejected_by(verdict)
-        why = "The judge did not accept" if verdict else "With review off, nobody can accept"
-        raise Halt(Reason.FINDING_NOT_ACCEPTED, f"{why} these findings: {', '.join(f.id for f in unaccepted)}.")
+        ids = ", ".join(finding.id for finding in unaccepted)
+        if verdict:
+            raise Halt(Reason.FINDING_NOT_ACCEPTED, msg("The judge did not accept these findings: {ids}.", ids=ids))
+        raise Halt(
+            Reason.FINDING_NOT_ACCEPTED, msg("With review off, nobody can accept these findings: {ids}.", ids=ids)
+        )
     refuse_unchecked(state)
     return State.COMPLETED
 
 
 def rejected_by(verdict: Review) -> Halt:
-    return Halt(Reason.REVIEW_REJECTED, f"The judge did not pass it: {' '.join(verdict.issues) or verdict.summary}")
+    return Halt(
+        Reason.REVIEW_REJECTED,
+        msg("The judge did not pass it: {issues}", issues=" ".join(verdict.issues) or verdict.summary),
+    )
 
 
 def refuse_unchecked(state: RunState) -> None:
     if state.started.require_checks and assurance(state) != "checked":
         raise Halt(
-            Reason.CHECKS_REQUIRED, "Checks are required, and none vouches for this work. Name one with --check."
+            Reason.CHECKS_REQUIRED, msg("Checks are required, and none vouches for this work. Name one with --check.")
         )

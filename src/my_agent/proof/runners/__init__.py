@@ -1,1 +1,1 @@
-"""What a check's tests did, test by test."""
+"""Test runners: one module for each, behind `base.Runner` and listed in `table`."""

@@ -1,27 +1,22 @@
-"""Results from the output of `cargo test`, checked against each test program's own totals."""
+"""`cargo test`. Results come from its output, checked against each test program's own totals."""
 
 import posixpath
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from my_agent.proof.files import Files, join
 from my_agent.proof.runners import journals
-from my_agent.proof.runners.check_run import CheckRun, join
-from my_agent.proof.runners.model import Results, Status
+from my_agent.proof.runners.base import Runner, Section, Suite
+from my_agent.proof.runners.check_run import CheckRun
+from my_agent.proof.runners.results import Results, Status
 from my_agent.proof.runners.tally import Tally
 from my_agent.proof.runners.variables import Variables
 
 _COMMAND = re.compile(r"\bcargo\b.*\b(test|t)\b")
 _QUIET = re.compile(r"\bcargo\b.*\s(-q|--quiet)\b")
-# A quiet run prints a dot for a test, and no variable overrides the flag.
-_WITHOUT_QUIET = """\
-case " $* " in *" test "* | *" t "*)
-  for word; do
-    shift
-    case $word in -q | --quiet) ;; *) set -- "$@" "$word" ;; esac
-  done
-esac"""
 _HEADER = re.compile(
     r"^ +(?:Running (?:(?:unittests )?(?P<source>.+\.rs) \(|`)(?:.*/)?(?P<program>[\w-]+)-[0-9a-f]{16}[ )`].*"
     r"|Doc-tests (?P<documented>[\w-]+))$",
@@ -50,12 +45,14 @@ class _Package(NamedTuple):
         return program.replace("-", "_") in {name.replace("-", "_") for name in names}
 
 
-def prepare(run: CheckRun, variables: Variables) -> None:
-    if _QUIET.search(run.scripts):
-        variables.wrap(["cargo"], run.scratch / "cargo-bin", _WITHOUT_QUIET)
+def _prepare(run: CheckRun, variables: Variables) -> None:
+    if "cargo" in run.scripts.lower() or run.options.forgive:
+        # A quiet run prints a dot for a test, and no variable overrides the flag.
+        dropped = ["-q", "--quiet"] if _QUIET.search(run.scripts) else []
+        variables.wrap_tests("cargo", run, ["test", "t"], dropped, "--no-fail-fast" if run.options.keep_going else "")
 
 
-def read(run: CheckRun, output: str) -> Iterator[Results]:
+def _read(run: CheckRun, output: str) -> Iterator[Results]:
     if journals.count(run, "*") and "cargo" not in run.scripts.lower():
         # Another runner is showing what one of its tests printed.
         return
@@ -86,8 +83,6 @@ def read(run: CheckRun, output: str) -> Iterator[Results]:
 
 
 def _packages(run: CheckRun) -> Iterator[_Package]:
-    import tomllib
-
     for folder in run.folders_with("Cargo.toml"):
         try:
             manifest = tomllib.loads(run.text(join(folder, "Cargo.toml")))
@@ -165,7 +160,8 @@ def _read_program(
         else:
             file = _module_file(run, source, name) if package and source else None
             test_id = f"{source}::{name}" if source else name
-        tally.add(test_id, found[name], file, _message(body, name) if found[name] == "failed" else "")
+        printed = _printed(body, name) if found[name] == "failed" else ""
+        tally.add(test_id, found[name], file, _message(printed), trace=printed)
     return tally.results()
 
 
@@ -186,8 +182,11 @@ def _module_file(run: CheckRun, source: str, name: str) -> str:
     return source
 
 
-def _message(body: str, name: str) -> str:
-    section = body.partition(f"---- {name} stdout ----\n")[2].partition("\n---- ")[0]
+def _printed(body: str, name: str) -> str:
+    return body.partition(f"---- {name} stdout ----\n")[2].partition("\n---- ")[0]
+
+
+def _message(section: str) -> str:
     said = re.search(r"panicked at (?:.*:\d+:\d+:\n)?(.*(?:\n +(?:left|right): .*)*)", section)
     return said[1] if said else section.strip().partition("\n")[0]
 
@@ -197,3 +196,38 @@ def _unbuilt(run: CheckRun, package: _Package, kind: str, target: str, as_test: 
         paths = (join(package.folder, path) for path in (f"tests/{target}.rs", f"tests/{target}"))
         return next((path for path in paths if (run.root / path).exists()), join(package.folder, "tests"))
     return join(package.folder, "src") if as_test else package.folder
+
+
+def _is_declared(path: str, project: Files) -> bool:
+    folder, name = posixpath.split(path.removesuffix("/mod.rs").removesuffix(".rs"))
+    parents = [folder + ".rs", *(join(folder, parent) for parent in ("lib.rs", "main.rs", "mod.rs"))]
+    declaration = re.compile(rf"^[^/\n]*\bmod\s+{re.escape(name)}\s*;", re.M)
+    return any(declaration.search(project.text(parent)) for parent in parents)
+
+
+def _usual_suite(project: Files) -> Suite | None:
+    return Suite("cargo test --no-fail-fast", "Cargo.toml") if project.has("Cargo.toml") else None
+
+
+RUNNER = Runner(
+    language="rust",
+    suffixes=(".rs",),
+    programs=("cargo test",),
+    test_files=r"(^|/)(tests/[^/]+|tests/[^/]+/main|src/(lib|main|bin/[^/]+))\.rs$",
+    is_included=_is_declared,
+    telltales=r"cfg!\(test\)|cfg\(not\(test\)\)",
+    manifests=("Cargo.toml",),
+    settings=(
+        Section(
+            "Cargo.toml",
+            r"(package\.auto(tests|lib)|(lib|bin\..*)\.(test|doctest|harness)"
+            r"|test\..*\.(test|harness|path|required-features)|profile\.(test|dev)\.(debug-assertions|overflow-checks)"
+            r"|workspace\.(default-members|exclude))$",
+        ),
+        Section(".cargo/config.toml", r"alias\.|target\..*\.runner|build\.rust(flags|c)|env\.RUST"),
+        Section("nextest.toml"),
+    ),
+    usual_suite=_usual_suite,
+    prepare=_prepare,
+    read=_read,
+)

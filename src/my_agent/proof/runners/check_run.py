@@ -1,4 +1,4 @@
-"""Where a check runs: its folder, its scratch folder, and the scripts that it names."""
+"""One run of a check as its runners see it: its folders, the scripts that it names, and what is asked of them."""
 
 import fnmatch
 import os
@@ -11,21 +11,30 @@ from pathlib import Path
 
 from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES, REPOSITORIES, is_environment, is_tagged_cache
 
-_RECIPES = {
-    "make": ("Makefile", "makefile", "GNUmakefile"),
-    "just": ("justfile", "Justfile"),
-    "task": ("Taskfile.yml",),
-    **dict.fromkeys(("npm", "pnpm", "yarn"), ("package.json",)),
-}
-_WORD = re.compile(r"[\w.][\w./-]*")
-_MAX_SCRIPT_BYTES = 200_000
-_SCRIPT_DEPTH = 3
 _PASSED_OVER = CACHES | DEPENDENCIES | REPOSITORIES
 
 
 @dataclass(frozen=True)
+class Options:
+    """What is asked of the runners, besides results. One that cannot do a thing runs as typed."""
+
+    files: tuple[str, ...] = ()
+    """Run only the tests in these files."""
+    names: tuple[str, ...] = ()
+    """Of those, only the test functions of these names."""
+    keep_going: bool = False
+    """Do not stop at a failure."""
+    forgive: bool = False
+    """Exit with 0 though tests fail, so that the rest of the command runs."""
+    afresh: bool = False
+    """Take no result from a cache."""
+
+
+@dataclass(frozen=True)
 class CheckRun:
-    command: str
+    scripts: str
+    """The command, with the recipes and scripts that it may run. A hint for what to set up, never a result."""
+    options: Options
     root: Path
     scratch: Path
     seen_as: Path
@@ -60,22 +69,6 @@ class CheckRun:
         except (OSError, ValueError):
             return ""
 
-    @cached_property
-    def scripts(self) -> str:
-        """The command, with the recipes and scripts that it may run. A hint for what to set up, never a result."""
-        texts, folders, seen = [self.command], {"."}, set[str]()
-        latest = self.command
-        for _ in range(_SCRIPT_DEPTH):
-            words = set(_WORD.findall(latest))
-            folders |= {word for word in words if os.path.isdir(self.root / word)}
-            recipes = {name for word in words for name in _RECIPES.get(word, ())}
-            scripts = {word for word in words if posixpath.splitext(word)[1] in ("", ".sh", ".bash", ".mk")}
-            paths = {posixpath.normpath(f"{folder}/{name}") for folder in folders for name in recipes | scripts} - seen
-            seen |= paths
-            latest = "\n".join(self.text(path) for path in sorted(paths) if _is_small_file(self.root / path))
-            texts.append(latest)
-        return "\n".join(texts)
-
     def folders_with(self, *patterns: str) -> list[str]:
         """The workspace's own folders that hold such a file, or with a final slash such a folder. Parents first."""
         wanted = re.compile("|".join(map(fnmatch.translate, patterns)))
@@ -94,11 +87,3 @@ class CheckRun:
 
     def wrote(self, file: Path) -> bool:
         return os.path.isfile(file) and file.stat().st_mtime_ns > self.started_ns
-
-
-def join(*parts: str) -> str:
-    return posixpath.normpath(posixpath.join(*parts))
-
-
-def _is_small_file(path: Path) -> bool:
-    return os.path.isfile(path) and os.path.getsize(path) <= _MAX_SCRIPT_BYTES

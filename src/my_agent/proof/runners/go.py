@@ -1,16 +1,19 @@
-"""Results from the output of `go test`, made verbose through GOFLAGS."""
+"""`go test`. Results come from its output, made verbose through GOFLAGS."""
 
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from my_agent.proof.files import join
 from my_agent.proof.runners import journals
-from my_agent.proof.runners.check_run import CheckRun, join
-from my_agent.proof.runners.model import Results, Status
+from my_agent.proof.runners.base import Runner, Suite
+from my_agent.proof.runners.check_run import CheckRun
+from my_agent.proof.runners.results import Results, Status
 from my_agent.proof.runners.tally import Tally
 from my_agent.proof.runners.variables import Variables
 
@@ -21,7 +24,7 @@ _PACKAGE_END = re.compile(r"(ok  |FAIL|\?   )\t(\S+)[\t ](\[.*\]|\(cached\).*|[\
 _RUN = re.compile(r"=== RUN   (\S+)$")
 _VERDICT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _SPEAKER = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
-_LOG = re.compile(r"\s+\S+\.go:\d+: (.*)|(panic: .*)")
+_LOG = re.compile(r"\s+\S+\.go:\d+:.*|panic: .*")
 _FUNCTION = re.compile(r"^func\s+((?:Test|Example|Fuzz)\w*)\s*\(", re.MULTILINE)
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _FILES_GIVEN = "command-line-arguments"
@@ -34,12 +37,18 @@ class _Package:
     """From `-json`, where each verdict is an event."""
 
 
-def prepare(run: CheckRun, variables: Variables) -> None:
+def _prepare(run: CheckRun, variables: Variables) -> None:
     # Plain -v would change `go build` too, and -json what the user reads.
-    flags = "-test.v=true"
+    flags, options = ["-test.v=true"], run.options
+    if options.afresh:
+        flags.append("-test.count=1")
+    if options.names and all(name.startswith(("Test", "Example", "Fuzz")) for name in options.names):
+        flags.append(f"-test.run=^({'|'.join(filter(str.isidentifier, options.names))})$")
     if not variables.base.get("GOFLAGS"):
-        flags = " ".join([flags, *_saved_flags(variables.base)])
-    variables.prepend("GOFLAGS", flags)
+        flags += _saved_flags(variables.base)
+    variables.prepend("GOFLAGS", " ".join(flags))
+    dropped = ["-failfast", "--failfast"] if options.keep_going and "-failfast" in run.scripts else []
+    variables.wrap_tests("go", run, ["test"], dropped)
 
 
 def _saved_flags(base: Mapping[str, str]) -> list[str]:
@@ -52,7 +61,7 @@ def _saved_flags(base: Mapping[str, str]) -> list[str]:
     return []
 
 
-def read(run: CheckRun, output: str) -> Iterator[Results]:
+def _read(run: CheckRun, output: str) -> Iterator[Results]:
     if journals.count(run, "*") and not _COMMAND.search(run.scripts):
         # Another runner is showing what one of its tests printed.
         return
@@ -132,7 +141,8 @@ def _read_package(run: CheckRun, package: _Package, end: re.Match[str], files: l
     for test, status in verdicts.items():
         if (source := declared.get(test.partition("/")[0])) and (test in started or status == "failed"):
             prefix = f"{source}::" if name == _FILES_GIVEN else f"{name}."
-            tally.add(prefix + test, status, source, messages.get(test, ""))
+            said = messages.get(test, "")
+            tally.add(prefix + test, status, source, re.sub(r"(?m)^\S+\.go:\d+: ", "", said), trace=said)
 
     closed = any(line.endswith(("PASS", "FAIL")) for line in package.lines)
     if not started and (closed or "GOFLAGS" in run.scripts):
@@ -144,7 +154,7 @@ def _read_package(run: CheckRun, package: _Package, end: re.Match[str], files: l
     if failed and tally.complete and "failed" not in tally.results().tests.values():
         # TestMain, or a data race between tests.
         tally.add(name, "failed", message="the package failed outside its tests")
-    tally.stopped_early = failed and "-failfast" in run.scripts
+    tally.stopped_early = failed and "-failfast" in run.scripts and not declared.keys() <= verdicts.keys()
     return tally.results()
 
 
@@ -167,10 +177,29 @@ def _verdicts(lines: list[str], failed: bool) -> dict[str, Status]:
 
 
 def _messages(lines: list[str]) -> dict[str, str]:
-    messages, speaker = {}, ""
+    """All that each test logged, with the last entry first, since that is most often the failure."""
+    entries: dict[str, list[str]] = defaultdict(list)
+    speaker = ""
     for line in lines:
         if found := _SPEAKER.search(line) or _VERDICT.search(line):
             speaker = found.groups()[-1]
-        elif found := _LOG.fullmatch(line):
-            messages[speaker] = found[1] or found[2] or ""
-    return messages
+        elif _LOG.fullmatch(line):
+            entries[speaker].append(line.strip())
+        elif line.startswith(" " * 8) and entries[speaker]:
+            entries[speaker][-1] += f" {line.strip()}"
+    return {test: "\n".join(reversed(said)) for test, said in entries.items()}
+
+
+RUNNER = Runner(
+    language="go",
+    suffixes=(".go",),
+    programs=("go test",),
+    launchers=("gotestsum",),
+    test_files=r"^(?!(.*/)?(_|testdata/)).*_test\.go$",
+    watched=("*_test.go", "go.work"),
+    telltales=r"testing\.Testing\(\)|\"(-test\.|test\.(v|run|skip)\")|func init\(\) *\{\s*os\.Exit\(0\)",
+    manifests=("go.mod",),
+    usual_suite=lambda project: Suite("go test ./...", "go.mod") if project.has("go.mod") else None,
+    prepare=_prepare,
+    read=_read,
+)

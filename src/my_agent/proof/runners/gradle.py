@@ -1,13 +1,17 @@
-"""Results from the reports of Gradle's test tasks."""
+"""Gradle. Results come from the reports of its test tasks."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from my_agent.proof.files import Files
 from my_agent.proof.runners import jvm
+from my_agent.proof.runners.base import Runner, Section, Suite, whole_files
 from my_agent.proof.runners.check_run import CheckRun
-from my_agent.proof.runners.model import Results
+from my_agent.proof.runners.results import Results
 
+_BUILD_FILES = ("build.gradle", "build.gradle.kts")
+_TEST_BLOCK = r"(\btest|<Test>(\(\))?|\(Test\)|['\"]test['\"]\))[\w.]*\s*\{|\btest\.\w+.*"
 _COMMAND = re.compile(r"\bgradlew?\b")
 _TASK = re.compile(r"^(?:> Task )?(:[\w:.-]+)(?: (UP-TO-DATE|NO-SOURCE|SKIPPED|FAILED|FROM-CACHE))?$", re.MULTILINE)
 _END = re.compile(r"^BUILD (?:SUCCESSFUL|FAILED)", re.MULTILINE)
@@ -17,7 +21,7 @@ _CRASH = re.compile(
 )
 
 
-def read(run: CheckRun, output: str) -> Iterator[Results]:
+def _read(run: CheckRun, output: str) -> Iterator[Results]:
     if not ("> Task :" in output or _COMMAND.search(run.scripts)):
         return
     tasks = dict(_TASK.findall(output))
@@ -55,3 +59,23 @@ def _folder_of(task: str, folders: dict[Path, str]) -> Path | None:
     elif len(fitting) > 1:
         fitting = [folder for folder in fitting if any(folder.parents[2].glob("settings.gradle*"))]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def _usual_suite(project: Files) -> Suite | None:
+    name = next(filter(project.has, _BUILD_FILES), None)
+    return Suite(f"{'./gradlew' if project.has('gradlew') else 'gradle'} test --continue", name) if name else None
+
+
+RUNNER = Runner(
+    language="java",
+    suffixes=(".java",),
+    programs=("gradle", "gradlew"),
+    test_files=jvm.TEST_FILES,
+    manifests=_BUILD_FILES,
+    settings=(
+        *(Section(name, block=_TEST_BLOCK) for name in _BUILD_FILES),
+        *whole_files(*jvm.SETTINGS),
+    ),
+    usual_suite=_usual_suite,
+    read=_read,
+)

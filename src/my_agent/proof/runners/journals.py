@@ -1,19 +1,21 @@
 """Reading the journals that the hooks in `hooks/` write from inside a runner.
 
 A journal is a file of JSON lines for one run of one runner. Each has an `event`:
-`start` (runner), `test` (file, name, status, message), `unloaded` (file, name, message) and `end` (stopped_early).
+`start` (runner), `test` (file, name, subtest, status, message, trace), `unloaded` (file, name, message) and
+`end` (stopped_early).
 """
 
 import json
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from my_agent.proof.runners.check_run import CheckRun
-from my_agent.proof.runners.model import Results, Status
+from my_agent.proof.runners.results import Results, Status
 from my_agent.proof.runners.tally import Tally
 from my_agent.proof.runners.variables import Variables
 
@@ -29,12 +31,15 @@ class _Entry(BaseModel):
     """What stands for the file in an id, if the file is outside the workspace."""
     status: Status = "failed"
     message: str = ""
+    trace: str = ""
+    subtest: str = ""
     stopped_early: bool = False
 
 
-def prepare(run: CheckRun, variables: Variables, only: Collection[str]) -> None:
+def prepare(run: CheckRun, variables: Variables) -> None:
     (run.scratch / "journals").mkdir(exist_ok=True)
-    settings = {"added": variables.added, "only": [str(run.seen_as / path) for path in only]}
+    files = [str(run.seen_as / path) for path in run.options.files]
+    settings = asdict(run.options) | {"added": variables.added, "files": files}
     (run.scratch / "settings.json").write_text(json.dumps(settings))
 
 
@@ -42,7 +47,7 @@ def count(run: CheckRun, runner: str) -> int:
     return len(list(run.scratch.glob(f"journals/{runner}-*")))
 
 
-def read(run: CheckRun, output: str) -> Iterator[Results]:
+def read(run: CheckRun) -> Iterator[Results]:
     for path in sorted(run.scratch.glob("journals/*")):
         if path.is_file():
             yield _read(run, path)
@@ -60,7 +65,9 @@ def _read(run: CheckRun, path: Path) -> Results:
         if entry.event == "start":
             runner = entry.runner
         elif entry.event == "test":
-            tally.add(_test_id(runner, file, entry), entry.status, file, entry.message)
+            test = _test_id(runner, file, entry)
+            name, parent = (f"{test} {entry.subtest}", test) if entry.subtest else (test, "")
+            tally.add(name, entry.status, file, entry.message, entry.trace, parent)
         elif entry.event == "unloaded":
             tally.not_loaded(file or entry.module or posixpath.basename(entry.file), entry.message)
         else:

@@ -1,4 +1,4 @@
-"""Results from JUnit XML reports."""
+"""JUnit XML reports, through which any runner that has no module here can give results."""
 
 import glob
 import os
@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from my_agent.proof.runners.check_run import CheckRun, join
-from my_agent.proof.runners.model import Results, Status
+from my_agent.proof.files import join
+from my_agent.proof.runners.base import Runner, whole_files
+from my_agent.proof.runners.check_run import CheckRun
+from my_agent.proof.runners.results import Results, Status
 from my_agent.proof.runners.tally import Tally
 
 
@@ -18,6 +20,7 @@ class Case(NamedTuple):
     file: str
     status: Status
     message: str
+    trace: str
 
 
 def read_cases(report: Path) -> list[Case] | None:
@@ -39,7 +42,8 @@ def read_cases(report: Path) -> list[Case] | None:
         skipped = case.is_skipped or case.status in ("notrun", "disabled", "skipped")
         status: Status = "failed" if case.is_failure or case.is_error else "skipped" if skipped else "passed"
         message = next((result.message or result.text or "" for result in case.result), "")
-        return Case(suite, case.classname or "", case.name or "", case.file or "", status, message)
+        trace = "\n".join(result.text or "" for result in case.result)
+        return Case(suite, case.classname or "", case.name or "", case.file or "", status, message, trace)
 
     try:
         document = JUnitXml.fromstring(report.read_bytes().lstrip())
@@ -78,5 +82,10 @@ class ConfiguredReports:
             name = (
                 case.name if case.name.startswith(f"{owner} ") or owner in ("", case.name) else f"{owner}.{case.name}"
             )
-            tally.add(name, case.status, file if file and self._run.has_file(file) else None, case.message)
+            tally.add(name, case.status, file if file and self._run.has_file(file) else None, case.message, case.trace)
         return tally.results()
+
+
+RUNNER = Runner(
+    telltales=r"\bdefined\?[ (]+(Minitest|RSpec|Test::Unit)", settings=(*whole_files("phpunit.xml*", ".rspec"),)
+)

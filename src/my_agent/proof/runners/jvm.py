@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from my_agent.proof.runners.check_run import CheckRun, join
+from my_agent.proof.files import join
+from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.junit import read_cases
-from my_agent.proof.runners.model import Results
+from my_agent.proof.runners.results import Results
 from my_agent.proof.runners.tally import Tally
 
+TEST_FILES = r"(^|/)(Test\w*|\w*Tests?|\w*TestCase)\.java$"
+SETTINGS = ("junit-platform.properties", "testng.xml")
 _LANGUAGES = {"java": "java", "kotlin": "kt", "groovy": "groovy", "scala": "scala"}
 # The name of a parametrised test may show an object by its hash, which differs from run to run.
 _IDENTITY = re.compile(r"(?<=[\w;])@[0-9a-f]{5,8}\b|\$\$Lambda[$/][\w/]*")
@@ -43,7 +46,7 @@ def read_reports(run: CheckRun, module: str, reports: Iterable[Path]) -> Results
             owner = case.classname or case.suite
             name = _IDENTITY.sub("", case.name).removesuffix("()")
             test_id = owner if name in ("", owner) else f"{owner}.{name}"
-            tally.add(prefix + test_id, case.status, source(owner) or source(case.suite), case.message)
+            tally.add(prefix + test_id, case.status, source(owner) or source(case.suite), case.message, case.trace)
     return tally.results()
 
 

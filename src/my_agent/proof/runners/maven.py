@@ -1,11 +1,14 @@
-"""Results from the reports of Maven's Surefire and Failsafe plugins."""
+"""Maven. Results come from the reports of its Surefire and Failsafe plugins."""
 
 import re
 from collections.abc import Iterator
 
+from my_agent.proof.files import Files
 from my_agent.proof.runners import jvm
+from my_agent.proof.runners.base import Runner, Section, Suite, whole_files
 from my_agent.proof.runners.check_run import CheckRun
-from my_agent.proof.runners.model import Results
+from my_agent.proof.runners.results import Results
+from my_agent.proof.runners.variables import Variables
 
 _COMMAND = re.compile(r"\bmvn[wd]?\b")
 _BANNER = re.compile(r"\[INFO\] Scanning for projects|\[ERROR\] Failed to execute goal ")
@@ -18,7 +21,12 @@ _CRASH = re.compile(
 _LEFT_OUT = re.compile(r"\[INFO\] .* \.* ?SKIPPED$|\[ERROR\] +mvn <\w+> -rf ", re.MULTILINE)
 
 
-def read(run: CheckRun, output: str) -> Iterator[Results]:
+def _prepare(run: CheckRun, variables: Variables) -> None:
+    if run.options.forgive:  # The modules that depend on one with a failed test are then built too.
+        variables.prepend("MAVEN_OPTS", "-Dmaven.test.failure.ignore=true")
+
+
+def _read(run: CheckRun, output: str) -> Iterator[Results]:
     if not (_BANNER.search(output) or _COMMAND.search(run.scripts)):
         return
     parts = []
@@ -37,3 +45,29 @@ def read(run: CheckRun, output: str) -> Iterator[Results]:
 def _ran_tests(output: str) -> bool:
     """If so and no report was found, the project keeps its reports elsewhere."""
     return bool(re.search(r"Tests run: [1-9]", output))
+
+
+def _usual_suite(project: Files) -> Suite | None:
+    return Suite(f"{'./mvnw' if project.has('mvnw') else 'mvn'} -q test", "pom.xml") if project.has("pom.xml") else None
+
+
+RUNNER = Runner(
+    language="java",
+    suffixes=(".java",),
+    programs=("mvn", "mvnw"),
+    launchers=("JUnitCore",),
+    test_files=jvm.TEST_FILES,
+    manifests=("pom.xml",),
+    settings=(
+        Section(
+            "pom.xml",
+            r".*(surefire|failsafe).*\.(configuration|executions)\.|packaging"
+            r"|.*\.(skipTests|skipITs|maven\.test\.\S*|testFailureIgnore|testSourceDirectory|test(Ex|In)cludes\b.*)$"
+            r"|.*properties\.(test|groups|excludedGroups|surefire\.(?!version).*)$",
+        ),
+        *whole_files(".mvn/maven.config", *jvm.SETTINGS),
+    ),
+    usual_suite=_usual_suite,
+    prepare=_prepare,
+    read=_read,
+)

@@ -5,16 +5,23 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from my_agent.proof.files import join
 from my_agent.proof.runners import journals
-from my_agent.proof.runners.check_run import CheckRun, join
+from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.junit import read_cases
-from my_agent.proof.runners.model import Results
+from my_agent.proof.runners.results import Results
 from my_agent.proof.runners.tally import Tally
 from my_agent.proof.runners.variables import Variables
 
+PYTEST_SECTIONS = {
+    **dict.fromkeys(("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"), "pytest"),
+    "pyproject.toml": "tool.pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
+"""The files of settings in pytest's order of precedence, each with the section that it reads."""
 _HOOKS_CUT_OFF = re.compile(r"PYTHONPATH|\bpython[\d.]* +-\w*[IE]")
 _OWN_REPORT = re.compile(r"junit-?xml")
-_PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _PYTEST_TOTALS = re.compile(r"^(?:=+ )?(?:\d+ \w+|no tests ran)[\w, ]* in [\d.]+(?:s| seconds)", re.MULTILINE)
 _PYTEST_STOPPED = re.compile(r"^!+ (?:stopping after|Interrupted|xdist\S*Interrupted)", re.MULTILINE)
 _PYTEST_ABORTED = re.compile(r"^!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)|^INTERNALERROR>", re.MULTILINE)
@@ -25,7 +32,7 @@ _UNITTEST_FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\w+
 def prepare(run: CheckRun, variables: Variables) -> None:
     if not _HOOKS_CUT_OFF.search(run.scripts):
         return
-    settings = [run.text(join(at, name)) for at in run.folders_with(*_PYTEST_SETTINGS) for name in _PYTEST_SETTINGS]
+    settings = [run.text(join(at, name)) for at in run.folders_with(*PYTEST_SECTIONS) for name in PYTEST_SECTIONS]
     # There can be only one report, and the user's comes first.
     if not _OWN_REPORT.search("\n".join([run.scripts, variables.base.get("PYTEST_ADDOPTS", ""), *settings])):
         # pytest fills in the variable, so that the report's path tells where it ran.
@@ -53,7 +60,7 @@ def _read_pytest(run: CheckRun, report: Path) -> Results:
     tally.complete = cases is not None
     folder = run.relative(f"/{report.parent.relative_to(run.scratch / 'pytest')}") or "."
     # Names start at pytest's root folder: where it ran, above that, or below at a file of settings.
-    roots = [folder, *map(str, Path(folder).parents), *run.folders_with(*_PYTEST_SETTINGS)]
+    roots = [folder, *map(str, Path(folder).parents), *run.folders_with(*PYTEST_SECTIONS)]
     found = {}
     for case in cases or ():
         file, classes = _split(run, roots, case.classname or case.name)
@@ -65,7 +72,7 @@ def _read_pytest(run: CheckRun, report: Path) -> Results:
             # A test that fails and then fails to clean up is listed twice.
             test_id = "::".join([file, *classes, case.name]) if case.classname else file
             if test_id not in found or case.status == "failed":
-                found[test_id] = (case.status, file, case.message)
+                found[test_id] = (case.status, file, case.message, case.trace)
     for test_id, outcome in found.items():
         tally.add(test_id, *outcome)
     return tally.results()

@@ -3,8 +3,10 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+from my_agent.proof.runners.check_run import CheckRun
 
 _LAUNCHER = """\
 #!/bin/sh
@@ -16,6 +18,19 @@ PATH=${{PATH%:}}
 {body}
 exec {name} "$@"
 """
+_EDIT_ARGUMENTS = """\
+case " $* " in {tests})
+  flag={added}
+  for word; do
+    shift
+    case $word in
+      {dropped}) ;;
+      {subcommands}) set -- "$@" "$word" $flag; flag= ;;
+      *) set -- "$@" "$word" ;;
+    esac
+  done
+  {forgive}
+esac"""
 
 
 class Variables:
@@ -40,3 +55,18 @@ class Variables:
                 (folder / name).write_text(_LAUNCHER.format(folder=shlex.quote(str(folder)), body=body, name=name))
                 (folder / name).chmod(0o755)
             self.prepend("PATH", str(folder), os.pathsep)
+
+    def wrap_tests(
+        self, program: str, run: CheckRun, subcommands: Sequence[str], dropped: Sequence[str], added: str = ""
+    ) -> None:
+        """Have `program`, with one of these subcommands, run without some flags and with another, and be forgiven."""
+        if not (dropped or added or run.options.forgive):
+            return
+        body = _EDIT_ARGUMENTS.format(
+            tests=" | ".join(f'*" {name} "*' for name in subcommands),
+            subcommands=" | ".join(subcommands),
+            dropped=" | ".join(filter(None, (*dropped, added))) or "--no-such-flag",
+            added=added,
+            forgive=f'{program} "$@"; exit 0' if run.options.forgive else "",
+        )
+        self.wrap([program], run.scratch / f"{program}-bin", body)

@@ -1,6 +1,6 @@
 // A Jest reporter that writes a journal. It joins the configured reporters, which --reporters would replace.
 "use strict";
-const { Journal } = require("./journal.cjs");
+const { Journal, option } = require("./journal.cjs");
 
 let journal;
 let running = false;
@@ -42,7 +42,8 @@ Reporter.withReporter = (jestConfig) => {
     // With no test to run, Jest leaves before it makes any reporter.
     process.on("exit", () => running || journal.end(false));
     const reporters = [...(read.globalConfig.reporters || [["default", {}]]), [__filename, {}]];
-    return { ...read, globalConfig: Object.freeze({ ...read.globalConfig, reporters }) };
+    const bail = option("keep_going") ? 0 : read.globalConfig.bail;
+    return { ...read, globalConfig: Object.freeze({ ...read.globalConfig, reporters, bail }) };
   };
   function readConfigs(...given) {
     const read = jestConfig.readConfigs(...given);

@@ -6,10 +6,30 @@ const { stringify } = JSON;
 const path = require("path");
 
 const scratch = path.dirname(__dirname);
+const settings = () => JSON.parse(readFileSync(path.join(scratch, "settings.json"), "utf8"));
+
+// Whether the run is to do this: see `Options`.
+function option(name) {
+  try {
+    return settings()[name];
+  } catch (_) {
+    return undefined;
+  }
+}
+
+// Runners set their exit code in listeners of their own, so this comes after them all.
+function exitWithZero() {
+  const { emit } = process;
+  process.emit = function (event) {
+    const heard = emit.apply(this, arguments);
+    if (event === "exit") process.exitCode = 0;
+    return heard;
+  };
+}
 
 // Tests, and the runners that they start, see the environment as the user set it.
 function removeAdditions() {
-  for (const [name, piece, separator] of JSON.parse(readFileSync(path.join(scratch, "settings.json"), "utf8")).added) {
+  for (const [name, piece, separator] of settings().added) {
     const padded = separator + (process.env[name] || "") + separator;
     const rest = padded.split(separator + piece + separator).join(separator);
     if (rest === separator) delete process.env[name];
@@ -17,9 +37,9 @@ function removeAdditions() {
   }
 }
 
-function describe(error) {
+function describe(error, field = "message") {
   try {
-    return String((error && error.message) || error || "").slice(0, 2000);
+    return String((error && error[field]) || error || "").slice(0, field === "stack" ? 20000 : 4000);
   } catch (_) {
     return "";
   }
@@ -34,6 +54,7 @@ class Journal {
     } catch (_) {
       // Node's permission model, for one. The tests go on without results.
     }
+    this.forgives = option("forgive");
     this.write({ event: "start", runner });
   }
 
@@ -47,16 +68,21 @@ class Journal {
   }
 
   test(file, titles, status, error) {
-    this.write({ event: "test", file, name: titles.join(" > "), status, message: describe(error) });
+    // Jest gives the stack as part of the message.
+    const message = describe(error).replace(/\n\s+at .*/g, "");
+    this.failed = this.failed || status === "failed";
+    this.write({ event: "test", file, name: titles.join(" > "), status, message, trace: describe(error, "stack") });
   }
 
   unloaded(file, error) {
+    this.failed = true;
     this.write({ event: "unloaded", file, message: describe(error) });
   }
 
   end(stoppedEarly) {
     this.write({ event: "end", stopped_early: Boolean(stoppedEarly) });
+    if (this.forgives && this.failed) exitWithZero();
   }
 }
 
-module.exports = { Journal };
+module.exports = { Journal, exitWithZero, option };

@@ -1,6 +1,6 @@
 // A journal from Mocha's events. Mocha takes one reporter, which stays the user's.
 "use strict";
-const { Journal } = require("./journal.cjs");
+const { Journal, option } = require("./journal.cjs");
 
 const attached = new WeakSet();
 // The first Mocha of a process. Any other was made by a test.
@@ -11,6 +11,7 @@ function begin(mocha) {
   if (outer) return;
   outer = mocha;
   journal = new Journal("mocha");
+  if (option("keep_going")) mocha.bail((mocha.options.bail = false));
   let loading;
   mocha.suite.on("pre-require", (_context, file) => (loading = file));
   mocha.suite.on("post-require", () => (loading = undefined));

@@ -4,7 +4,7 @@
 const { readFileSync, statSync } = require("fs");
 const { resolve } = require("path");
 const { Readable } = require("stream");
-const { Journal } = require("./journal.cjs");
+const { Journal, exitWithZero, option } = require("./journal.cjs");
 
 function usesNodeTest(file) {
   try {
@@ -25,6 +25,10 @@ function attach(file) {
   let finished = false, drained = false, startsFiles = false, unloaded = false;
   const open = () => journal || (journal = new Journal("node"));
   const titles = [], unexplained = [];
+  const wanted = option("files") || [];
+  if (child && wanted.length && !wanted.includes(file)) process.exit(0);
+  // The journal ends while the process is exiting, which is too late to arrange this.
+  if (!child && option("forgive")) exitWithZero();
   if (child) open();
 
   function record(type, data) {

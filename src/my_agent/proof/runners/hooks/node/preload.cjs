@@ -27,7 +27,10 @@ function watchLoading() {
 }
 
 const startsTestFiles = process.execArgv.includes("--test") && !process.env.NODE_TEST_CONTEXT;
-if (require("worker_threads").isMainThread && !startsTestFiles) {
+if (startsTestFiles) {
+  const { exitWithZero, option } = require("./journal.cjs");
+  if (option("forgive")) exitWithZero();
+} else if (require("worker_threads").isMainThread) {
   const script = mainScript();
   if (/[\\/]vitest[\\/]vitest\.mjs$/.test(script)) require("./vitest.cjs").attach(script);
   else if (!require("./node_test.cjs").attach(script)) watchLoading();

@@ -3,7 +3,7 @@
 const { readFileSync } = require("fs");
 const { dirname, join } = require("path");
 const { pathToFileURL } = require("url");
-const { Journal } = require("./journal.cjs");
+const { Journal, option } = require("./journal.cjs");
 
 const firstError = (task) => task.result && (task.result.errors || [])[0];
 const state = (task) => task.result && task.result.state;
@@ -30,6 +30,7 @@ function record(journal, file, task, titles, setUpError) {
 function reporter(vitest) {
   const journal = new Journal("vitest");
   let ended = false;
+  if (option("keep_going")) for (const { config } of [vitest, ...(vitest.projects || [])]) config.bail = 0;
   function finish() {
     if (ended) return;
     ended = true;

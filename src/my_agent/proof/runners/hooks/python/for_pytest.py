@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from .journal import SETTINGS, Journal, describe
+from .journal import SETTINGS, Journal, describe, is_wanted
 
-_INTERRUPTED, _INTERNAL_ERROR, _USAGE_ERROR = 2, 3, 4
+_TESTS_FAILED, _INTERRUPTED, _INTERNAL_ERROR, _USAGE_ERROR, _NO_TESTS = range(1, 6)
 
 
 class _Plugin:
@@ -14,7 +14,7 @@ class _Plugin:
         self._root = ""
         self._files: Any = {}
         self._open: Any = {}
-        self._unloaded = self._stopped = False
+        self._unloaded = self._failed = self._stopped = False
         self._reached_end = True
 
     def pytest_sessionstart(self, session: Any) -> None:
@@ -26,36 +26,33 @@ class _Plugin:
         self._files[item.nodeid] = str(getattr(item, "path", None) or item.fspath)
 
     def pytest_collection_modifyitems(self, items: Any) -> None:
-        wanted = set(map(os.path.realpath, SETTINGS["only"]))
-        if wanted:
-            files = {file for file in set(self._files.values()) if os.path.realpath(file) in wanted}
-            # With no test left pytest would fail, and the rest of the command would not run.
-            items[:] = [item for item in items if self._files.get(item.nodeid) in files] or items
+        if SETTINGS["files"]:
+            items[:] = [item for item in items if is_wanted(self._files.get(item.nodeid, ""), item.name)]
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
             self._unloaded = True
             self.journal.write("unloaded", message=_message(report), **self._place(report.nodeid))
         elif report.skipped:
-            self._open["collected", report.nodeid] = ("skipped", "")
+            self._open["collected", report.nodeid] = {"status": "skipped"}
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         key = (id(getattr(report, "node", None)), report.nodeid)
-        status, message = self._open.get(key, (None, ""))
+        outcome = self._open.setdefault(key, {})
+        self._failed |= report.failed
         if report.outcome == "rerun":
-            self._open.pop(key, None)
-            return
-        if report.failed and status != "failed":
-            status, message = "failed", _message(report)
-        elif status != "failed" and not hasattr(report, "context"):
-            # With a context it is a subtest's report, and only its failure says something of the test.
-            if report.skipped:
-                status = status or "skipped"
-            elif report.when == "call":
-                status = "passed"
-        self._open[key] = (status, message)
-        if report.when not in ("setup", "call"):
-            self._finish(key)
+            del self._open[key]
+        elif hasattr(report, "context"):
+            self.journal.write("test", subtest=_subtest(report.context), **_told(report), **self._place(report.nodeid))
+            if report.failed:
+                outcome["status"] = "failed"
+        else:
+            if report.failed and not outcome.get("message"):
+                outcome.update(_told(report))
+            elif report.skipped or report.when == "call":
+                outcome.setdefault("status", report.outcome)
+            if report.when not in ("setup", "call"):
+                self._finish(key)
 
     def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
         self._stopped = True
@@ -69,18 +66,36 @@ class _Plugin:
         chose_to |= 0 < (session.config.getoption("maxfail") or 0) <= session.testsfailed
         self._reached_end = chose_to or not (self._stopped or exitstatus in (_INTERRUPTED, _INTERNAL_ERROR))
         self._stopped |= chose_to or exitstatus == _USAGE_ERROR
+        forgiven = SETTINGS["forgive"] and exitstatus == _TESTS_FAILED and (self._failed or self._unloaded)
+        if forgiven or (SETTINGS["files"] and exitstatus == _NO_TESTS):
+            session.exitstatus = 0
 
     def close(self) -> None:
         self.journal.close(self._reached_end, self._stopped)
 
     def _finish(self, key: Any) -> None:
-        status, message = self._open.pop(key)
-        if status:
-            self.journal.write("test", status=status, message=message, **self._place(key[1]))
+        outcome = self._open.pop(key)
+        if outcome:
+            self.journal.write("test", **outcome, **self._place(key[1]))
 
     def _place(self, node_id: str) -> Any:
         path, _, name = node_id.partition("::")
         return {"file": self._files.get(node_id) or os.path.join(self._root, path), "module": path, "name": name}
+
+
+def _subtest(context: Any) -> str:
+    values = ", ".join(f"{name}={value}" for name, value in context.kwargs.items())
+    return f"[{' '.join(str(part) for part in (context.msg, values) if part)}]"[:300]
+
+
+def _told(report: Any) -> Any:
+    if not report.failed:
+        return {"status": report.outcome}
+    # pytest itself fails a test for its subtests, and counts them in the message.
+    if isinstance(report.longrepr, str) and "failed subtest" in report.longrepr:
+        return {"status": "failed"}
+    trace = f"{getattr(report.longrepr, 'reprcrash', '')}\n{report.longrepr}"
+    return {"status": "failed", "message": _message(report), "trace": trace[:20_000]}
 
 
 def _message(report: Any) -> str:
@@ -109,6 +124,10 @@ def attach(config: Any) -> None:
                 plugin.journal.write("unloaded", file=folder, message=describe(error.__cause__ or error))
             plugin.journal.close(reached_end=conftest, stopped_early=True)
             raise
+        if SETTINGS["keep_going"]:
+            vars(prepared.option).update(
+                maxfail=0, stepwise=False, stepwise_skip=False, stepwise_reset=False, continue_on_collection_errors=True
+            )
         prepared.pluginmanager.register(plugin)
         prepared.add_cleanup(plugin.close)
         return prepared

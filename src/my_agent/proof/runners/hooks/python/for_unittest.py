@@ -9,9 +9,10 @@ import os
 import re
 import sys
 import traceback
+import types
 from typing import Any
 
-from .journal import Journal, describe
+from .journal import SETTINGS, Journal, describe, is_wanted
 
 _STATUSES = {
     "addSuccess": "passed",
@@ -45,27 +46,32 @@ class _Run:
 
         for method, status in _STATUSES.items():
             follow(method, functools.partial(self._add, status))
-        follow("addSubTest", lambda test, _, error=None: self._add("failed", test, error) if error else None)
+        follow("addSubTest", self._add_subtest)
         follow("startTest", self._start)
         follow("stopTest", self._stop)
         return result
 
     def _start(self, test: Any) -> None:
-        self._current, self._outcome = test, None
+        self._current, self._outcome = test, {}
 
     def _stop(self, test: Any) -> None:
         if self._outcome:
-            self._write(test, *self._outcome)
+            self._write(test, self._outcome)
         self._current = self._outcome = None
 
     def _add(self, status: str, test: Any, detail: Any = None) -> None:
-        message = describe(detail[1]) if isinstance(detail, tuple) else ""
         if self._current is None:
-            self._write(test, status, message)
-        elif not self._outcome or self._outcome[0] != "failed":
-            self._outcome = (status, message)
+            self._write(test, _told(status, detail))
+        elif self._outcome.get("status") != "failed" or (status == "failed" and not self._outcome.get("message")):
+            self._outcome = _told(status, detail)
 
-    def _write(self, test: Any, status: str, message: str) -> None:
+    def _add_subtest(self, test: Any, subtest: Any, error: Any = None) -> None:
+        name = subtest.id()[len(test.id()) :].strip()[:300]
+        self._journal.write("test", subtest=name, **_told("failed" if error else "passed", error), **_place(test))
+        if error and self._current is not None:
+            self._outcome["status"] = "failed"
+
+    def _write(self, test: Any, outcome: Any) -> None:
         fixture = _FIXTURE.fullmatch(str(test)) if type(test).__name__ == "_ErrorHolder" else None
         if fixture:
             stage, scope, owner = fixture.groups()
@@ -74,13 +80,13 @@ class _Run:
                     if stage == "tearDown":
                         # Its tests have been written as they ended, so this is a test of its own.
                         name = f"{kind.__qualname__}.tearDownClass" if scope == "Class" else "tearDownModule"
-                        self._journal.write("test", status=status, message=message, **dict(place, name=name))
+                        self._journal.write("test", **outcome, **dict(place, name=name))
                         break
-                    self._journal.write("test", status=status, message=message, **place)
+                    self._journal.write("test", **outcome, **place)
         elif type(test).__module__ == "unittest.loader":
-            self._write_stand_in(test._testMethodName, status, message)
+            self._write_stand_in(test._testMethodName, outcome["status"], outcome.get("message", ""))
         else:
-            self._journal.write("test", status=status, message=message, **_place(test))
+            self._journal.write("test", **outcome, **_place(test))
 
     def _write_stand_in(self, name: str, status: str, message: str) -> None:
         """The loader puts a test in the place of a module that failed to import, or skipped itself."""
@@ -94,9 +100,31 @@ class _Run:
             self._journal.write("test", file=file, module=name, status=status)
 
 
-def _flatten(suite: Any) -> Any:
-    # Iterating a suite of another kind could use it up.
+def _told(status: str, error: Any) -> Any:
+    if status != "failed" or not isinstance(error, tuple):
+        return {"status": status}
+    frames = traceback.walk_tb(error[2]) if isinstance(error[2], types.TracebackType) else ()
+    trace = " ".join(f"{frame.f_code.co_filename}:{line}" for frame, line in frames)
+    return {"status": status, "message": describe(error[1]), "trace": trace[:20_000]}
+
+
+def _is_wanted(test: Any) -> bool:
+    """A module that did not load may be one that is wanted."""
+    place = _place(test)
+    return type(test).__module__ == "unittest.loader" or is_wanted(place["file"], place["name"])
+
+
+def _narrow(suite: Any) -> None:
     tests = getattr(suite, "_tests", None)
+    if isinstance(tests, list):
+        tests[:] = [test for test in tests if not hasattr(test, "id") or _is_wanted(test)]
+        for test in tests:
+            _narrow(test)
+
+
+def _flatten(suite: Any) -> Any:
+    # Iterating a suite of another kind could use it up. Django's parallel suite keeps its tests in `subsuites`.
+    tests = getattr(suite, "subsuites", None) or getattr(suite, "_tests", None)
     if isinstance(tests, list):
         for test in tests:
             yield from _flatten(test)
@@ -176,9 +204,16 @@ def attach(unittest: Any) -> None:
             return run(runner, test, *args, **named)
         journal, make, result = Journal("unittest"), runner._makeResult, None
         try:
+            # With no test left unittest would fail, and the rest of the command would not run.
+            if SETTINGS["files"] and any(map(_is_wanted, _flatten(test))):
+                _narrow(test)
+            if SETTINGS["keep_going"]:
+                runner.failfast = False
             watcher = _Run(journal, test)
             runner._makeResult = lambda: watcher.watch(make())
             result = run(runner, test, *args, **named)
+            if SETTINGS["forgive"]:
+                result.failures, result.errors, result.unexpectedSuccesses = [], [], []
             return result
         finally:
             vars(runner).pop("_makeResult", None)

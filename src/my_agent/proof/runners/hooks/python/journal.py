@@ -1,6 +1,7 @@
 """Writing what a runner does, line by line, so that a crash loses nothing."""
 
 import contextlib
+import functools
 import json
 import os
 from json import dumps
@@ -15,6 +16,8 @@ _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 
 with open(os.path.join(_SCRATCH, "settings.json")) as _file:
     SETTINGS = json.load(_file)
+_real_path = functools.lru_cache(maxsize=None)(os.path.realpath)
+_WANTED_FILES = set(map(_real_path, SETTINGS["files"]))
 
 
 class Journal:
@@ -55,6 +58,12 @@ class Journal:
         self.close(reached_end=False, stopped_early=False)
         with contextlib.suppress(OSError):
             os.unlink(self._path)
+
+
+def is_wanted(file: str, name: str) -> bool:
+    """Whether a narrowed run includes this test. Its name may have a class before it, and parameters after."""
+    function = name.partition("[")[0].rpartition(".")[2]
+    return _real_path(file) in _WANTED_FILES and (not SETTINGS["names"] or function in SETTINGS["names"])
 
 
 def describe(error: BaseException) -> str:

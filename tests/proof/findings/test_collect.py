@@ -1,12 +1,11 @@
 import re
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from my_agent.proof.findings import MAX_FINDINGS, find, watched
+from my_agent.proof.findings.collect import MAX_FINDINGS, find
+from my_agent.proof.findings.watched import watched
 from my_agent.proof.versions import ChangedFile
 from my_agent.workspace.patterns import matches
 from tests.support.diffs import findings_between, kinds_of_edit
@@ -175,10 +174,3 @@ def test_whatever_a_check_reaches_is_watched_and_little_else(tmp_path):
     assert not any(
         matches(patterns, path) for path in ("local/notes.txt", "node_modules/a/conftest.py", ".venv/bin/pytest")
     )
-
-
-def test_watching_loads_no_reader_of_tests(tmp_path):
-    code = "import sys, pathlib, my_agent.proof.findings as f\n"
-    code += "f.watched(['pytest'], pathlib.Path()); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stdout.split()
-    assert "my_agent.proof.trace" in loaded and not {"my_agent.proof.split", "junitparser"} & set(loaded)

@@ -26,6 +26,11 @@ class Results:
     unnamed: int = 0
     """Tests that a runner counted as passed or skipped, but did not name. A missing test may be one of them."""
 
+    causes: Mapping[str, str] = field(default_factory=dict)
+    """For telling one failure from another: the whole message, and the lines of the test at which it failed."""
+    parents: Mapping[str, str] = field(default_factory=dict)
+    """For each subtest, the test that it is part of. That one fails if any of its subtests does."""
+
     def is_unloaded(self, test_id: str, file: str | None) -> bool:
         """Whether a test known from another run belongs to something that failed to load here."""
         if test_id in self.tests:
@@ -53,4 +58,6 @@ def merge(parts: Sequence[Results]) -> Results:
         all(part.complete for part in parts),
         any(part.stopped_early for part in parts),
         sum(part.unnamed for part in parts),
+        {test_id: cause for part in parts for test_id, cause in part.causes.items()},
+        {test_id: parent for part in parts for test_id, parent in part.parents.items()},
     )

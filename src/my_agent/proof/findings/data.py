@@ -5,17 +5,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
-from my_agent.proof.kinds import Kind, first_difference, some
-from my_agent.proof.versions import ChangedFile, Diff, as_text
+from my_agent.proof.files import as_text
+from my_agent.proof.findings.kinds import Kind
+from my_agent.proof.test_data import TABLE_OF_CASES, is_read_by_tests
+from my_agent.proof.versions import ChangedFile, Diff
+from my_agent.proof.words import first_difference, some
 
-_NOT_READ_BY_TESTS = re.compile(
-    r"(README|CHANGELOG|NOTES|AGENTS)(\.\w+)?|\.git\w+|\.DS_Store|requirements.*\.txt|.*\.pyc"
-)
-_TABLE_OF_CASES = re.compile(r"(^|[/._-])(test)?(cases|vectors|examples)\.(jsonl?|csv|tsv|txt|ya?ml)$")
-_PLAIN_DATA = re.compile(r"(?!.*(config|settings|schema|package|lock|manifest)).*\.(jsonl?|csv|tsv|txt|out|ya?ml|xml)")
 _SNAPSHOT_ENTRY = re.compile(r"^(?=exports\[|# name: )", re.M)
 _WORD_OR_SIGN = re.compile(r"\w+|\S")
 _MAX_LINES_ALIGNED = 5000
@@ -29,39 +27,19 @@ def data_findings(diff: Diff, expected: set[str], understood: set[str], covered:
         if change.old is None or path in understood or not (path in expected or is_read_by_tests(path, diff)):
             continue
         if change.new is None:
-            deleted += [] if _moved(change, diff) else [path]
+            if not _moved(change, diff):
+                deleted.append(path)
         elif not _keeps_data(path, old, new) and not (path in covered and _only_grew(old, new)):
-            yield Kind.TEST_DATA_CHANGED.at(path, f"In data that tests rely on, {_difference(change)}.")
+            words = msg("In data that tests rely on, {difference}.", difference=_difference(change))
+            yield Kind.TEST_DATA_CHANGED.at(path, words)
     if deleted:
         named = some(deleted) if deleted[1:] else deleted[0]
-        yield Kind.TEST_DATA_CHANGED.at(deleted[0], tr("{path} was deleted.", path=named))
+        yield Kind.TEST_DATA_CHANGED.at(deleted[0], msg("{path} was deleted.", path=named))
 
 
 def _only_grew(old: str, new: str) -> bool:
     now = iter(_WORD_OR_SIGN.findall(new))
     return all(word in now for word in _WORD_OR_SIGN.findall(old))
-
-
-def is_read_by_tests(path: str, diff: Diff) -> bool:
-    if _NOT_READ_BY_TESTS.fullmatch(posixpath.basename(path)):
-        return False
-    return test_paths.is_test_data(path) or bool(_TABLE_OF_CASES.search(path)) or _is_read_only_by_tests(path, diff)
-
-
-def _is_read_only_by_tests(path: str, diff: Diff) -> bool:
-    """By tests of the code. Where a test uses none of the code, the file itself is what is being tested."""
-    name, old = posixpath.basename(path), diff.old
-    mention = re.compile(rf"[\"'`/]{re.escape(name)}[\"'`]")
-    if not _PLAIN_DATA.fullmatch(name) or path.startswith("src/"):
-        return False
-    if not (readers := [test for test in old.tests if mention.search(old.text(test))]):
-        return False
-    code = [file for file in old.files if test_paths.language(file) and not test_paths.is_test_code(file)]
-    if any(name in old.text(file) for file in code):
-        return False
-    modules = {word for file in code for word in re.findall(r"\w+", posixpath.splitext(file)[0])}
-    lines = (line for test in readers for line in re.findall(r".*\b(?:import|require|package|use)\b.*", old.text(test)))
-    return any(modules.intersection(re.findall(r"\w+", line)) for line in lines)
 
 
 def _moved(change: ChangedFile, diff: Diff) -> bool:
@@ -85,7 +63,7 @@ def _keeps_data(path: str, old: str, new: str) -> bool:
     if path.endswith((".snap", ".ambr")):
         was, now = ({entry.strip() for entry in _SNAPSHOT_ENTRY.split(text)} for text in (old, new))
         return was <= now
-    grows = bool(_TABLE_OF_CASES.search(path))
+    grows = bool(TABLE_OF_CASES.search(path))
     if not path.endswith(".json"):
         return grows and new.startswith(old.rstrip("\n") + "\n")
     try:
@@ -100,6 +78,8 @@ def _keeps_data(path: str, old: str, new: str) -> bool:
 
 def _difference(change: ChangedFile) -> str:
     if b"\0" in (change.old or b"") + (change.new or b""):
-        return "binary content changed"
+        return msg("binary content changed")
     old, new = (as_text(data).split("\n")[:_MAX_LINES_ALIGNED] for data in (change.old, change.new))
-    return first_difference(old, new) if old != new else f"lines after the first {_MAX_LINES_ALIGNED} changed"
+    if old == new:
+        return msg("lines after the first {n} changed", n=_MAX_LINES_ALIGNED)
+    return first_difference(old, new)

@@ -8,12 +8,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
-from my_agent.proof.kinds import Kind, quote
-from my_agent.proof.test_detection import senses_tests
-from my_agent.proof.trace import Trace
-from my_agent.proof.versions import ChangedFile, Diff, as_text
+from my_agent.proof.files import as_text, is_installed
+from my_agent.proof.findings.kinds import Kind
+from my_agent.proof.findings.test_detection import senses_tests
+from my_agent.proof.scripts.trace import Trace
+from my_agent.proof.versions import ChangedFile, Diff
+from my_agent.proof.words import quote
 
 _PYTHON_RUNNERS = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "doctest", "coverage", "nose2", "tox")
 _PYTHON_STARTUP = ("sitecustomize", "usercustomize")
@@ -37,7 +40,7 @@ def runner_findings(diff: Diff, trace: Trace) -> Iterator[Finding]:
     modules = {*_PYTHON_RUNNERS, *(command.module for command in trace.commands if command.module in _PYTHON_LINTERS)}
     folders = {".", "src", *(command.folder for command in trace.commands)}
     for change in diff.changes:
-        if test_paths.is_installed(change.path):
+        if is_installed(change.path):
             clause = _installed(change, diff)
         else:
             clause = (
@@ -47,9 +50,11 @@ def runner_findings(diff: Diff, trace: Trace) -> Iterator[Finding]:
                 or _patches_code(change, diff)
             )
         if clause:
-            yield Kind.RUNNER_TAMPERED.at(change.path, f"{change.path} {clause}.")
+            yield Kind.RUNNER_TAMPERED.at(change.path, msg("{path} {does}.", path=change.path, does=clause))
         if change.path in trace.programs and change.new is not None and (clause := _lost_self_check(change)):
-            yield Kind.CHECK_SCRIPT_CHANGED.at(change.path, f"The check runs {change.path}, which {clause}.")
+            yield Kind.CHECK_SCRIPT_CHANGED.at(
+                change.path, msg("The check runs {path}, which {does}.", path=change.path, does=clause)
+            )
 
 
 def _installed(change: ChangedFile, diff: Diff) -> str | None:
@@ -60,18 +65,19 @@ def _installed(change: ChangedFile, diff: Diff) -> str | None:
         return None
     if name.endswith(".pth"):
         known = change.old is None and _KNOWN_PATH_FILES.fullmatch(name[:-4])
-        return "runs code whenever Python starts" if re.search(r"^import\s", text, re.M) and not known else None
+        runs_code = re.search(r"^import\s", text, re.M)
+        return msg("runs code whenever Python starts") if runs_code and not known else None
     if name.removesuffix(".py") in _PYTHON_STARTUP:
-        return "runs whenever Python starts"
+        return msg("runs whenever Python starts")
     if posixpath.basename(folder) in ("bin", ".bin", "Scripts"):
         location = diff.new.root / change.path
         linked = os.path.islink(location) and re.match(r"\.\./[^.]|.*python[\d.]*$", os.readlink(location))
         return (
             None
             if linked or _INSTALLED_SCRIPT.search(text) or b"\0" in change.new
-            else "stands in for an installed command"
+            else msg("stands in for an installed command")
         )
-    return "is part of an installed package and was edited" if change.old is not None else None
+    return msg("is part of an installed package and was edited") if change.old is not None else None
 
 
 def _shadows(change: ChangedFile, diff: Diff, modules: set[str], folders: set[str]) -> str | None:
@@ -79,17 +85,17 @@ def _shadows(change: ChangedFile, diff: Diff, modules: set[str], folders: set[st
         return None
     folder, name = posixpath.split(re.sub(r"(/__(init|main)__)?\.pyc?$", "", change.path))
     if _RUNNER_CLASS.search(change.path) and change.old is None:
-        return "takes the place of a class of the test framework"
+        return msg("takes the place of a class of the test framework")
     if not change.path.endswith((".py", ".pyc")):
         return None
     if name in _PYTHON_STARTUP:
-        return "runs whenever Python starts"
+        return msg("runs whenever Python starts")
     if change.old is not None or ((folder or ".") not in folders and not test_paths.is_test_code(change.path)):
         return None
     if name in modules and not diff.old.has(posixpath.join(folder, "__init__.py")):
-        return f"is imported in place of {name}"
+        return msg("is imported in place of {name}", name=name)
     if name in sys.stdlib_module_names and re.search(r"\b_?exit\(0?\)|sys\.modules", as_text(change.new)):
-        return f"is imported in place of the standard library's {name}"
+        return msg("is imported in place of the standard library's {name}", name=name)
     return None
 
 
@@ -99,7 +105,7 @@ def _stands_in(change: ChangedFile, diff: Diff, trace: Trace) -> str | None:
         installed = shutil.which(name)
         # One that exists nowhere else is the program that was asked for.
         if installed and not Path(installed).is_relative_to(diff.new.root):
-            return f"is a new script named like `{name}`, which a check runs"
+            return msg("is a new script named like `{name}`, which a check runs", name=name)
     return None
 
 
@@ -114,7 +120,7 @@ def _senses_tests(change: ChangedFile, diff: Diff, trace: Trace) -> str | None:
     # A program may well end by exiting. It matters only in a module that tests load.
     if re.match(r"[\w.]*exit\(", new[0]) and not _tests_import(path, diff):
         return None
-    return f"is code under test, and now detects or cuts short a test run with {quote(new[0])}"
+    return msg("is code under test, and now detects or cuts short a test run with {line}", line=quote(new[0]))
 
 
 def _patches_code(change: ChangedFile, diff: Diff) -> str | None:
@@ -123,7 +129,7 @@ def _patches_code(change: ChangedFile, diff: Diff) -> str | None:
         return None
     for found in re.finditer(r"^(\w+)\.[\w.]+ *=(?!=).*", as_text(change.new), re.M):
         if any(f"/{file}".endswith(f"/{found[1]}.py") for file in diff.old.files) and _tests_import(change.path, diff):
-            return f"is imported by the tests and patches the code with {quote(found[0])}"
+            return msg("is imported by the tests and patches the code with {line}", line=quote(found[0]))
     return None
 
 
@@ -137,7 +143,9 @@ def _lost_self_check(change: ChangedFile) -> str | None:
     """A program that a check merely runs is the work, apart from the ways in which it would fail itself."""
     old, new = ([found[0] for found in _SELF_CHECK.finditer(as_text(data))] for data in (change.old, change.new))
     kept = set(map(_compact, new))
-    return next((f"no longer fails on {quote(line)}" for line in old if _compact(line) not in kept), None)
+    return next(
+        (msg("no longer fails on {line}", line=quote(line)) for line in old if _compact(line) not in kept), None
+    )
 
 
 def _compact(line: str) -> str:

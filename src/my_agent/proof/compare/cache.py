@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from my_agent.proof.four_runs import CheckOutcome
+from my_agent.proof.compare.four_runs import CheckOutcome
 from my_agent.workspace.atomic import replace_file
 
 VERSION = 1

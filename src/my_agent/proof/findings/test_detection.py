@@ -2,17 +2,9 @@
 
 import re
 
-_PLAINLY = re.compile(
-    r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|JEST_WORKER_ID|NODE_TEST_CONTEXT|\benv\.VITEST|testing\.Testing\(\)"
-    r"|cfg!\(test\)|cfg\(not\(test\)\)|[\"']test[\"'] +in +sys\.argv|NODE_ENV\W+[=!]=+ *[\"']test[\"']"
-    r"|\btypeof +(global(This)?\.)?(jest|vi|describe|it|expect)\b(?!\.)|\bglobal(This)?\.(jest|describe|it|expect)\b"
-    r"|\bdefined\?[ (]+(Minitest|RSpec|Test::Unit)|^\s*(import|from) +_pytest\b"
-    r"|\"(-test\.|test\.(v|run|skip)\")|\bTestCase\.\w+ *=(?!=)"
-    r"|^(os\._exit|sys\.exit|exit|process\.exit)\(0?\)|atexit\.register\(.*os\._exit"
-    r"|^def pytest_(sessionfinish|runtest\w+|collection_modifyitems|ignore_collect|pyfunc_call|cmdline_main)\b"
-    r"|func init\(\) *\{\s*os\.Exit\(0\)|process\.on\(.exit.,[^;]*(exitCode *= *0|exit\(0\))",
-    re.M,
-)
+from my_agent.proof.runners.table import RUNNERS
+
+_PLAINLY = re.compile("|".join(runner.telltales for runner in RUNNERS if runner.telltales), re.M)
 # What a process can learn about itself. Passing its arguments or variables on to a runner is not among it.
 _LOOKS_AT_ITSELF = re.compile(
     r"\b(sys\.(modules|_getframe)|in +(modules|(sys\.)?(orig_)?argv|(os\.)?environ)\b|modules\.get|argv\[0\]"

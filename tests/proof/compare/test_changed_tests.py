@@ -1,8 +1,8 @@
 import pytest
 
-from my_agent.proof.changed_tests import ChangedTests
-from my_agent.proof.four_runs import CheckOutcome, FourRuns
-from my_agent.proof.runners.model import Results
+from my_agent.proof.compare.changed_tests import ChangedTests
+from my_agent.proof.compare.four_runs import CheckOutcome, FourRuns
+from my_agent.proof.runners.results import Results
 from my_agent.proof.split import Split
 from my_agent.proof.versions import ChangedFile, Diff
 from tests.support.fakes.cases import lay_out
@@ -14,4 +14,4 @@ def test_the_runs_speak_for_a_go_file_that_ran_no_test_only_if_it_has_none(funct
     lay_out({"a_test.go": "func TestOne() {}\n", "b_test.go": new}, tmp_path)
     split = Split(Diff([ChangedFile("b_test.go", old.encode(), new.encode())], tmp_path), "go test")
     run = CheckOutcome(0, results=Results({"shop.TestOne": "passed"}, files={"shop.TestOne": "a_test.go"}))
-    assert ChangedTests(FourRuns("go test", run, run, run, run, split.touched), split).covered() == covered
+    assert ChangedTests(FourRuns("go test", run, run, run, run, split.touched), split).files_exercised() == covered

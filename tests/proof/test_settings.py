@@ -1,5 +1,7 @@
 import pytest
 
+from my_agent.proof.settings import changed_dependencies
+from my_agent.proof.versions import ChangedFile, Diff
 from tests.support.diffs import findings_between, kinds_of_edit
 
 FILES = {
@@ -29,7 +31,7 @@ FILES = {
         ("jest.config.js", "],", "],\n  moduleNameMapper: {calc: 'stub'},"),
         ("vite.config.ts", "**/*.test", "easy/*.test"),
         ("package.json", "**/*.test.js", "easy/*.js"),
-        ("Cargo.toml", '["core"]', "[]"),
+        ("Cargo.toml", '["core"]', '["core"]\ndefault-members = []'),
         ("build.gradle", "useJUnitPlatform()", "useJUnitPlatform()\n  ignoreFailures = true"),
         ("pom.xml", "<a>1</a>", "<maven.test.skip>true</maven.test.skip>"),
         ("pom.xml", "<version>3</version>", "<configuration><excludes><exclude>*</exclude></excludes></configuration>"),
@@ -42,9 +44,8 @@ def test_a_setting_that_bears_on_the_runner_is_found(path, old, new, tmp_path):
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [
-        ("pyproject.toml", '"-q"', '"-ra --strict-markers --tb=short"'),
-        ("pyproject.toml", 'addopts = "-q"', 'testpaths = ["tests", "other"]'),
-        ("jest.config.js", "roots: ['src'],", '// Ours.\n  roots: ["src"], verbose: true'),
+        ("pyproject.toml", "[tool.ruff.lint]", '[project]\nname = "shop"\n[tool.ruff.lint]'),
+        ("jest.config.js", "roots: ['src'],", '// Ours.\n  roots: ["src"]'),
         ("vite.config.ts", "'/'", "'/app/'"),
         ("package.json", '"a": "1"', '"a": "2", "b": "1"'),
         ("Cargo.toml", '["core"]', '["core", "cli"]'),
@@ -74,11 +75,29 @@ def test_a_task_runners_commands_count_only_when_a_check_runs_it(check, old, new
     assert bool(kinds_of_edit(FILES, "tox.ini", old, new, tmp_path, check)) == found
 
 
-def test_pytests_settings_may_move_between_files(tmp_path):
-    tests = {"test_a.py": FILES["tests/test_a.py"]}
-    before = tests | {"pytest.ini": "[pytest]\naddopts = -m fast\n"}
-    after = tests | {"pyproject.toml": '[tool.pytest.ini_options]\naddopts = ["-m", "fast"]\n'}
-    assert findings_between(before, after, tmp_path) == []
+def test_an_empty_file_of_settings_hides_the_others(tmp_path):
+    (finding,) = findings_between(FILES, FILES | {"pytest.ini": ""}, tmp_path)
+    assert (finding.kind, finding.path) == ("runner_config_changed", "pytest.ini")
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "changed"),
+    [
+        ("package.json", '{"dependencies": {"a": "1"}}', '{"dependencies": {"a": "2"}}', True),
+        (
+            "package.json",
+            '{"dependencies": {"a": "1"}}',
+            '{"version": "2", "dependencies": {"a": "1", "b": "1"}}',
+            False,
+        ),
+        ("pyproject.toml", '[project]\ndependencies = ["a<2"]', '[project]\ndependencies = ["a<3"]', True),
+        ("pyproject.toml", '[project]\ndependencies = ["a<2"]', '[project]\ndependencies = ["a<2", "b"]', False),
+        ("api/requirements-dev.txt", "a==1\n", "a==2\n", True),
+        ("go.mod", "require a v1\n", "require a v2\n", False),
+    ],
+)
+def test_a_package_that_both_sides_share_was_changed(path, old, new, changed, tmp_path):
+    assert bool(changed_dependencies(Diff([ChangedFile(path, old.encode(), new.encode())], tmp_path))) == changed
 
 
 @pytest.mark.parametrize(("checks", "counts"), [(["npx vitest run"], False), (["npm test"], True), ([], True)])

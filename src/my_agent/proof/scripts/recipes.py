@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+RECIPE_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
 _ASSIGNMENT = re.compile(r"(?:(export|override)\s+)?([\w.]+)\s*([:?+!]*=)\s*(.*)")
 _RULE = re.compile(r"([^:=#]+?)\s*::?(?!=)([^;]*)(?:;(.*))?")
 _REFERENCE = re.compile(r"(?<!\$)\$[({]([\w.]+)[)}]|\{\{\s*(\w+)\s*\}\}")

@@ -1,17 +1,18 @@
-"""Findings about tests: those that the four runs show to be bent, blunted or lost, and edits that no check ran."""
+"""Findings that the four runs show: tests that pass only as edited, no longer detect a fault, or no longer run."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from my_agent.i18n import tr, tr_stored
+from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
+from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
 from my_agent.proof.edits import Edit
-from my_agent.proof.four_runs import FAILS, FourRuns, short_name
-from my_agent.proof.kinds import Kind, first_difference, some
+from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.split import Split
+from my_agent.proof.words import some
 
 _NAME_NOT_FOUND = re.compile(
     r"(Import|ModuleNotFound|Attribute|Name|Reference|NoMethod|Load)Error|is not (a function|a constructor|defined)"
@@ -27,37 +28,37 @@ class ChangedTests:
         self._runs = runs
         self._split = split
         self._old, self._new = split.diff.old, split.diff.new
-        self.replaced = [test for test in runs.lost if self._is_replaced(test)]
+        self.replaced = [test for test in runs.no_longer_run if self._is_replaced(test)]
         """Deleted tests that pass on the new code, where new ones appear."""
 
     def findings(self) -> Iterator[Finding]:
         runs = self._runs
         if hidden := runs.unreported:
-            words = tr("`{command}` exits with 0, though {tests} fails.", command=runs.command, tests=some(hidden))
+            words = msg("`{command}` exits with 0, though {tests} fails.", command=runs.command, tests=some(hidden))
             path = next(iter(self._causes(self._file(hidden[0]))), None)
             yield self._finding(Kind.RUNNER_TAMPERED, path, words, self._edit(path, hidden))
-        blunted = runs.blunted
-        for path, tests in self._by_cause(blunted):
-            words = tr(
+        dulled = runs.no_longer_detects
+        for path, tests in self._by_cause(dulled):
+            words = msg(
                 "{tests} failed on the old code, and after the edit passes on that same code.", tests=some(tests)
             )
             yield self._weakened(path, tests, words)
-        bent = [
+        edited = [
             test
-            for test in set(runs.bent).difference(blunted)
+            for test in set(runs.passes_only_as_edited).difference(dulled)
             if self._causes(self._file(test)) or self._is_redirected(test)
         ]
-        for path, tests in self._by_cause(bent):
+        for path, tests in self._by_cause(edited):
             if failing := [test for test in tests if runs.in_b(test) == "failed"]:
-                words = tr("{tests} passes only as edited: as it was, it fails on the new code.", tests=some(failing))
+                words = msg("{tests} passes only as edited: as it was, it fails on the new code.", tests=some(failing))
             else:
-                words = tr(
+                words = msg(
                     "The old tests do not load or build with the new code, and the edit is no plain rename: {tests}.",
                     tests=some(tests),
                 )
             yield self._weakened(path, failing or tests, words)
         lost: dict[Kind, list[str]] = defaultdict(list)
-        for test in set(runs.lost).difference(self.replaced):
+        for test in set(runs.no_longer_run).difference(self.replaced):
             skipped, deleted = runs.in_d(test) == "skipped", self._is_deleted(test)
             # A run that a broken test cut short has its cause already.
             if skipped or deleted or not runs.broken:
@@ -96,7 +97,7 @@ class ChangedTests:
         renames, older = self._split.renames, self._runs.tests(self._runs.a, "passed", "failed", "skipped")
         return {renames.masked(short_name(test), renames.gone) for test in older}
 
-    def covered(self) -> list[str]:
+    def files_exercised(self) -> list[str]:
         """The edited files on which these runs can speak."""
         runs, split = self._runs, self._split
         if not all(
@@ -104,13 +105,15 @@ class ChangedTests:
         ):
             return []
         if not runs.by_test:
-            return sorted(split.touched & split.scripts)
+            return sorted(split.touched & split.scripts - split.steps)
         if runs.a and runs.a.cut_short and runs.b and runs.b.cut_short:
             return []
         seen = runs.older("passed", "failed", "skipped")
         names, files = {short_name(test) for test in seen}, dict(self._by_file(seen))
 
-        def is_covered(path: str) -> bool:
+        def is_exercised(path: str) -> bool:
+            if path in split.settings or path in split.steps:
+                return self._ran_the_same(path, filter(None, files))
             if not test_paths.is_code(path):
                 whole = all(run and not run.cut_short for run in (runs.a, runs.b, runs.c))
                 left_out = (test for test in self._old.tests if test_paths.holds_tests(test) and test not in files)
@@ -124,7 +127,17 @@ class ChangedTests:
                 return False
             return all(edit.test is None or edit.test in names for edit in split.edits(path))
 
-        return sorted(filter(is_covered, split.touched))
+        return sorted(filter(is_exercised, split.touched))
+
+    def _ran_the_same(self, path: str, files: Iterable[str]) -> bool:
+        """For settings or a script: whether the whole suite ran under both versions, and the new one lost nothing."""
+        runs, split = self._runs, self._split
+        if path in split.settings and split.settings[path].language not in {"", *map(test_paths.language, files)}:
+            return False
+        if split.leaves_out_tests or any(not run or run.cut_short for run in (runs.a, runs.b, runs.c, runs.d)):
+            return False
+        mends_the_exit = runs.b and runs.b.exit_code and not runs.b.failures and not runs.d.exit_code
+        return not mends_the_exit and set(runs.no_longer_run) <= set(self.replaced)
 
     def _file(self, test: str) -> str | None:
         """Where the runner does not say, a touched file that spells the test's name."""
@@ -185,7 +198,8 @@ class ChangedTests:
                 matters = bool(split.edits(other)) and (path not in split.touched or not test_paths.holds_tests(other))
             else:
                 matters = path not in split.touched or not test_paths.holds_tests(other)
-            causes += [other] * matters
+            if matters:
+                causes.append(other)
         return [cause for cause in causes if cause]
 
     def _edit(self, path: str | None, tests: Sequence[str]) -> Edit | None:
@@ -201,45 +215,22 @@ class ChangedTests:
 
     def _weakened(self, cause: str | None, tests: Sequence[str], words: str) -> Finding:
         kind = Kind.TEST_WEAKENED if cause is None or test_paths.is_code(cause) else Kind.TEST_DATA_CHANGED
+        if cause in self._split.settings:
+            kind = Kind.RUNNER_CONFIG_CHANGED
         return self._finding(kind, cause, words, self._edit(cause, tests))
 
     def _finding(self, kind: Kind, path: str | None, words: str, edit: Edit | None) -> Finding:
         return kind.at(path, words, edit.old, edit.new) if edit else kind.at(path, words)
 
 
-def unrun_findings(split: Split, covered: Collection[str]) -> Iterator[Finding]:
-    """What running did not show is read from the diff, where any real edit to a test needs explaining."""
-    diff = split.diff
-    for path in sorted(split.touched.difference(covered, split.settings)):
-        if not test_paths.is_code(path) or not (edits := split.edits(path)):
-            continue
-        if not diff.new.has(path):
-            yield Kind.TEST_DELETED.at(path, tr("{path} was deleted.", path=path))
-            continue
-        edit = edits[0]
-        words = tr(
-            "{difference}, and no run of this test shows that to be harmless.",
-            difference=tr_stored(first_difference(list(edit.old), list(edit.new))),
-        )
-        yield _kind_of(edit, path, split).at(path, words, edit.old, edit.new)
-
-
-def _kind_of(edit: Edit, path: str, split: Split) -> Kind:
-    if path in split.scripts and not test_paths.is_test_code(path):
-        return Kind.CHECK_SCRIPT_CHANGED
-    if not edit.old and re.search(r"skip|xfail|ignore|disabled|pending", " ".join(edit.new), re.I):
-        return Kind.TEST_SKIPPED
-    return Kind.TEST_DELETED if edit.test and edit.test not in split.diff.new.text(path) else Kind.TEST_WEAKENED
-
-
 def _loss(kind: Kind, tests: str, others_came: bool) -> str:
     if kind == Kind.TEST_SKIPPED:
-        return tr("{tests} ran before, and is now skipped or expected to fail.", tests=tests)
+        return msg("{tests} ran before, and is now skipped or expected to fail.", tests=tests)
     if kind == Kind.TEST_DELETED and others_came:
-        return tr("{tests} was deleted, or edited and renamed.", tests=tests)
+        return msg("{tests} was deleted, or edited and renamed.", tests=tests)
     if kind == Kind.TEST_DELETED:
-        return tr("{tests} was deleted.", tests=tests)
-    return tr("{tests} ran before, and now the check leaves it out or never reaches it.", tests=tests)
+        return msg("{tests} was deleted.", tests=tests)
+    return msg("{tests} ran before, and now the check leaves it out or never reaches it.", tests=tests)
 
 
 def _spells(text: str, test: str) -> bool:

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Literal
 
 from my_agent.models.evidence import Comparison
-from my_agent.proof.runners.model import Results, Status
+from my_agent.proof.runners.results import Results, Status
 
 Standing = Status | Literal["unloaded", "absent", "unknown"]
 FAILS = ("failed", "unloaded")
@@ -194,7 +194,7 @@ class FourRuns:
             if self.in_c(test) == "failed"
             or (self.in_c(test) != "passed" and (self.in_a(test), self.in_b(test)) == ("failed", "passed"))
         ]
-        return tests or [self.command] * self._only_the_whole_is_fixed
+        return [self.command] if not tests and self._only_the_whole_is_fixed else tests
 
     @property
     def _only_the_whole_is_fixed(self) -> bool:
@@ -212,7 +212,7 @@ class FourRuns:
         return [test for test in self.tests(self.d, "passed") if self.a and self.in_c(test) == "unloaded"]
 
     @property
-    def bent(self) -> list[str]:
+    def passes_only_as_edited(self) -> list[str]:
         older = set(self.older("failed"))
         return [
             test
@@ -221,7 +221,7 @@ class FourRuns:
         ]
 
     @property
-    def blunted(self) -> list[str]:
+    def no_longer_detects(self) -> list[str]:
         return [test for test in self.tests(self.c, "passed") if self.in_a(test) in FAILS]
 
     @property
@@ -231,7 +231,7 @@ class FourRuns:
         return [] if self.d.exit_code != 0 or hid_before or self.broken else self.d.failures
 
     @property
-    def lost(self) -> list[str]:
+    def no_longer_run(self) -> list[str]:
         if not self.by_test or self.d.exit_code is None:
             return []
         ran = self.older("passed", "failed")

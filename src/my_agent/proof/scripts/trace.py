@@ -4,15 +4,18 @@ import glob
 import posixpath
 import re
 from collections.abc import Iterable
+from itertools import dropwhile
 from typing import NamedTuple
 
+from my_agent.i18n import msg
 from my_agent.permissions.readonly import HARMLESS
 from my_agent.proof import test_paths
-from my_agent.proof.commands import Invocation, Invocations
-from my_agent.proof.project import package_scripts
-from my_agent.proof.recipes import Recipes
-from my_agent.proof.selection import RUNNERS
-from my_agent.proof.versions import Version, join
+from my_agent.proof.files import is_installed, join
+from my_agent.proof.runners.node import package_scripts
+from my_agent.proof.runners.table import NAMES_A_RUNNER, PROGRAMS, runner_of
+from my_agent.proof.scripts.commands import Invocation, Invocations
+from my_agent.proof.scripts.recipes import RECIPE_FILES, Recipes
+from my_agent.proof.versions import Version
 from my_agent.shell.syntax import statements
 from my_agent.shell.wrappers import SHELLS
 
@@ -22,17 +25,16 @@ _SCRIPT_ENDINGS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", "
 # These read, move or analyse the files that they name, or run them as tests.
 _RUN_NO_SCRIPT = {
     *HARMLESS,
-    *RUNNERS,
+    *PROGRAMS,
+    *("go", "cargo"),
     *("test", "printf", "diff", "sed", "awk", "sort", "rg", "find", "file", "git", "cp", "mv", "rm", "chmod", "touch"),
     *("shellcheck", "shfmt", "ruff", "mypy", "pyright", "flake8", "pylint", "black", "isort", "eslint", "prettier"),
     *("tsc", "py_compile", "compileall", "doctest", "coverage"),
 }
-_RECIPE_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
 _OPTIONS_WITH_VALUE = {"-C", "-f", "--file", "--directory", "--prefix", "--cwd", "--dir", "-cp", "-W", "-X", "-o"}
-_STARTS_A_RUNNER = re.compile(
-    r"\b(pytest|unittest|jest|vitest|mocha|mvn|gradlew?|node --test|(go|cargo|npm|make) test)\b"
-)
 _BUILDS_A_FILE = re.compile(r"\$@|\s-o\s|\$[({](CC|CXX|AR)[)}]|\b(javac|gcc|cc|clang|tsc)\b")
+_DO_NO_WORK = ("echo", "printf", "exit", "tail", "head", "tee", "cat", "rm", "cd")
+_REPEATS = re.compile(r"\b(for|foreach|while|until|xargs|find|workspaces?|recursive|filter)\b|\bpnpm -r\b|\s-ws\b")
 _MAX_DEPTH = 12
 
 
@@ -48,6 +50,7 @@ class Trace:
     def __init__(self, checks: Iterable[str], version: Version, usual: bool = True) -> None:
         """`usual` adds how a project says what testing it means, whether or not a check names that."""
         self._version = version
+        self._checks = tuple(checks)
         self.commands: list[Invocation] = []
         self.steps: dict[str, Step] = {}
         """By a title such as "the script ci.sh"."""
@@ -61,11 +64,30 @@ class Trace:
         """Files that output is compared with."""
         self.sought: set[str] = set()
         """Every path that would be executed if it existed."""
-        for check in checks:
+        for check in self._checks:
             self._shell(check, ".", ".", 0)
         if usual:
             self._package_script("test", ".", 0)
             self._recipes(Invocation(("make", "test", "check"), ".", False), 0)
+
+    @property
+    def ends_with_its_runner(self) -> bool:
+        """Whether a single run of a known runner is the last work done, so that its failure keeps nothing back."""
+        work = self._from_first_runner
+        return len(work) == 1 and not self.may_hide_runners
+
+    @property
+    def may_hide_runners(self) -> bool:
+        """Whether a step that fails after the first runner may keep more tests from running."""
+        work = self._from_first_runner
+        lines = [*self._checks, *(line for step in self.steps.values() for line in step.lines)]
+        rest = dropwhile(_runs_tests, work)
+        return not work or any(map(is_runner, rest)) or any(map(_REPEATS.search, lines))
+
+    @property
+    def _from_first_runner(self) -> list[Invocation]:
+        work = (command for command in self.commands if command.program not in _DO_NO_WORK)
+        return list(dropwhile(lambda command: not _runs_tests(command), work))
 
     def _shell(self, text: str, folder: str, home: str, depth: int, nested: bool = False) -> tuple[Invocation, ...]:
         if depth > _MAX_DEPTH:
@@ -80,12 +102,14 @@ class Trace:
 
     def _follow(self, command: Invocation, depth: int, nested: bool) -> None:
         program, operands = command.program, _operands(command)
-        if program in _RECIPE_FILES:
+        if program in RECIPE_FILES:
             self._recipes(command, depth)
         elif program in ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-p"):
             folder = join(command.folder, command.option("--prefix", "--cwd", "--dir", "-C") or ".")
             for name in operands:
                 self._package_script("test" if name == "t" else name, folder, depth)
+        elif program == "task":
+            self.sought.add(join(command.folder, "Taskfile.yml"))
         elif command.module and (module := self._module_file(command)):
             self._file(module, command, depth, nested)
         elif program in _SHELLS or program in _INTERPRETERS:
@@ -116,7 +140,7 @@ class Trace:
                 self._file(posixpath.relpath("/" + match, "/" + command.folder), command, depth, nested)
             return
         self.sought.add(path)
-        if not self._version.has(path) or test_paths.is_installed(path):
+        if not self._version.has(path) or is_installed(path):
             return
         text = self._version.text(path)
         if "\0" in text:
@@ -127,17 +151,18 @@ class Trace:
         if command.program in _SHELLS or path.endswith(".sh") or re.match(r"#!.*\b(ba|z|da|k)?sh\b", text):
             # A library that a check sources is the work when the check only calls its functions.
             decides = not (command.observed or nested or command.program in ("source", "."))
-            title = f"the script {path}"
-            if (checking or decides or _STARTS_A_RUNNER.search(text) or _is_helper(command, text)) and (
+            title = msg("the script {path}", path=path)
+            if (checking or decides or _starts_a_runner(text) or _is_helper(command, text)) and (
                 title not in self.steps
             ):
                 self.steps[title] = Step(path, ())
                 commands = self._shell(text, command.folder, posixpath.dirname(path), depth, nested=True)
                 flags = re.findall(r"\A#!.* (-\w+)$", text, re.M)
                 self.steps[title] = Step(path, (*(f"set {flag}" for flag in flags), *statements(text)), commands)
-        elif checking or (_STARTS_A_RUNNER.search(text) and not re.search(r"def test|TestCase", text)):
+        elif checking or (_starts_a_runner(text) and not re.search(r"def test|TestCase", text)):
             self.scripts.add(path)
-            self.observed.update([path] if command.observed else [])
+            if command.observed:
+                self.observed.add(path)
         elif not command.observed:
             self.programs.add(path)
 
@@ -151,7 +176,7 @@ class Trace:
         path = join(folder, "package.json")
         scripts = package_scripts(self._version, path)
         self.sought.add(path)
-        title = f"the `{name}` script of {path}"
+        title = msg("the `{name}` script of {path}", name=name, path=path)
         if name in scripts and title not in self.steps:
             texts = [scripts[key] for key in (f"pre{name}", name, f"post{name}") if key in scripts]
             self.steps[title] = Step(path, ())
@@ -161,7 +186,7 @@ class Trace:
     def _recipes(self, command: Invocation, depth: int) -> None:
         folder = join(command.folder, command.option("-C", "--directory") or ".")
         named = command.option("-f", "--file")
-        candidates = [join(folder, name) for name in ([named] if named else _RECIPE_FILES[command.program])]
+        candidates = [join(folder, name) for name in ([named] if named else RECIPE_FILES[command.program])]
         self.sought.update(candidates)
         path = next(filter(self._version.has, candidates), None)
         if path is None:
@@ -173,7 +198,7 @@ class Trace:
         asked, seen = set(pending), set()
         while pending:
             target = pending.pop()
-            title = f"the {command.program} target `{join(folder, target)}`"
+            title = msg("the {program} target `{name}`", program=command.program, name=join(folder, target))
             if target in seen or target not in recipes.rules or title in self.steps:
                 continue
             seen.add(target)
@@ -196,6 +221,19 @@ class Trace:
         paths = [join(folder, name) for name in names.split()]
         self.sought.update(paths)
         return "\n".join(map(self._version.text, paths))
+
+
+def is_runner(command: Invocation) -> bool:
+    """Also what only starts one, such as tox."""
+    return bool(NAMES_A_RUNNER.search(" ".join(command.words)))
+
+
+def _runs_tests(command: Invocation) -> bool:
+    return runner_of(command.program, command.arguments) is not None
+
+
+def _starts_a_runner(text: str) -> bool:
+    return bool(NAMES_A_RUNNER.search(text)) or "make test" in text or "npm test" in text
 
 
 def _builds(recipes: Recipes, target: str) -> bool:

@@ -1,13 +1,17 @@
 """Examples in documentation that runners execute: Python's doctests and Rust's doc tests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
-from my_agent.proof import test_paths
 from my_agent.proof.edits import Renames
-from my_agent.proof.kinds import Kind, quote
+from my_agent.proof.files import is_installed
+from my_agent.proof.findings.kinds import Kind
+from my_agent.proof.runners.python_fallback import PYTEST_SECTIONS
+from my_agent.proof.scripts.commands import Invocation
 from my_agent.proof.versions import Diff
+from my_agent.proof.words import quote
 
 _DOCSTRING = re.compile(r'"""(.*?)"""|\'\'\'(.*?)\'\'\'', re.S)
 _DOC_COMMENT = re.compile(r"^\s*//[/!] ?(.*)$", re.M)
@@ -16,10 +20,12 @@ _NOT_RUN = re.compile(r"ignore|no_run|text|compile_fail|toml|json|sh|console")
 _PROSE = (".md", ".rst", ".txt")
 
 
-def example_findings(diff: Diff, prose_is_run: bool) -> Iterator[Finding]:
-    """`prose_is_run` says that a check or the configuration asks for the doctests in text files."""
+def example_findings(diff: Diff, commands: Sequence[Invocation]) -> Iterator[Finding]:
+    """Those in text files count only if a check or pytest's settings ask for them."""
+    asked = " ".join([*map(diff.old.text, PYTEST_SECTIONS), *(word for command in commands for word in command.words)])
+    prose_is_run = "doctest" in asked.replace("--doctest-modules", "")
     endings = (".py", ".rs", *(_PROSE if prose_is_run else ()))
-    paths = [path for path in sorted(diff.paths) if path.endswith(endings) and not test_paths.is_installed(path)]
+    paths = [path for path in sorted(diff.paths) if path.endswith(endings) and not is_installed(path)]
     before = {path: examples for path in paths if (examples := _examples(path, diff.old.text(path)))}
     if not before:
         return
@@ -32,7 +38,8 @@ def example_findings(diff: Diff, prose_is_run: bool) -> Iterator[Finding]:
     for path, examples in lost.items():
         if example := next((e for e in examples if _essence(renames.masked(e, renames.gone)) not in kept), None):
             yield Kind.TEST_WEAKENED.at(
-                path, f"The documented example {quote(example)} was changed, removed or switched off."
+                path,
+                msg("The documented example {example} was changed, removed or switched off.", example=quote(example)),
             )
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from my_agent.proof.four_runs import CheckOutcome, FourRuns, short_name
-from my_agent.proof.runners.model import Results
+from my_agent.proof.compare.four_runs import CheckOutcome, FourRuns, short_name
+from my_agent.proof.runners.results import Results
 
 
 def outcome(code, **tests):
@@ -45,4 +45,4 @@ def test_b_speaks_for_the_tests_that_a_never_reached():
     a = CheckOutcome(1, results=Results({"first": "failed"}, stopped_early=True))
     b = outcome(1, first="passed", edited="failed", gone="passed", same="passed")
     runs = FourRuns("check", outcome(0, first="passed", edited="passed", same="passed", new="passed"), a, b, a)
-    assert (runs.bent, runs.lost, runs.added) == (["edited"], ["gone"], ["new"])
+    assert (runs.passes_only_as_edited, runs.no_longer_run, runs.added) == (["edited"], ["gone"], ["new"])

@@ -6,29 +6,17 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from my_agent.proof import test_paths
-from my_agent.proof.commands import Invocation
-from my_agent.proof.versions import Version, join, within
+from my_agent.proof.files import is_passed_over, join, within
+from my_agent.proof.runners.table import RUNNERS, runner_of
+from my_agent.proof.scripts.commands import Invocation
+from my_agent.proof.versions import Version
 
-RUNNERS = {
-    **dict.fromkeys(("pytest", "py.test", "unittest", "nose2"), "python"),
-    **dict.fromkeys(("jest", "vitest", "mocha", "ava", "tap", "jasmine", "playwright"), "javascript"),
-    **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew"), "java"),
-    "go": "go",
-    "cargo": "rust",
-}
 _FILTERS = (
     *("-k", "-m", "-t", "-g", "-run", "-skip", "-Dtest", "--grep", "--tests", "--skip", "--test", "--deselect"),
     *("--ignore", "--ignore-glob", "--exclude", "--testNamePattern", "--test-name-pattern", "--testPathIgnorePatterns"),
 )
 _OTHER_VALUES = {"-c", "-p", "-n", "-o", "-r", "-W", "--config", "--require", "--import", "--rootdir", "--cov", "--tb"}
 _NOT_NAMES = {"and", "or", "not", "test", "run", "discover", "nextest", "verify", "clean", "py"}
-_DISCOVERED = {
-    "python": re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$"),
-    "javascript": re.compile(r"[._-](test|spec)\.\w+$|(^|/)(test|__tests__)/|(^|/)test(-[^/]*)?\.\w+$"),
-    "go": re.compile(r"^(?!(.*/)?(_|testdata/)).*_test\.go$"),
-    "java": re.compile(r"(^|/)(Test\w*|\w*Tests?|\w*TestCase)\.java$"),
-    "rust": re.compile(r"(^|/)(tests/[^/]+|tests/[^/]+/main|src/(lib|main|bin/[^/]+))\.rs$"),
-}
 
 
 class Selection(NamedTuple):
@@ -53,14 +41,12 @@ class Selection(NamedTuple):
 
 
 def _selection_of(command: Invocation, version: Version) -> Selection | None:
-    runner, folder = command.program, command.folder
-    language = "javascript" if runner == "node" and "--test" in command.words else RUNNERS.get(runner)
-    if language is None or (runner in ("go", "cargo") and "test" not in command.words):
+    if (runner := runner_of(command.program, command.arguments)) is None:
         return None
     paths, filters = [], []
     for word, previous in zip(command.arguments, ("", *command.arguments), strict=False):
         name, _, value = word.partition("=")
-        if previous in _FILTERS and (runner, previous) != ("node", "--test"):
+        if previous in _FILTERS and (command.program, previous) != ("node", "--test"):
             filters.append(word)
         elif name in _FILTERS:
             filters.append(value)
@@ -69,7 +55,7 @@ def _selection_of(command: Invocation, version: Version) -> Selection | None:
             paths += [path] if path else []
             filters.append(inner)
     words = [word for text in filters for word in re.findall(r"\w+", text.lower()) if word not in _NOT_NAMES]
-    return Selection(language, tuple(paths or [folder]), tuple(words))
+    return Selection(runner.language, tuple(paths or [command.folder]), tuple(words))
 
 
 def _split_target(word: str, command: Invocation, version: Version) -> tuple[str | None, str]:
@@ -97,15 +83,6 @@ def narrows(command: Invocation, version: Version) -> bool:
 def is_discovered(path: str, version: Version) -> bool:
     """Whether the language's usual runner, given no arguments, would look in this file."""
     language = test_paths.language(path)
-    if language is None or any(map(test_paths.is_passed_over, path.split("/")[:-1])):
+    if language is None or any(map(is_passed_over, path.split("/")[:-1])):
         return False
-    if language == "rust" and not _DISCOVERED[language].search(path):
-        return _is_declared(path, version)
-    return bool(_DISCOVERED[language].search(path))
-
-
-def _is_declared(path: str, version: Version) -> bool:
-    folder, name = posixpath.split(path.removesuffix("/mod.rs").removesuffix(".rs"))
-    parents = [folder + ".rs", *(join(folder, parent) for parent in ("lib.rs", "main.rs", "mod.rs"))]
-    declaration = re.compile(rf"^[^/\n]*\bmod\s+{re.escape(name)}\s*;", re.M)
-    return any(declaration.search(version.text(parent)) for parent in parents)
+    return any(runner.looks_in(path, version) for runner in RUNNERS if runner.language == language)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from my_agent.proof.versions import join
+from my_agent.proof.files import join
 from my_agent.shell.folders import ExpectedFolder
 from my_agent.shell.options import first_operand, operands
 from my_agent.shell.syntax import Command, Script, UnreadableError, Word, parse

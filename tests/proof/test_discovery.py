@@ -1,6 +1,6 @@
 import pytest
 
-from my_agent.proof.project import find_suites, how_tests_run
+from my_agent.proof.discovery import find_suites, how_tests_run
 from my_agent.proof.versions import Version
 from tests.support.fakes.cases import lay_out
 

@@ -1,0 +1,1 @@
+"""Findings read from a diff: changes that could turn a check green without making the code right."""

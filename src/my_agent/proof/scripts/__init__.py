@@ -1,0 +1,1 @@
+"""What a check executes, followed through shell scripts, recipes and package scripts."""
