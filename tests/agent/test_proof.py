@@ -358,16 +358,6 @@ async def test_an_old_failure_stays_old_when_its_file_is_renamed(project):
     assert (result.state, result.proof.still_failing) == ("COMPLETED", ("test_store.Db.test_db",))
 
 
-@pytest.mark.parametrize(
-    ("rest", "ending"), [(" && python lint.py", "No test that ran broke."), ("", "Nothing broke.")]
-)
-async def test_steps_that_an_old_failure_kept_from_running_are_not_vouched_for(rest, ending, project):
-    given = {"text.py": WRONG, "test_text.py": FAILING, "test_db.py": OLD_FAILURE}
-    result = await change(project, given, {"text.py": RIGHT}, suites=(UNITTEST + rest,))
-    assert outcome(result).why.endswith(ending)
-    assert any("later steps" in note for note in result.proof.not_known) == bool(rest)
-
-
 async def test_proof_that_rests_on_an_import_alone_says_so(project):
     written = {
         "text.py": RIGHT + "X = 1\n",

@@ -66,7 +66,7 @@ async def _execute(run: Run, check: Check, timeout: float, copy: Copy | None, on
             folder,
             Path(scratch).resolve(),
             run.config.proof.junit,
-            Options(tuple(only)),
+            Options(tuple(only), keep_going=copy is not None),
             seen_as,
         )
         variables = recorder.environment(shell.variables(check.source))

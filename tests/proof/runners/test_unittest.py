@@ -68,6 +68,8 @@ def test_every_kind_of_outcome(tmp_path, command):
         "Plain.test_expected": "skipped",
         "Plain.test_unexpected": "failed",
         "Plain.test_parts": "failed",
+        "Plain.test_parts [1]": "failed",
+        "Plain.test_parts [2]": "passed",
         "Plain.test_nested": "passed",
         "BadSetUp.test_one": "failed",
         "BadTearDown.test_one": "passed",

@@ -194,7 +194,9 @@ class ChangedTests:
         split = self._split
         causes = [path] if path in split.touched and split.edits(path) else []
         for other in sorted(split.touched - {path}):
-            if self._old.has(other):
+            if other in split.settings:  # Old settings under which nothing loads have only lost track of the code.
+                matters = not (path and (b := self._runs.b) and b.results and b.results.is_unloaded(path, path))
+            elif self._old.has(other):
                 matters = bool(split.edits(other)) and (path not in split.touched or not test_paths.holds_tests(other))
             else:
                 matters = path not in split.touched or not test_paths.holds_tests(other)
