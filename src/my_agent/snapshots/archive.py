@@ -64,12 +64,14 @@ class GitStep(NamedTuple):
 
 
 class Transition(NamedTuple):
+    """What happened between two snapshots that their contents do not show."""
+
     moves: Sequence[Moved] = ()
     steps: Sequence[GitStep] = ()
 
 
 class Archive:
-    """Not safe for threads; safe for processes."""
+    """One open database. Several processes may use it at once, but not several threads."""
 
     def __init__(self, file: Path) -> None:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -99,13 +101,13 @@ class Archive:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """All or nothing, and with no other process pruning meanwhile."""
+        """A transaction: all or nothing, and with no other process pruning meanwhile."""
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
 
     def put(self, digest: str, data: bytes) -> None:
-        """ISA-L writes zlib's format several times as fast."""
+        """Store content under its digest. ISA-L writes zlib's format several times as fast."""
         if len(data) > _SMALL and self._db.execute("SELECT 1 FROM objects WHERE digest = ?", (digest,)).fetchone():
             return
         if len(data) <= _PIECE:
@@ -126,7 +128,7 @@ class Archive:
         return zlib.decompress(self._object("data", digest))
 
     def is_larger(self, digest: str, limit: int) -> bool:
-        """Without holding more than `limit` bytes of it."""
+        """Whether the content is over `limit` bytes, found without holding more than that."""
         unpacker, size = zlib.decompressobj(), 0
         with self._db.blobopen("objects", "data", self._object("rowid", digest), readonly=True) as blob:
             while size <= limit and (piece := blob.read(_PIECE)):

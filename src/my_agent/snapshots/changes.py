@@ -41,7 +41,7 @@ class FileVersion(NamedTuple):
         return f"{self.entry};{' '.join(f'{mode:o}' for mode in self.folders)};{self.shared}"
 
     def content(self, archive: Archive, limit: int | None = None) -> bytes:
-        """For a link, its target. For a file not stored or over `limit`, a binary note that differs when it does."""
+        """The file's bytes, or a link's target. If not stored or over `limit`, a note that differs when it does."""
         if self.entry.is_folder:
             return b""
         if self.entry.kind == UNSTORED or (limit and archive.is_larger(self.entry.digest, limit)):
@@ -54,8 +54,9 @@ def sides(change: FileChange) -> tuple[FileVersion | None, FileVersion | None]:
 
 
 def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: bool = False) -> list[FileChange]:
-    """A folder's path ends in a slash. It is listed only if no file tells of it: it is empty, or has a new mode.
+    """The net effect of the segments, by path.
 
+    A folder's path ends in a slash. It is listed only if no file tells of it: it is empty, or has a new mode.
     Unless `raw`, what git brought in from other commits is applied to the old side too, and so is no change.
     """
     net: dict[str, _Pair] = {}

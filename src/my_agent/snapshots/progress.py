@@ -15,7 +15,7 @@ _WORTH_BYTES = 10_000_000
 
 
 class Progress:
-    """For one scan."""
+    """Counts what one scan reads, and reports it once the scan has become slow."""
 
     def __init__(self, tell: Warn) -> None:
         self._tell = tell
@@ -25,7 +25,7 @@ class Progress:
         self._bytes = Counter[str]()
 
     def add(self, path: str, size: int) -> None:
-        """A file has been read. It counts for the folder at the top of its path."""
+        """Count a file that has been read, for the folder at the top of its path."""
         place = "".join(path.partition("/")[:2])
         self._files[place] += 1
         self._bytes[place] += size

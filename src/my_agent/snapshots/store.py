@@ -33,7 +33,7 @@ _DYING_SECONDS = 0.75
 
 
 class Snapshots:
-    """`directory` is for this workspace alone, and is made on first use. Failures raise `SnapshotError`."""
+    """The snapshots of one workspace, kept in `directory`, which is made on first use. Raises `SnapshotError`."""
 
     def __init__(
         self, layout: Layout, directory: Path, options: SnapshotOptions, warn: Warn, aside: Path | None = None
@@ -68,7 +68,7 @@ class Snapshots:
             self._paths.append(self.layout.show(path))
 
     async def take(self, since: str | None = None, only: Iterable[Path] = ()) -> str:
-        """The id depends only on what the workspace holds, which includes the names of ignored files.
+        """Take a snapshot. Its id depends only on what the workspace holds, the names of ignored files included.
 
         `since` is the snapshot that this one will be compared with; given that, moves and git's doings are noted.
         With `only`, folders that hold none of those files may be taken over from `since` without a look.
@@ -118,7 +118,7 @@ class Snapshots:
         return id
 
     async def since_kill(self, before: str, alive: float) -> Segment:
-        """From the start of a call that a kill left open until now. `alive` is when it was last known to run."""
+        """The segment from the start of a call that a kill left open until now. `alive` is when it last ran."""
 
         def is_later(change: FileChange) -> bool:
             try:  # Unlike the time of modification, this one is also set by a rename or a change of mode.
@@ -131,7 +131,7 @@ class Snapshots:
         return segment.model_copy(update={"later": later})
 
     async def read(self, ref: str, limit: int | None = None) -> bytes:
-        """A file over `limit` bytes reads as a short binary note, which differs when the file does."""
+        """The content of one side of a change. Over `limit` bytes, a binary note that differs when the file does."""
         return await self.work(partial(FileVersion.parse(ref).content, limit=limit))
 
     async def diffs(self, changes: Sequence[FileChange], redact: Callable[[str], str] = str) -> list[FileDiff]:
@@ -145,7 +145,7 @@ class Snapshots:
         return "".join(file.text for file in await self.diffs(changes))
 
     async def patch(self, changes: Sequence[FileChange]) -> bytes:
-        """For `git apply`."""
+        """The changes as a patch for `git apply`."""
         stored = []
         for change in changes:
             if patches.is_stored(change):
@@ -185,7 +185,7 @@ class Snapshots:
             await self.work(prune)
 
     async def aclose(self) -> None:
-        """Also stops a snapshot that a cancelled `take` left in progress."""
+        """Close the store, and stop a snapshot that a cancelled `take` left in progress."""
 
         def close() -> None:
             with self._lock:

@@ -26,7 +26,7 @@ class _Seen(NamedTuple):
 
 
 class Tracker:
-    """Only this process's last few snapshots can begin a transition."""
+    """Records transitions. Only this process's last few snapshots can begin one."""
 
     def __init__(self, archive: Archive, root: Path, limit: int) -> None:
         self._archive = archive
@@ -37,14 +37,17 @@ class Tracker:
         self._histories: dict[tuple[str, Path], Reflog] = {}
 
     def carry(self, since: str, snapshot: str) -> None:
-        """For a snapshot that looked at a few files only."""
+        """Let a snapshot that looked at only a few files take over what `since` saw."""
         if since in self._seen:
             self._remember(snapshot, self._seen[since])
 
     def observe(
         self, since: str | None, snapshot: str, unrecorded: Mapping[str, moves.Identity], folders: Iterable[str]
     ) -> None:
-        """`unrecorded` holds each ignored name that the scan met, and each `.git`; `folders` those that are one."""
+        """Record what moved, and what git did, between `since` and `snapshot`.
+
+        `unrecorded` holds each ignored name that the scan met, and each `.git`. `folders` are the folders among them.
+        """
         git_dirs, base = self._git_dirs(unrecorded), as_folder(self._root)
         self._ignored = list_ignored(base, folders, self._ignored)
         old = self._seen.get(since or "")
@@ -85,7 +88,7 @@ class Tracker:
             del self._seen[next(iter(self._seen))]
 
     def _git_dirs(self, unrecorded: Iterable[str]) -> dict[str, Path]:
-        """By the folder that each repository begins at, which is empty or ends in a slash."""
+        """The git directories, by the folder that each repository begins at, which is empty or ends in a slash."""
         markers = {path[:-4]: f"{self._root}/{path}" for path in unrecorded if f"/{path[-5:]}".endswith("/.git")}
         if "" not in markers and (top := repository_top(self._root)):
             markers[""] = f"{top}/.git"

@@ -14,7 +14,7 @@ from my_agent.workspace.layout import Layout
 def plan(
     archive: Archive, layout: Layout, segments: Sequence[Segment], paths: Sequence[str], redo: bool
 ) -> tuple[list[FileChange], list[Rename], list[Rename]]:
-    """Naming either end of a move among `paths` takes in the other."""
+    """The arguments for `Restorer.restore`. Naming either end of a move among `paths` takes in the other."""
     changes, renames, stored = with_moves(archive, layout.root, segments, lambda p: layout.is_hidden(layout.root / p))
     if paths:
         wanted = {posixpath.normpath(path) for path in paths}
@@ -48,12 +48,12 @@ def _reversed(change: FileChange) -> FileChange:
 
 
 def _may_be_back(archive: Archive, tree: str, move: Rename) -> bool:
-    """A move into an ignored place is not recorded, so this is all that shows of a move there and back."""
+    """Whether the file may have been moved back. A move into an ignored place is not recorded, so only this shows."""
     return _entry_at(archive, tree, move.target) is None and _entry_at(archive, tree, move.source) == UNSEEN
 
 
 def _entry_at(archive: Archive, tree: str, path: str) -> str | None:
-    """Everything inside an ignored folder counts as there."""
+    """The entry at a path. Everything inside an ignored folder counts as there."""
     name, _, rest = path.partition("/")
     text = archive.tree(tree).get(name)
     if not rest or text is None or text == UNSEEN:

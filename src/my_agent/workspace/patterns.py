@@ -99,7 +99,7 @@ def is_ignored(rules: list[Rules], name: str, path: str) -> bool:
 
 
 def read_rules(folder: str) -> list[Rules]:
-    """The last line comes first, since it overrules the others."""
+    """The rules of a folder's `.gitignore`. The last line comes first, since it overrules the others."""
     source = folder + ".gitignore"
     if not (os.path.isfile(source) and os.access(source, os.R_OK)):
         return []
@@ -135,7 +135,7 @@ def _readings(pattern: str) -> list[str]:
     """The lines that a pattern stands for: itself as a glob, and the path that it spells."""
     from pathspec import GitIgnoreSpec
 
-    sign = "!" * pattern.startswith("!")
+    sign = "!" if pattern.startswith("!") else ""
     # People type `./src/a.py`, which as an ignore rule matches nothing.
     glob = re.sub(r"^\./", "/", pattern.removeprefix(sign))
     lines = [sign + glob, sign + _brackets_as_text(glob)]
@@ -151,7 +151,7 @@ def _readings(pattern: str) -> list[str]:
 
 
 def _brackets_as_text(glob: str) -> str:
-    """Routes such as `app/[id]/page.tsx` are names, though they read as globs."""
+    """The glob with its brackets escaped. Routes such as `app/[id]/page.tsx` are names, though they read as globs."""
     return re.sub(r"(\\.)|[\[\]]", lambda found: found[1] or "\\" + found[0], glob)
 
 

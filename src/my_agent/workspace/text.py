@@ -20,7 +20,7 @@ _BESIDE_WIDE = rf"(?<={_WIDE})\s+|\s+(?={_WIDE})"
 
 
 def read_text(path: Path, limit: int) -> str:
-    """UTF-8, or UTF-16 with a byte order mark; lines end in `\\n`."""
+    """The text of a file in UTF-8, or in UTF-16 with a byte order mark; lines end in `\\n`."""
     return decode(read_bytes(path, limit), str(path))
 
 
@@ -47,7 +47,7 @@ def decode(data: bytes, source: str) -> str:
 
 
 def without_cjk_spaces(text: str) -> str:
-    """Some models put spaces between Chinese and Latin letters or digits, in paths as in prose."""
+    """The text without spaces beside Chinese characters, which some models add, in paths as in prose."""
     return text if text.isascii() else re.sub(_BESIDE_WIDE, "", text)
 
 
