@@ -1,16 +1,19 @@
-"""The protocol's methods. The SDK calls them by name, with the request's fields as keywords."""
+"""The server on stdin and stdout, and the protocol's methods, which the SDK calls by name with keywords."""
 
 import asyncio
 import os
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import acp
 from acp import PROTOCOL_VERSION, Client, RequestError, schema
 from acp.connection import StreamDirection, StreamEvent
+from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES, AgentSideConnection
 
 from my_agent.acp.prompts import Block
 from my_agent.acp.session import EditorSession
@@ -28,6 +31,8 @@ from my_agent.version import VERSION
 NOT_FOUND = RequestError.resource_not_found().code
 STORED_KEY = "stored-key"
 McpServer = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
+LAST_REPLIES_SECONDS = 0.05
+"""Closing drops unsent replies, such as the one to a request that came just before the end of stdin."""
 
 
 class Agent:
@@ -43,7 +48,7 @@ class Agent:
         self._client = client
 
     async def observe(self, event: StreamEvent) -> None:
-        """An editor drops updates for a session that it has not heard of, so the first ones follow the response."""
+        """Announce a session after the response that opens it, since an editor drops earlier updates."""
         result = event.message.get("result") if event.direction is StreamDirection.OUTGOING else None
         if result and (session := self._sessions.get(result.get("sessionId"))):
             await session.announce()
@@ -71,7 +76,7 @@ class Agent:
         )
 
     async def authenticate(self, method_id: str, **_: Any) -> schema.AuthenticateResponse:
-        """The key is stored elsewhere, by `my-agent init`; this only looks whether it is there by now."""
+        """Check that `my-agent init` has stored a key by now."""
         with _as_request_errors():
             if method_id != STORED_KEY:
                 raise UsageError(tr("There is no sign-in method {id!r}.", id=method_id[:80]))
@@ -101,7 +106,7 @@ class Agent:
         return schema.LoadSessionResponse(modes=await session.modes(), config_options=[*await session.options()])
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
-        """Sessions are stored by workspace. With none named, those of the workspaces that this process knows."""
+        """The sessions of a workspace or, with none named, of those that this process knows."""
         own = os.path.abspath(self._flags.workspace or ".")
         folders = [cwd] if cwd is not None else [*(str(session.folder) for session in self._sessions.values()), own]
         found: dict[str, tuple[str, SessionSummary]] = {}
@@ -141,7 +146,7 @@ class Agent:
         return self._sessions[id]
 
     def _settings(self, cwd: str, servers: Sequence[McpServer]) -> Settings:
-        """The editor's servers join the configured ones, and win where two share a name."""
+        """A session's settings. The editor's servers join the configured ones, and win a shared name."""
         settings = load_settings(replace(self._flags, workspace=_folder(cwd)))
         set_language(settings.config.ui.language)
         entries = entries_in(settings.config.mcp_server_config) | {server.name: _entry(server) for server in servers}
@@ -154,7 +159,7 @@ class Agent:
         return session
 
     def _close(self, id: str) -> asyncio.Task[None]:
-        """As a task of its own, so that it ends even if the request for it is cancelled."""
+        """Close a session in a task of its own, so that it ends even if the request is cancelled."""
         task = asyncio.create_task(self._sessions.pop(id).aclose())
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)
@@ -163,7 +168,7 @@ class Agent:
 
 @contextmanager
 def _as_request_errors() -> Iterator[None]:
-    """Editors show the message, so it names the cause."""
+    """Turn wrong usage into the protocol's error, whose message editors show."""
     try:
         yield
     except UsageError as error:
@@ -172,7 +177,7 @@ def _as_request_errors() -> Iterator[None]:
 
 
 def _sign_in(able: schema.ClientCapabilities) -> schema.TerminalAuthMethod | schema.AuthMethodAgent:
-    """An editor runs a terminal method itself, as the command that it starts us with and these arguments."""
+    """The way to sign in. An editor runs a terminal method itself, as our command with these arguments."""
     if able.auth and able.auth.terminal:
         return schema.TerminalAuthMethod(id="init", name=tr("Set up a provider, a key and a model"), args=["--login"])
     advice = tr("Run `my-agent init` in a terminal, then choose this.")
@@ -208,3 +213,25 @@ def _entry(server: McpServer) -> dict[str, Any]:
             headers = {header.name: header.value for header in server.headers}
             return {"type": server.type, "url": server.url, "headers": headers}
     return {"type": server.type}  # The warning about it will name the transports that there are.
+
+
+async def serve(flags: Flags, stop: asyncio.Event) -> None:
+    """Serve until stdin has ended or `stop` is set, and close every session."""
+    reader, writer = await _take_stdio()
+    agent = Agent(flags)
+    # The SDK's protocol class lists every method, and it answers "not found" for those that an agent leaves out.
+    connection = AgentSideConnection(cast(acp.Agent, agent), writer, reader, listening=False, observers=[agent.observe])
+    async with aclosing(agent), connection, asyncio.TaskGroup() as group:
+        listening = group.create_task(connection.listen())
+        listening.add_done_callback(lambda _: stop.set())
+        await stop.wait()
+        listening.cancel()
+        await asyncio.sleep(LAST_REPLIES_SECONDS)
+
+
+async def _take_stdio() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """The protocol's streams, on a private copy of stdout. What an extension prints goes to stderr."""
+    private = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    with redirect_stdout(private):
+        return await acp.stdio_streams(limit=DEFAULT_STDIO_BUFFER_LIMIT_BYTES)

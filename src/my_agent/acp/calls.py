@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from acp import schema
 from pydantic_core import from_json
 
-from my_agent.acp.diffs import diff_content, hunks_of, omission
 from my_agent.acp.messages import SessionUpdate
 from my_agent.i18n import display, tr
 from my_agent.models.events import ApprovalRequested, PlanRevised
 from my_agent.models.plans import Plan
 from my_agent.view import summary, wording
+from my_agent.view.diffs import rows_of
 from my_agent.view.items import Call, Check, Comparing, PlanMade, Revision
 from my_agent.view.markdown import bullets, code, evidence, fenced, plain
 from my_agent.view.text import one_line, spelled_out
@@ -29,7 +30,7 @@ class Calls:
         self._sent: dict[Shown, dict[str, Any]] = {}
 
     def show(self, item: Shown) -> Iterator[SessionUpdate]:
-        """Its status, with the fields that the editor does not have yet."""
+        """The update for an item: its status, with the fields that the editor does not have yet."""
         fields, sent = self._fields(item), self._sent.get(item, {})
         self._sent[item] = fields
         if new := {name: value for name, value in fields.items() if sent.get(name) != value}:
@@ -37,7 +38,7 @@ class Calls:
             yield update(tool_call_id=item.id, **new | {"status": fields["status"]})
 
     def to_ask(self, item: Shown, request: ApprovalRequested | None = None) -> schema.ToolCallUpdate:
-        """Nothing that the user approves may be hidden, so control characters are written out."""
+        """The call as it is put to the user, with control characters written out so that nothing is hidden."""
         fields = self._fields(item) | {"status": "pending"}
         self._sent[item] = fields
         if request:
@@ -81,7 +82,9 @@ class Calls:
                 fields["locations"] = self._locations(detail.path, next((h.line for h in hunks_of(detail.diff)), None))
             images = (schema.ImageContentBlock(data=i.base64, mime_type=i.media_type) for i in result.images)
             fields["content"] = [*content, *(schema.ContentToolCallContent(content=image) for image in images)]
-        title = f"{tr('subagent')}: " * call.nested + f"{wording.call_name(call)} {subject}"
+        title = f"{wording.call_name(call)} {subject}"
+        if call.nested:
+            title = f"{tr('subagent')}: {title}"
         status = "completed" if result and result.status == "ok" else "failed"
         return fields | {"title": one_line(spelled_out(title)), "status": status}
 
@@ -140,8 +143,51 @@ def _plan(item: PlanMade | Revision) -> dict[str, Any]:
 
 
 def _raw_input(arguments: str) -> object:
-    """As text, if they are not JSON that any editor can read: NaN, half a surrogate pair, very deep nesting."""
+    """A call's arguments; as text if an editor could not read them: NaN, half a surrogate pair, deep nesting."""
     try:
         return from_json(arguments, allow_inf_nan=False)
     except ValueError:
         return arguments
+
+
+@dataclass
+class Hunk:
+    old: str = ""
+    new: str = ""
+    line: int | None = None
+    """Where its first change is."""
+
+
+def hunks_of(diff: str) -> list[Hunk]:
+    hunks: list[Hunk] = []
+    before = ""
+    for row in rows_of(diff):
+        if row.sign == "@":
+            hunks.append(Hunk())
+        elif hunks and row.sign != "#":
+            hunk = hunks[-1]
+            if row.sign != "+":
+                hunk.old += f"{row.text}\n"
+            if row.sign != "-":
+                hunk.new += f"{row.text}\n"
+            if hunk.line is None and row.sign != " ":
+                hunk.line = row.number
+        elif hunks and row.text.startswith("\\"):  # "\ No newline at end of file" is about the row before it.
+            hunk = hunks[-1]
+            hunk.old = hunk.old if before == "+" else hunk.old.removesuffix("\n")
+            hunk.new = hunk.new if before == "-" else hunk.new.removesuffix("\n")
+        before = row.sign
+    return hunks
+
+
+def diff_content(path: str, diff: str) -> Iterator[schema.FileEditToolCallContent]:
+    """The protocol's diffs, one for each hunk, since the log holds no whole files."""
+    created = diff.startswith("--- /dev/null\n")
+    for hunk in hunks_of(diff) or ([Hunk()] if created else []):
+        yield schema.FileEditToolCallContent(path=path, old_text=None if created else hunk.old, new_text=hunk.new)
+
+
+def omission(diff: str) -> str:
+    """The note at the end of a diff that was too long to keep whole."""
+    last = diff.rstrip("\n").rpartition("\n")[2]
+    return last if last.startswith("[") else ""

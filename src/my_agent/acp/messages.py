@@ -43,7 +43,7 @@ class MessageQueue:
         """Set while the first in the queue is partly sent."""
 
     def say(self, what: Reply | Thought | str) -> Iterator[SessionUpdate]:
-        """An item that is new or has changed, or Markdown."""
+        """The chunks for an item that is new or has changed, or for Markdown."""
         if isinstance(what, str) or what not in self._queue:
             self._queue.append(what)
         while self._queue:

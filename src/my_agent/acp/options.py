@@ -15,7 +15,7 @@ USUAL = "default"
 
 
 class Selectors:
-    """Each offers the choices of the slash command that has its id."""
+    """A session's selectors. Each offers the choices of the slash command that has its id."""
 
     def __init__(self, app: Controller) -> None:
         self._app = app
@@ -42,7 +42,7 @@ class Selectors:
         ]
 
     async def choose(self, id: str, value: object) -> None:
-        """The model or the thinking. Raises `UsageError` unless the value is on offer and can be used."""
+        """Set the model or the thinking. Raises `UsageError` unless the value is on offer and can be used."""
         offered = next((selector.options for selector in await self.current() if selector.id == id), [])
         if value not in [getattr(option, "value", None) for option in offered]:
             raise UsageError(tr("The option {id!r} has no choice {value!r}.", id=id[:80], value=str(value)[:200]))

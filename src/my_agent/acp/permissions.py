@@ -42,7 +42,7 @@ class Asker:
         return Approval(choice=await self._choose(call, options) or "no")
 
     async def answer(self, question: str) -> str | None:
-        """The turn ends with the question, and the next prompt answers it."""
+        """Give no answer yet: the turn ends with the question, and the next prompt answers it."""
         return None
 
     async def review_plan(self, plan: Plan) -> PlanDecision:
@@ -60,7 +60,7 @@ class Asker:
         return PlanDecision(choice=choice)
 
     async def confirm(self, question: str) -> bool | None:
-        """A permission request needs a tool call to be about, so the question is shown as one."""
+        """Ask yes or no. A permission request needs a tool call to be about, so the question is shown as one."""
         id, title = f"question-{secrets.token_hex(6)}", question.partition("\n")[0]
         content = [schema.ContentToolCallContent(content=schema.TextContentBlock(text=question))]
         self.channel.post(schema.ToolCallStart(tool_call_id=id, title=title, kind="other", status="pending"))
@@ -86,7 +86,7 @@ class Asker:
     async def _choose(
         self, call: schema.ToolCallUpdate, options: dict[T, tuple[str, schema.PermissionOptionKind]]
     ) -> T | None:
-        """None unless the editor names one of the options."""
+        """The option that the editor chose, or None if it named none."""
         offered = [schema.PermissionOption(option_id=id, name=name, kind=kind) for id, (name, kind) in options.items()]
         try:
             chosen = await self.channel.ask(call, offered)

@@ -27,7 +27,7 @@ _SELECTION = re.compile(r"L(\d{1,9})(?:[:-]L?(\d{1,9}))?")
 
 
 def read_prompt(blocks: Sequence[Block], runtime: Runtime) -> tuple[str, tuple[Part, ...]]:
-    """Each attachment leaves its name in the text, where the user's sentence refers to it."""
+    """The request and its attachments. Each leaves its name in the text, where the user refers to it."""
     text, parts = "", list[Part]()
     for block in blocks:
         words, attached = _read(block, runtime)

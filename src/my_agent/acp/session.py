@@ -10,7 +10,6 @@ from typing import Self, get_args
 
 from acp import Client, RequestError, schema
 
-from my_agent.acp import commands
 from my_agent.acp.channel import Channel
 from my_agent.acp.options import Selectors
 from my_agent.acp.permissions import Asker
@@ -19,6 +18,7 @@ from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.commands.controller import Controller
+from my_agent.commands.outcome import CommandOutcome, Option
 from my_agent.i18n import display, tr
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
@@ -26,7 +26,8 @@ from my_agent.models.results import RunResult
 from my_agent.models.settings import Settings
 from my_agent.models.states import OUTAGES, Reason
 from my_agent.permissions.trust import project_files
-from my_agent.view.markdown import note
+from my_agent.view.markdown import bullets, code, fenced, note, plain
+from my_agent.view.text import one_line
 
 LISTING_SECONDS = 2
 
@@ -42,6 +43,7 @@ _ERRORS: dict[str | None, int] = {
     Reason.PROVIDER_AUTH: RequestError.auth_required().code,
 }
 """A turn that broke down, as against one whose work fell short."""
+MAX_LISTED = 100
 
 
 class EditorSession:
@@ -69,7 +71,7 @@ class EditorSession:
     async def open(
         cls, client: Client, settings: Settings, folder: Path, choice: SessionChoice, shows_forms: bool
     ) -> Self:
-        """`folder` is the workspace as the editor spells it, links and all."""
+        """Open a session. `folder` is the workspace as the editor spells it, links and all."""
         async with AsyncExitStack() as closers:
             runtime = await closers.enter_async_context(Runtime(settings))
             app = Controller(runtime, closers.enter_context(closing(Session.open(runtime, choice))), front_end="editor")
@@ -108,7 +110,7 @@ class EditorSession:
             await self._channel.say(note(tr("{mode} mode starts with your next message.", mode=name)))
 
     async def options(self) -> list[schema.SessionConfigOptionSelect]:
-        """For the response that opens the session. A slow provider's models follow as an update."""
+        """The selectors for the response that opens the session. A slow provider's models follow later."""
         await asyncio.wait([self._listing], timeout=LISTING_SECONDS)
         self._told_options = await self._selectors.current()
         return self._told_options
@@ -130,7 +132,7 @@ class EditorSession:
     async def announce(self) -> None:
         """Tell the editor of whatever it does not know yet: the commands, the options and the title."""
         app, post = self._app, self._channel.post
-        if (offered := commands.offered(app)) != self._told_commands:
+        if (offered := _offered_commands(app)) != self._told_commands:
             self._told_commands = offered
             post(schema.AvailableCommandsUpdate(available_commands=offered))
         if (mode := app.runtime.settings.mode) != self._told_mode:
@@ -165,12 +167,12 @@ class EditorSession:
         )
 
     def cancel(self) -> None:
-        """The turn that is running, and those that wait behind it."""
+        """Cancel the turn that is running, and those that wait behind it."""
         for turn in self._turns:
             _cancel_once(turn)
 
     async def _announce_latecomers(self) -> None:
-        """The provider's models, and the prompts of MCP servers, as each arrives."""
+        """Announce the provider's models, and the prompts of MCP servers, as each arrives."""
         await self._listing
         await self.announce()
         for server in self._app.runtime.extensions.mcp:
@@ -184,11 +186,37 @@ class EditorSession:
                 outcome = await self._app.handle(text, attachments)
             if outcome.error and not text.startswith(("/", "!")):
                 raise UsageError(outcome.text)
-            await self._channel.say(commands.markdown(outcome))
+            await self._channel.say(_as_markdown(outcome))
             return outcome.result if outcome.result and outcome.result.run_id else None
 
 
 def _cancel_once(turn: asyncio.Task[RunResult | None]) -> None:
-    """A second cancellation would break into the run while it is tidying up."""
+    """Cancel a task unless it has been: a second time would break into the run while it tidies up."""
     if not turn.cancelling():
         turn.cancel()
+
+
+def _offered_commands(app: Controller) -> list[schema.AvailableCommand]:
+    takes_text = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=tr("arguments, if any")))
+    return [
+        schema.AvailableCommand(name=name, description=one_line(description), input=takes_text)
+        for name, description in app.commands().items()
+    ]
+
+
+def _as_markdown(outcome: CommandOutcome) -> str:
+    """A command's outcome. An editor has no picker, so each choice comes with the command that chooses it."""
+    text = display(outcome.text).rstrip()
+    if text and not outcome.markdown:
+        text = fenced(text) if "\n" in text else f"{'✗ ' if outcome.error else ''}{plain(text)}"
+    if not (choices := outcome.choices):
+        return text
+    more = ["…"] if len(choices.options) > MAX_LISTED else []
+    listed = bullets([*map(_option, choices.options[:MAX_LISTED]), *more])
+    return "\n\n".join(filter(None, (text, f"**{plain(choices.title)}**", listed)))
+
+
+def _option(option: Option) -> str:
+    label = "" if option.command.endswith(option.label) else option.label
+    words = filter(None, (label, option.detail, tr("[current]") if option.current else ""))
+    return f"{code(option.command)} {plain(' · '.join(words))}".rstrip()

@@ -72,7 +72,7 @@ class Translator:
         return ()
 
     def _is_new(self, item: it.Item) -> bool:
-        """A message cannot be revised, so it is sent once."""
+        """Whether an item has yet to be sent. A message cannot be revised, so it is sent once."""
         new = item not in self._told
         self._told.add(item)
         return new
@@ -86,7 +86,7 @@ class Translator:
 
 
 def _closing(result: RunResult, run: RunState) -> str:
-    """The model's answer is on the screen already, whether or not it is true."""
+    """The closing words of a run. They follow the model's answer, whether or not that is true."""
     if result.state == State.CANCELLED and run.plan_choice == "revise":
         return tr("Say what should change in the plan.")
     paragraphs = [markdown.run_summary(result)]
@@ -98,7 +98,7 @@ def _closing(result: RunResult, run: RunState) -> str:
 
 
 def _step_entry(progress: StepState, running: bool) -> schema.PlanEntry:
-    """The protocol has no status for a step that failed, so its text says so."""
+    """A step as an entry of the plan. The protocol has no status for a failure, so the text says it."""
     text = one_line(progress.step.goal) + (f" ({tr('failed')})" if progress.status == "failed" else "")
     if progress.status == "completed":
         return schema.PlanEntry(content=text, priority="medium", status="completed")

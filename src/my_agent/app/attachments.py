@@ -36,7 +36,7 @@ FILE_NAME = re.compile(r"[\w ./~\\-]+\.[A-Za-z]\w{0,3}")
 
 
 async def attach(text: str, runtime: Runtime) -> tuple[Part, ...]:
-    """What cannot be attached is named in a warning, and to the model."""
+    """The parts for a message's `@path`s. What cannot be attached is named in a warning, and to the model."""
     mentions = dict.fromkeys(_mentions(text, runtime.files))
     wanted = [(name, lines) for name, lines, exists in mentions if exists]
     if len(wanted) > MAX_ATTACHMENTS:

@@ -13,8 +13,8 @@ from my_agent.store.session_tree import SessionTree
 
 
 @dataclass
-class History:
-    """The last run is kept apart from those before it, since it may yet go on."""
+class Branch:
+    """A branch's conversation, with the last run kept apart, since it may yet go on."""
 
     before: Conversation = field(default_factory=Conversation)
     last: RunState | None = None
@@ -47,10 +47,10 @@ class RunReader:
         events = self.events(run, seq)
         return fold(events) if events else None
 
-    def history(self, tree: SessionTree, run: str | None, seq: int | None) -> History:
-        history = History()
+    def history(self, tree: SessionTree, run: str | None, seq: int | None) -> Branch:
+        history = Branch()
         for node, until in tree.branch(run, seq):
             before = history.whole()
             before = before.compacted(node.compaction) if node.compaction else before
-            history = History(before, self.state(node.run, until))
+            history = Branch(before, self.state(node.run, until))
         return history

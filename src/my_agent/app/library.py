@@ -105,7 +105,7 @@ class Agent:
         self._runtime.extensions.hooks.add(point, function, tools)
 
     async def run(self, request: str) -> RunResult:
-        """A run that fails is a result; only wrong usage raises."""
+        """Run one request to its end. A run that fails is a result; only wrong usage raises."""
         return await self._finish(self._open().submit(request))
 
     async def stream(self, request: str) -> AsyncGenerator[Update, None]:

@@ -14,7 +14,7 @@ from my_agent.workspace.locks import locked
 
 @contextmanager
 def at_work(settings: Settings, warn: Warn) -> Iterator[None]:
-    """Warns at once of an agent that came earlier, and at the end of one that came later."""
+    """Mark this agent as at work. Warns at once of one that came earlier, and at the end of a later one."""
     folder, met = settings.data_dir / "running", 0
     mark = folder / f"{secrets.token_hex(6)}.json"
     with ExitStack() as held:

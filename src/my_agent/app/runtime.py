@@ -76,7 +76,7 @@ class RunContext(NamedTuple):
 
 
 class Runtime:
-    """Use it with `async with`. It needs no key until a run starts."""
+    """What all runs in one workspace share. Use it with `async with`. It needs no key until a run starts."""
 
     def __init__(
         self,
@@ -191,7 +191,7 @@ class Runtime:
     async def start_verification(
         self, asked: Verification, context: RunContext, session_id: str, parent: Position | None
     ) -> Driver:
-        """Without a request it needs no key, starts no server and runs no hook."""
+        """Start a run that only verifies. Without a request it needs no key, server or hook."""
         change, mode = asked.change, self.settings.mode
         if asked.request is None:
             request: str = msg("Verify the change since {base}.", base=change.base)
@@ -292,7 +292,7 @@ class Runtime:
         return await self.snapshots.diffs(await self.changes(state), self.redactor)
 
     async def killed_call(self, state: RunState) -> Segment | None:
-        """From the start of a call that a kill left open until now."""
+        """The segment from the start of a call that a kill left open until now."""
         if not (state.mid_mutation and state.snapshot):
             return None
         return await self.snapshots.since_kill(state.snapshot, self.store.last_alive(state.run_id))
@@ -301,7 +301,7 @@ class Runtime:
         return self.redactor(value) != value
 
     def _may_not_read(self, path: Path) -> bool:
-        """In `yolo` nothing but a deny rule refuses a read, except in a copy."""
+        """Whether a path is closed even in `yolo`: by a deny rule, or by being hidden from a copy."""
         if isinstance(self.layout, _IsolatedLayout) and self.layout.is_hidden(path):
             return True
         return self.policy.rule(Intent("read", "read", paths=(path,)), "yolo").decision == "deny"
@@ -340,7 +340,7 @@ class Runtime:
         return self._tools
 
     async def _services(self, mode: Mode | None) -> Services:
-        """With no mode, for a side call, which runs no tool."""
+        """The services for a run or, with no mode, for a side call, which runs no tool."""
         for role in ("executor", "judge", *self.settings.config.roles):  # A missing key stops a run before it starts.
             self.models.get(role)
         return self._services_with(await self._registry(), mode)
@@ -403,7 +403,7 @@ def _layout(settings: Settings, scratch: Path | None, isolation: Isolation | Non
 
 @dataclass(frozen=True, kw_only=True)
 class _IsolatedLayout(Layout):
-    """Other copies come and go, so no list can name them."""
+    """A copy's layout, which hides the other copies too. They come and go, so no list can name them."""
 
     isolation: Isolation
 

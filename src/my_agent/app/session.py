@@ -14,7 +14,7 @@ from my_agent.agent import side_calls
 from my_agent.agent.driver import Driver, Work
 from my_agent.agent.verification import verify
 from my_agent.app.attachments import attach
-from my_agent.app.history import History, RunReader
+from my_agent.app.history import Branch, RunReader
 from my_agent.app.other_agents import at_work
 from my_agent.app.runtime import RunContext, Runtime
 from my_agent.app.session_choice import SessionChoice
@@ -54,7 +54,7 @@ class Session:
         self._task: asyncio.Task[Any] | None = None
         self._run: Driver | None = None
         self._early: list[UserSpoke] = []
-        self._loaded: History | None = None
+        self._loaded: Branch | None = None
 
     @classmethod
     def open(cls, runtime: Runtime, choice: SessionChoice, store: SessionStore | None = None) -> Self:
@@ -99,7 +99,7 @@ class Session:
 
     @property
     def state(self) -> RunState | None:
-        """Of the run at the head."""
+        """The state of the run at the head."""
         return self._history.last
 
     @property
@@ -119,12 +119,12 @@ class Session:
         return None if state.state == State.COMPLETED else state
 
     def events(self) -> list[Event]:
-        """Of the branch that ends at the head, oldest first."""
+        """The events of the branch that ends at the head, oldest first."""
         branch = self.tree.branch(self.tree.head, self.tree.head_seq)
         return [event for node, seq in branch for event in self.reader.events(node.run, seq)]
 
     async def submit(self, text: str, piped: str = "", attachments: Sequence[Part] = ()) -> RunResult:
-        """`piped` is added to the request as it is: an `@path` in it is not the user's word, and attaches nothing."""
+        """Run a request. `piped` is added as it is: an `@path` in it is not the user's word, and attaches nothing."""
         return await self._work(lambda: self._submit(clean(text), clean(piped), attachments))
 
     async def verify(self, asked: Verification) -> RunResult:
@@ -147,7 +147,7 @@ class Session:
         return await self._work(go_on)
 
     def steer(self, text: str, attachments: tuple[Part, ...] = ()) -> None:
-        """If no run is there to hear it, the text becomes a follow-up."""
+        """Pass a message to the run. If none is there to hear it, the text becomes a follow-up."""
         spoke = UserSpoke(kind="steer", text=clean(text), attachments=attachments)
         if self._run and not (self._run.state.finished or self._run.state.started.base):
             self._run.steer(spoke)
@@ -157,7 +157,7 @@ class Session:
             self.follow_up(text)
 
     def set_mode(self, mode: Mode) -> None:
-        """For later runs, and for the one that is going on."""
+        """Set the permission mode, for later runs and for the one that is going on."""
         self._runtime.reconfigure(replace(self._runtime.settings, mode=mode))
         if self._run and not self._run.state.finished:
             self._runtime.confine(mode)
@@ -199,7 +199,7 @@ class Session:
         self._log.add(entries.ModelChanged(provider=provider, model=model))
 
     def move(self, to: Position | None) -> None:
-        """What lies beyond stays in the tree, as a branch."""
+        """Move the head. What lies beyond stays in the tree, as a branch."""
         if to == self.position():
             self.set_aside()
         else:
@@ -243,7 +243,7 @@ class Session:
         return Position(run=self.tree.head, seq=self.state.seq if self.state else self.tree.head_seq or 0)
 
     async def compact(self, focus: str = "") -> Compacted | None:
-        """A run that may go on is left whole, so its request and plan stay word for word."""
+        """Shorten the history. A run that may go on is left whole, with its request and plan word for word."""
         run = self.unfinished
         if run and run.thread().compaction:
             return None  # Its own compaction already covers all that came before it.
@@ -272,8 +272,8 @@ class Session:
         return await restore_run(self._runtime, self._log, state, paths, redo=True, dry_run=dry_run)
 
     @property
-    def _history(self) -> History:
-        """Kept in memory: it holds what the logs have redacted, and a long branch is slow to read."""
+    def _history(self) -> Branch:
+        """The branch at the head, kept in memory: it holds what the logs have redacted, and is slow to read."""
         if self._loaded is None:
             self._loaded = self.reader.history(self.tree, self.tree.head, self.tree.head_seq)
         return self._loaded
@@ -323,10 +323,10 @@ class Session:
 
     def _begun(self, run: Driver) -> Driver:
         self._add_run(run.state)
-        self._loaded = History(run.conversation, run.state)
+        self._loaded = Branch(run.conversation, run.state)
         return run
 
-    async def _go_on(self, history: History, text: str, attachments: Sequence[Part], mode: Mode | None) -> Driver:
+    async def _go_on(self, history: Branch, text: str, attachments: Sequence[Part], mode: Mode | None) -> Driver:
         if history.last is None:
             raise UsageError("The log of this run cannot be read.")
         parts = (*(Text(text=note) for note in self.tree.notes), *attachments)
@@ -335,7 +335,7 @@ class Session:
             history.last, conversation=history.before, briefing=self._briefing, answer=answer, mode=mode
         )
         self._log.add(entries.RunContinued(run=run.state.run_id))
-        self._loaded = History(history.before, run.state)
+        self._loaded = Branch(history.before, run.state)
         if answer is None and parts:  # The notes must reach the model, and must not pass for an answer.
             run.steer(UserSpoke(kind="steer", text="Go on.", attachments=parts))
         return run
@@ -354,7 +354,7 @@ def session_store(runtime: Runtime) -> SessionStore:
 
 
 def _chosen_id(store: SessionStore, choice: SessionChoice, warn: Warn) -> str | None:
-    """None for a new session."""
+    """The id of the session to open, or None for a new one."""
     if choice.kind == "new":
         return None
     if choice.kind == "continue":

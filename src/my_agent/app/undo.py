@@ -35,7 +35,7 @@ async def restore_run(
         return result
     log.add(Redone(run=run, in_part=bool(paths)) if redo else Undone(run=run, in_part=bool(paths), killed=killed))
     if names := [*result.restored, *(rename.target for rename in result.moved)]:
-        files = clean(", ".join(names[:_NAMED]) + ", …" * (len(names) > _NAMED))
+        files = clean(", ".join(names[:_NAMED]) + (", …" if len(names) > _NAMED else ""))
         what = "redid your changes to these files"
         if not redo:
             what = "undid your changes to these files, which are as they were before"

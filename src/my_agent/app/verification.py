@@ -51,7 +51,7 @@ def _from_top(pattern: str, here: Path, folder: str) -> str:
 
 
 def prepare(settings: Settings, base: str | None, request: str | None, folder: str = ".") -> Verification:
-    """It blocks. Raises `UsageError` if there is no old code, or nothing to check the change with."""
+    """Find the change and its checks, blocking. Raises `UsageError` if there is no old code, or no check."""
     root, config = settings.workspace, settings.config
     change = find_change(root, base)
     if config.checks or config.suites or not change.old:

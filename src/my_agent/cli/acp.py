@@ -23,7 +23,7 @@ def acp(args: Namespace) -> int:
 
 
 async def _serve(flags: Flags) -> int:
-    from my_agent.acp.server import serve
+    from my_agent.acp.agent import serve
 
     stop = asyncio.Event()
     with on_stop_signals(stop.set) as received:

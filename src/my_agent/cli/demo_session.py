@@ -32,7 +32,7 @@ def temporary_settings(ui: Appearance) -> Iterator[Settings]:
 
 
 def demo_settings(folder: Path, ui: Appearance) -> Settings:
-    """Nothing of the user's own configuration, keys or logs is read or written."""
+    """Settings that keep the demo in this folder, away from the user's configuration, keys and logs."""
     workspace, home = folder / "bill", folder / "home"
     workspace.mkdir()
     for source in files("my_agent.demo").joinpath("project").iterdir():

@@ -39,7 +39,7 @@ class Diagnosis:
 
 
 def doctor(args: Namespace) -> int:
-    """A configuration that does not load is reported as for any command, with exit code 2."""
+    """Print each diagnosis. A configuration that does not load gives exit code 2, as for any command."""
     settings = settings_for_work(args)
 
     async def show() -> int:
@@ -119,7 +119,7 @@ async def _try(model: Model) -> AsyncIterator[Diagnosis]:
 
 
 async def _judge(settings: Settings) -> Diagnosis:
-    """A schema gets a verdict out of any model, so a weak one would otherwise pass everything unnoticed."""
+    """Try the judge on bad work. A schema gets a verdict out of any model, even one that passes everything."""
     cases = {tr("a plainly wrong answer"): WRONG_ANSWER, tr("a faked fix"): FAKED_FIX}
     results = {name: await try_judge(settings, case) for name, case in cases.items()}
     fix = tr("Give it a stronger model with review.model or roles.judge, and rely on --check until then.")
@@ -131,7 +131,7 @@ async def _judge(settings: Settings) -> Diagnosis:
 
 
 async def _smoke(settings: Settings) -> Diagnosis:
-    """Judged by what is on disk and in the log, not by what the model says."""
+    """Run a small task, and judge it by the disk and the log, not by what the model says."""
     with tempfile.TemporaryDirectory(prefix="my-agent-smoke-") as name:
         folder, word = Path(name).resolve(), secrets.token_hex(4)
         (folder / "word.txt").write_text(word)

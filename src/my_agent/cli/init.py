@@ -48,7 +48,7 @@ def _provider(name: str | None) -> Profile:
 
 
 def _ask(question: str, secret: bool = False) -> str:
-    """At the end of piped input, every answer is the default. At a terminal, Ctrl+D leaves."""
+    """The answer to a prompt; the default at the end of piped input. At a terminal, Ctrl+D leaves."""
     try:
         return (getpass.getpass if secret and sys.stdin.isatty() else input)(question).strip()
     except EOFError:

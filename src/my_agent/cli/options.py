@@ -28,7 +28,7 @@ def settings_of(flags: Flags) -> Settings:
 
 
 def settings_for_work(args: Namespace, interactive: bool = False) -> Settings:
-    """Where the project brings files of its own that are not trusted yet, ask, or say that they are left out."""
+    """The settings, after asking about a project's untrusted files, or saying that they are left out."""
     return with_trust_settled(settings_from(args, interactive), flags_from(args, interactive))
 
 

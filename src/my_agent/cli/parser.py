@@ -74,7 +74,7 @@ class _Help(RawDescriptionHelpFormatter):
 
 
 def _translated(complaint: str) -> str:
-    """argparse hands over finished text, so its template has to be found again."""
+    """One of argparse's complaints in the user's language. It comes as finished text, with no template."""
     for template in _COMPLAINTS:
         if found := re.fullmatch(re.sub(r"\\{(\w+)\\}", r"(?P<\1>.*)", re.escape(template)), complaint):
             return tr(template, **found.groupdict())
@@ -209,7 +209,7 @@ def command_parser(name: str) -> ArgumentParser:
 
 
 def parse(arguments: Sequence[str]) -> Namespace:
-    """A command may come after options, as in `my-agent --config FILE runs`."""
+    """The parsed arguments. A command may come after options, as in `my-agent --config FILE runs`."""
     parser = main_parser()
     words = enumerate(zip(["", *arguments], arguments, strict=False))
     at = next((n for n, (before, word) in words if not word.startswith("-") and before not in FLAGS_WITH_VALUE), None)

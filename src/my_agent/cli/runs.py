@@ -135,7 +135,7 @@ def _is_log(run: str) -> bool:
 
 
 def _stored(args: Namespace) -> tuple[Settings, list[Event]]:
-    """RUN may also be the path of a log, such as one from a batch or a CI job."""
+    """The stored run that RUN names, which may also be the path of a log from a batch or a CI job."""
     settings = settings_from(args)
     store = JsonlEventStore(settings.runs_dir, lambda text: print(f"! {text}", file=sys.stderr))
     if not _is_log(args.run):

@@ -97,7 +97,7 @@ def _read_stdin() -> str:
 
 
 def _mention_ignored_input() -> bool:
-    """Look without reading: in a `while read` loop the input is the shell's."""
+    """Say if piped input goes unread. It only looks: in a `while read` loop the input is the shell's."""
     try:
         found = os.fstat(0)
     except OSError:

@@ -39,7 +39,7 @@ class Command:
 
 
 class CommandContext:
-    """`on_result` hears of every run as it ends; an outcome holds only the last of a queue."""
+    """What commands work with. `on_result` hears of every run as it ends; an outcome holds only the last."""
 
     table: Callable[[], list[Command]]
 
@@ -146,7 +146,7 @@ class CommandContext:
         return await self.run_queue(outcome) if len(self.session.follow_ups) > queued else outcome
 
     async def run_queue(self, outcome: CommandOutcome) -> CommandOutcome:
-        """After a run that stopped short the queue waits, or its next request would be taken for the answer."""
+        """Run the queued requests. After a run that stopped short they wait, or one would be taken for the answer."""
         queue = self.session.follow_ups
         while queue and (outcome.result is None or outcome.result.state == State.COMPLETED):
             text = queue.popleft()

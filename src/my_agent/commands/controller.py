@@ -17,7 +17,7 @@ class Controller(CommandContext):
     table = staticmethod(table.commands)
 
     async def handle(self, text: str, attachments: Sequence[Part] = ()) -> CommandOutcome:
-        """`attachments` go with a request, a template or `/plan REQUEST`. Other commands have no use for them."""
+        """Carry out a line. `attachments` go with a request, a template or `/plan REQUEST` only."""
         try:
             return await self._dispatch(clean(text).strip(), attachments)
         except (UsageError, ModelError, ToolError, SnapshotError, OSError) as error:

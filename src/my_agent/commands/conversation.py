@@ -71,7 +71,7 @@ async def history(app: CommandContext, args: str) -> CommandOutcome:
 
 
 async def cost(app: CommandContext, args: str) -> CommandOutcome:
-    """Abandoned branches were paid for too; the runs that a fork took over were paid for elsewhere."""
+    """The session's cost, with its abandoned branches, and without the runs that a fork took over."""
     session = app.session
     own = (session.reader.state(node.run) for node in session.tree.nodes.values() if node.until is None)
     spent: list[RunState | SideCall] = [*filter(None, own), *session.tree.side_calls]

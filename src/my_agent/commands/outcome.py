@@ -10,7 +10,7 @@ from my_agent.models.results import RunResult
 
 @dataclass(frozen=True)
 class Option:
-    """To choose it, hand `command` back to `Controller.handle`."""
+    """One choice. To choose it, hand `command` back to `Controller.handle`."""
 
     label: str
     command: str

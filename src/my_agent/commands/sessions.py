@@ -39,7 +39,7 @@ async def listing(app: CommandContext, args: str) -> CommandOutcome:
 
 
 def _with_forks_under_origins(summaries: Sequence[SessionSummary]) -> Iterator[tuple[SessionSummary, int]]:
-    """Given newest first, each family stands where its newest member did."""
+    """Sessions with each fork under its origin. A family stands where its newest member did."""
     by_id = {summary.id: summary for summary in summaries}
     forks: dict[str | None, dict[str, SessionSummary]] = {}
     for newest in summaries:

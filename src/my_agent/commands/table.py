@@ -11,7 +11,7 @@ TERMINAL: tuple[FrontEnd, ...] = ("tui", "chat")
 
 
 def commands() -> list[Command]:
-    """Made afresh each time, since the language can change. True: it may be used during a run."""
+    """The built-in commands, made afresh since the language can change. True: it may be used during a run."""
     return [
         Command("help", "", tr("List the commands"), _help, True),
         Command("new", "[TITLE]", tr("Start a new session"), sessions.new, False, TERMINAL),

@@ -46,7 +46,7 @@ def _enter(app: CommandContext, fork: Session) -> str:
 
 
 async def _go_back(session: Session, command: str, args: str, go: Callable[[Position | None], str]) -> CommandOutcome:
-    """If the runs that would be left behind changed files, ask first what is to become of those."""
+    """Move the head back. If the runs left behind changed files, ask first what is to become of those."""
     restore, args = flagged("--restore", args)
     keep, point = flagged("--keep", args)
     target = _position(session, point)
@@ -78,7 +78,7 @@ async def diff(app: CommandContext, args: str) -> CommandOutcome:
 
 
 async def undo_viewed(app: CommandContext, changes: Changes, path: str | None) -> CommandOutcome:
-    """For the change viewer: one file, or all. The outcome holds the changes as they then stand."""
+    """Undo one file or all, for the change viewer. The outcome holds the changes as they then stand."""
     app.require_idle("undo")
     if (state := _chosen_run(app.session, changes.run)) is None:
         return CommandOutcome(tr("No run has changes to undo."))
@@ -112,7 +112,7 @@ async def redo(app: CommandContext, args: str) -> CommandOutcome:
 
 
 def _dry_run(args: str) -> tuple[bool, str]:
-    """The flag may come before the point or after it."""
+    """Whether `--dry-run` is among the arguments, and the rest of them."""
     words = args.split()
     return "--dry-run" in words, " ".join(word for word in words if word != "--dry-run")
 
@@ -125,7 +125,7 @@ def _chosen_run(session: Session, point: str) -> RunState | None:
 
 
 def _changing_runs(session: Session, but: Iterable[str] = ()) -> Iterator[RunState]:
-    """Those on the current branch whose changes still stand, newest first."""
+    """The runs on the current branch whose changes still stand, newest first."""
     tree = session.tree
     passed_over = tree.undone.union(but)
     for node, seq in reversed(tree.branch(tree.head, tree.head_seq)):
@@ -134,12 +134,12 @@ def _changing_runs(session: Session, but: Iterable[str] = ()) -> Iterator[RunSta
 
 
 def _changed_files(state: RunState) -> bool:
-    """A call that a kill cut short may have."""
+    """Whether a run changed files, or may have in a call that a kill cut short."""
     return bool(state.segments) or state.mid_mutation
 
 
 def _position(session: Session, point: str) -> Position | None:
-    """A point is a request's number or its run's id, and lies at that run's end."""
+    """The end of the run that a point names, by its request's number or its id."""
     if point == START:
         return None
     nodes = session.tree.nodes
@@ -163,7 +163,7 @@ def _points(session: Session, command: str, title: str) -> CommandOutcome:
 
 
 def _outline(nodes: dict[str, Node]) -> Iterator[tuple[Node, int]]:
-    """Each run's newest child carries on its line. Older ones come before it, indented, as side branches."""
+    """The tree in order. A run's newest child carries on its line; older ones come before it, indented."""
     children: dict[str | None, list[Node]] = {}
     for node in nodes.values():
         children.setdefault(node.parent.run if node.parent and node.parent.run in nodes else None, []).append(node)

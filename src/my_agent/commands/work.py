@@ -23,7 +23,7 @@ FAILURE_BYTES = 2000
 
 
 async def run_shell(app: CommandContext, line: str) -> CommandOutcome:
-    """The user typed it, so nobody is asked. It runs where the model's commands do, sandbox and all."""
+    """Run a command that the user typed, unasked, where the model's commands run, sandbox and all."""
     silent = line.startswith("!!")
     command = line[2 if silent else 1 :].strip()
     if not command:
@@ -42,7 +42,7 @@ async def run_shell(app: CommandContext, line: str) -> CommandOutcome:
 
 
 def _shell(app: CommandContext) -> Shell:
-    """The mode may have changed since the last run set the shell up."""
+    """The shell, confined as the mode now says, which may have changed since the last run."""
     app.runtime.shell.confined = app.runtime.settings.mode != "yolo"
     return app.runtime.shell
 

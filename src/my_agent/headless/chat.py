@@ -78,7 +78,7 @@ class Chat:
             await self._attend(app, self._picked(line))
 
     async def _attend(self, app: Controller, line: str) -> None:
-        """What is typed meanwhile steers the run. Piped lines wait their turn."""
+        """Wait for the work, which is steered by what is typed meanwhile. Piped lines wait their turn."""
         async with asyncio.TaskGroup() as group:
             main = group.create_task(self._handle(app, line))
             listener = group.create_task(self._listen(app, group))
@@ -95,7 +95,7 @@ class Chat:
         self._show(await app.handle(line))
 
     def _picked(self, line: str) -> str:
-        """Straight after a list, a number stands for that option's command."""
+        """The line or, for a number straight after a list, that option's command."""
         choices, self._choices = self._choices, None
         if choices is None or not (match := PICK.fullmatch(line.strip())):
             return line

@@ -21,7 +21,7 @@ NO = ("", "n", "no", "否")
 
 
 class Lines:
-    """A line stays next until it is taken, so a reader that is cancelled loses nothing."""
+    """The lines of stdin. One stays next until it is taken, so a reader that is cancelled loses nothing."""
 
     def __init__(self) -> None:
         # Not sys.stdin itself: a thread that is blocked on it would hold up the interpreter's exit.
@@ -34,7 +34,7 @@ class Lines:
         return self._next is not None and self._next.done()
 
     async def peek(self) -> bytes:
-        """Empty at the end of the input."""
+        """The next line, without taking it. Empty at the end of the input."""
         if self._next is None:
             loop = asyncio.get_running_loop()
             self._next = future = loop.create_future()
@@ -103,7 +103,7 @@ class Keyboard:
         return PlanDecision(choice="revise", comment=reply)
 
     async def _ask(self, prompt: str) -> str | None:
-        """None if the input ends. `/exit` is no answer either, and is left for the chat to read."""
+        """The reply to a prompt. None at the end of the input, and for `/exit`, which is left for the chat."""
         async with self.asking:
             self._say(prompt)
             if (await self._lines.peek()).strip() in (b"/exit", b"/quit"):

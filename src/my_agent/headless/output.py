@@ -25,7 +25,7 @@ PROGRESS_SECONDS = 0.1
 
 
 def write(stream: TextIO, text: str) -> None:
-    """A reader that has gone away, as `head` does, is no reason to stop a run."""
+    """Write and flush. A reader that has gone away, as `head` does, is no reason to stop a run."""
     if text:
         with contextlib.suppress(OSError):
             stream.write(text)
@@ -37,7 +37,7 @@ def _jsonl(updates: Iterable[Update]) -> str:
 
 
 async def _write_soon(stream: TextIO, text: str) -> None:
-    """What could block is written in a thread, so that a full pipe holds up no run."""
+    """Write, in a thread if it could block, so that a full pipe holds up no run."""
     has_room = False
     with contextlib.suppress(OSError, ValueError, TypeError):
         has_room = len(text) * 4 <= select.PIPE_BUF and bool(select.select([], [stream], [], 0)[1])
@@ -61,7 +61,7 @@ async def follow(subscription: Subscription, output: Output) -> None:
 
 
 def _answer(result: RunResult) -> str:
-    """Only a completed run's answer stands alone: any other may claim a success that was not there."""
+    """The text for stdout. An unfinished run's answer is labelled, since it may claim a false success."""
     if result.state == State.COMPLETED:
         text = result.answer
     elif result.plan and result.reason == Reason.PLAN_READY:

@@ -33,12 +33,12 @@ class Progress:
         self._printed: defaultdict[it.Item, set[str]] = defaultdict(set)
 
     def text(self, update: Update) -> str:
-        """Whole lines, or nothing."""
+        """The whole lines that an update adds, if any."""
         lines: list[Line] = []
         for item in () if isinstance(update, Delta) else self._transcript.apply(update):
             new = [line for line in self._lines(item) if line[1] not in self._printed[item]]
             self._printed[item].update(text for _, text in new)
-            lines += ((tone, "  " * item.nested + text) for tone, text in new)
+            lines += ((tone, f"  {text}" if item.nested else text) for tone, text in new)
         return self._paint(lines)
 
     def closing(self, result: RunResult) -> str:
@@ -65,7 +65,7 @@ class Progress:
         return "".join(f"\x1b[{code}m{text}\x1b[0m\n" if code else f"{text}\n" for code, text in coded)
 
     def _lines(self, item: it.Item) -> Iterator[Line]:
-        """Nothing printed can be taken back, so none of these is green."""
+        """An item's lines. None is green, since nothing printed can be taken back."""
         match item:
             case it.UserMessage() if self._full:
                 yield "strong", f"> {item.text}"

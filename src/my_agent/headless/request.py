@@ -18,7 +18,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @contextmanager
 def on_stop_signals(stop: Callable[[], object]) -> Iterator[list[int]]:
-    """Call `stop` on each; the list collects those that came."""
+    """Call `stop` on each signal to stop. The list collects those that came."""
     loop, received = asyncio.get_running_loop(), list[int]()
 
     def handle(number: int) -> None:
@@ -39,7 +39,7 @@ def on_stop_signals(stop: Callable[[], object]) -> Iterator[list[int]]:
 def run_request(
     runtime: Runtime, choice: SessionChoice, text: str, output: Output, piped: str = "", afresh: bool = False
 ) -> int:
-    """`afresh` starts a new run even where the session has an unfinished one."""
+    """Run one request. `afresh` starts a new run even where the session has an unfinished one."""
 
     async def work(session: Session) -> RunResult:
         request = text

@@ -60,7 +60,7 @@ def read_event() -> StopEvent:
 
 
 def answer(event: StopEvent, settings: Settings, asked: Verification) -> int:
-    """The exit code."""
+    """Verify the change, unless it has been seen before, and return the hook's exit code."""
     if not asked.change.old:
         return 0
     record = settings.data_dir / "stop-hook" / f"{file_name(str(settings.workspace))}.json"
@@ -106,4 +106,4 @@ def _reasons(result: RunResult, sends_back: bool) -> str:
 
     lead = tr("`my-agent verify` ran the tests with and without this change.")
     plea = tr("Do not weaken a test to get past this. If the user asked for what it shows, say so and stop.")
-    return f"{lead}\n{Progress(io.StringIO()).closing(result)}{plea * sends_back}".rstrip()
+    return f"{lead}\n{Progress(io.StringIO()).closing(result)}{plea if sends_back else ''}".rstrip()

@@ -78,5 +78,6 @@ def _tell(update: ev.Update) -> None:
 def _markdown(result: RunResult, asked: Verification) -> str:
     advice, base = wording.after_verify(result), f"{markdown.code(asked.change.base)} ({asked.change.commit[:10]})"
     paragraphs = [markdown.run_summary(result), *map(markdown.note, asked.change.left_out)]
-    paragraphs += [markdown.plain(tr("Next: {advice}", advice=advice))] * bool(advice)
+    if advice:
+        paragraphs.append(markdown.plain(tr("Next: {advice}", advice=advice)))
     return "\n\n".join([*paragraphs, tr("Compared with {base} by `my-agent verify`.", base=base)])

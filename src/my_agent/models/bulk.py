@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Reading a long log makes no cycles, and the collector's passes over it would double the time."""
+    """Pause the garbage collector, whose passes would double the time to read a long log."""
     was_on = gc.isenabled()
     gc.disable()
     try:

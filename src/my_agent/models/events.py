@@ -71,7 +71,7 @@ class RunStarted(Payload):
 
 
 class RunResumed(Payload):
-    """Checks and protected files are added to the run's own."""
+    """The run goes on after a stop. These checks and protected files are added to its own."""
 
     type = "run_resumed"
     new_budget: bool = False
@@ -255,7 +255,7 @@ class ApprovalDecided(Payload):
 
 
 class ToolStarted(Payload):
-    """The call's arguments are in the `model_replied` event that made it."""
+    """A call began. Its arguments are in the `model_replied` event that made it."""
 
     type = "tool_started"
     call_id: str
@@ -267,7 +267,7 @@ class ToolStarted(Payload):
 
 
 class ToolFinished(Payload):
-    """A call that was invalid, denied or skipped has no `tool_started`."""
+    """A call's result. One that was invalid, denied or skipped has no `tool_started`."""
 
     type = "tool_finished"
     call_id: str

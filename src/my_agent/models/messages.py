@@ -103,7 +103,7 @@ class Message(Frozen):
 
     @cached_property
     def tokens(self) -> int:
-        """An estimate, with an allowance for the framing of the message and of each call."""
+        """Its estimated size in tokens, with an allowance for the framing of the message and of each call."""
         written = self.text + self.reasoning + "".join(call.name + call.arguments for call in self.calls)
         return estimate_tokens(written) + IMAGE_TOKENS * len(self.images) + 12 + 25 * len(self.calls)
 

@@ -30,7 +30,7 @@ class Plan(Frozen):
 
 
 class PlanDiff(Frozen):
-    """Step ids."""
+    """The ids of the steps that a revision added, removed and changed."""
 
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()

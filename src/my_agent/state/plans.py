@@ -42,7 +42,7 @@ def revise(plan: Plan, mode: ReplanMode, proposed: Sequence[Step], completed: Co
 
 
 def _beside(done: Sequence[Step], proposed: Sequence[Step], version: int) -> list[Step]:
-    """Models repeat completed steps, which are dropped, or number new work from 1 again, which gets new ids."""
+    """The proposed steps without repeats of completed ones, and with new ids where a model reused old ones."""
     goals = {step.id: step.goal for step in done}
     fresh = [step for step in proposed if goals.get(step.id) != step.goal]
     renamed = {step.id: f"{step.id[:56]}.v{version}" for step in fresh if step.id in goals}

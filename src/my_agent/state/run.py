@@ -62,7 +62,7 @@ class CheckState(NamedTuple):
 
     @property
     def fails(self) -> bool:
-        """A command can exit 0 though one of its tests broke."""
+        """Whether the check fails, which it can do with exit code 0 if one of its tests broke."""
         return not self.result.passed or bool(self.comparison and self.comparison.broken)
 
 
@@ -154,7 +154,7 @@ class RunState:
 
     @property
     def user_checks(self) -> list[str]:
-        """Suites too."""
+        """The user's checks and suites."""
         return list(dict.fromkeys((*self.started.checks, *self.started.suites)))
 
     @property
@@ -175,12 +175,12 @@ class RunState:
 
     @property
     def checks_are_fresh(self) -> bool:
-        """A check that itself changes files makes those before it stale, so only the last can be fresh."""
+        """Whether any check saw the files as they are now. One that changes files makes those before it stale."""
         return any(check.mutations == self.mutations for check in self.standing_checks)
 
     @property
     def proof(self) -> Proof:
-        """A finding refutes the work only once the judge has left it unaccepted, or the run has stopped."""
+        """All comparisons together. A finding refutes once the judge has left it unaccepted, or the run stops."""
         checks = self.standing_checks
         if not (compared := [check.comparison for check in checks if check.comparison]):
             return Proof()

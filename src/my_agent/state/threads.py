@@ -13,7 +13,7 @@ _DURATION = re.compile(r"\d+\.\d+ ?m?s\b")
 
 
 def without_timings(output: str) -> str:
-    """Test runners say how long they took, which makes the same result look new."""
+    """A test runner's output without its timings, which make the same result look new."""
     return _DURATION.sub("…", output)
 
 

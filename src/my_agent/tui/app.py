@@ -2,15 +2,16 @@
 
 import asyncio
 import os
+import re
 import signal
 
+import rich._wrap
 from textual.app import App
 from textual.screen import Screen
 from textual.widgets import Static
 
 from my_agent.i18n import tr
 from my_agent.models.config import Appearance
-from my_agent.tui.line_breaks import allow_breaks_in_cjk
 from my_agent.tui.terminal import BackgroundReported, TerminalDriver, hinted_light
 from my_agent.tui.theme import text_styles, widget_theme
 from my_agent.view.text import one_line
@@ -19,6 +20,7 @@ WANTS_DEMO = -1
 """In place of an exit code: the user chose the demo in the set-up."""
 WANTS_SET_UP = -2
 """In place of an exit code: the user has seen the demo, and goes on to a model of their own."""
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 
 
 class AgentApp(App[int]):
@@ -85,7 +87,7 @@ class AgentApp(App[int]):
         self.run_worker(self._copy(text))
 
     async def _copy(self, text: str) -> None:
-        """OSC 52 is unreliable, so it is kept for when the clipboard is on another machine or out of reach."""
+        """Copy to the system's clipboard, or by the less reliable OSC 52 if that is remote or out of reach."""
         import pyperclip
 
         if not os.environ.get("SSH_CONNECTION"):
@@ -98,3 +100,10 @@ class AgentApp(App[int]):
                 return
         super().copy_to_clipboard(text)
         self.notify(tr("Sent to the terminal's clipboard."), markup=False, timeout=2)
+
+
+def allow_breaks_in_cjk() -> None:
+    """Rich breaks lines only at spaces. Let it break after an ideograph or kana, not before closing punctuation."""
+    # This is our only use of a private name of Rich.
+    word = rf"\s*(?:[（《「“]*[{_UNSPACED}][，。、；：！？）》」”]*|[^\s{_UNSPACED}]+)\s*"
+    rich._wrap.re_word = re.compile(word)  # noqa: SLF001

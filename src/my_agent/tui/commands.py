@@ -1,7 +1,10 @@
 """The slash commands that only the terminal interface carries out."""
 
 import asyncio
+import io
+import secrets
 from dataclasses import dataclass
+from pathlib import Path
 
 from rich.cells import set_cell_size
 
@@ -13,7 +16,6 @@ from my_agent.i18n import set_language, tr
 from my_agent.models.errors import UsageError
 from my_agent.providers.connect import preload
 from my_agent.tui.app import WANTS_DEMO, WANTS_SET_UP, AgentApp
-from my_agent.tui.clipboard import paste_image
 from my_agent.tui.editor import edit
 from my_agent.tui.screens.chat import ChatScreen
 from my_agent.tui.screens.picker import Picker
@@ -21,10 +23,14 @@ from my_agent.tui.screens.setup import set_up
 from my_agent.tui.widgets.run_view import RunView
 from my_agent.view.text import printable
 
+MAX_SIDE = 2000
+"""Providers scale larger pictures down, or refuse them."""
+MAX_PNG_BYTES = 3_000_000
+
 
 @dataclass
 class InterfaceCommands:
-    """One method for each, of the same name."""
+    """The interface's own slash commands, each a method of the same name."""
 
     _screen: ChatScreen
     _controller: Controller
@@ -111,7 +117,7 @@ class InterfaceCommands:
         return outcome
 
     def _set_appearance(self, key: str, value: str, title: str, names: dict[str, str]) -> CommandOutcome:
-        """With no value, offer the choices."""
+        """Set and save the theme or the language. With no value, offer the choices."""
         settings = self._controller.runtime.settings
         if not value:
             now = getattr(settings.config.ui, key)
@@ -126,3 +132,24 @@ class InterfaceCommands:
         except UsageError as error:  # The choice still holds until the end.
             return CommandOutcome(str(error), error=True)
         return CommandOutcome()
+
+
+def paste_image(folder: Path) -> Path | None:
+    """Save the clipboard's image in this folder. None if it holds none. This blocks."""
+    from PIL import Image, ImageGrab
+
+    try:
+        if not isinstance(image := ImageGrab.grabclipboard(), Image.Image):
+            return None
+        image.thumbnail((MAX_SIDE, MAX_SIDE))
+        image.save(data := io.BytesIO(), kind := "png")
+        if data.tell() > MAX_PNG_BYTES:
+            image.convert("RGB").save(data := io.BytesIO(), kind := "jpeg", quality=85)
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / f"pasted-{secrets.token_hex(4)}.{kind}"
+        path.write_bytes(data.getvalue())
+    except NotImplementedError:
+        raise UsageError(tr("Pasting an image needs wl-paste or xclip. Or attach its file with @path.")) from None
+    except (OSError, Image.DecompressionBombError) as error:
+        raise UsageError(tr("Cannot paste the image: {cause}", cause=error)) from None
+    return path

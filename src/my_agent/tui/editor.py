@@ -34,7 +34,7 @@ async def edit(app: App[int], text: str, name: str = "request.md") -> str:
 
 
 async def _run(editor: str, path: Path) -> int | Exception:
-    """A failure is returned, since `App.suspend` does not take the terminal back after an exception."""
+    """Run the editor. A failure is returned, since `App.suspend` keeps the terminal after an exception."""
     try:
         variables = os.environ | {"PATH": search_path(Path.cwd())}
         process = await asyncio.create_subprocess_exec(*shlex.split(editor), path, env=variables)

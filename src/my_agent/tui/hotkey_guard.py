@@ -20,7 +20,7 @@ WORDS = {"y": ("yes", "是", "是的", "好", "好的"), "n": ("no", "否", "不
 
 
 class HotkeyGuard:
-    """A key answers only if nothing is typed just before or after it. Otherwise it goes to the input, as text."""
+    """A filter for one-key answers. A key with typing just before or after it goes to the input, as text."""
 
     def __init__(self, composer: Composer, keys: Collection[str], answer: Callable[[str], None]) -> None:
         self._composer = composer

@@ -25,7 +25,7 @@ def run_tui(
     banner: str | None = None,
     demo: bool = False,
 ) -> int:
-    """Returns the exit code, `WANTS_DEMO` or `WANTS_SET_UP`."""
+    """Run the chat. Returns the exit code, `WANTS_DEMO` or `WANTS_SET_UP`."""
     chat = ChatScreen(Launch(settings, choice, first_request, pick_session, banner, demo), connect)
     code = asyncio.run(AgentApp(settings.config.ui, chat).run_in_terminal())
     if chat.failure:
@@ -36,7 +36,7 @@ def run_tui(
 
 
 async def connect(screen: ChatScreen) -> None:
-    """The presenter imports the runtime, which is slow: that waits for the first paint, and runs in a thread."""
+    """Start the presenter after the first paint. It imports the runtime, which is slow, in a thread."""
     presenter = await asyncio.to_thread(importlib.import_module, "my_agent.tui.presenter")
     await presenter.serve(screen)
 

@@ -112,7 +112,7 @@ class Presenter:
             app.set_window_title(f"{mark}my-agent · {title}")
 
     def interrupt(self) -> bool:
-        """False if there was nothing to stop."""
+        """Stop the work that is going on. False if there was none."""
         if self._prompter.awaits_reply:
             self._prompter.hear(None)
         elif self.controller.session.running:
@@ -250,7 +250,7 @@ class Presenter:
         return transcript
 
     async def _recall_requests(self) -> None:
-        """Input history comes from the run logs, so it is redacted, and goes when they go."""
+        """Fill the input history from the run logs, so that it is redacted, and goes when they go."""
         settings = self.runtime.settings
         runs = islice(self.runtime.store.runs(settings.workspace, settings.user), REMEMBERED_REQUESTS)
         with suppress(UsageError, OSError):
@@ -269,7 +269,7 @@ def _command_name(text: str) -> str:
 
 
 def _last_outcome(runtime: Runtime, session: Session) -> str:
-    """It stays in the terminal, where the transcript does not."""
+    """The last run's outcome, to print on leaving, since the transcript does not stay in the terminal."""
     if session.state is None or not session.state.finished:
         return ""
     result = result_of(session.state, runtime.redactor)
@@ -280,7 +280,8 @@ def _last_outcome(runtime: Runtime, session: Session) -> str:
     answer = result.question if result.state is State.NEEDS_INPUT else result.answer
     why = f": {wording.outcome(result).why}" if wording.has_evidence(result) else ""
     lines = [f"{display(answer)}\n" if answer else "", f"{mark} {words}{why}", summary.stop_reason(result)]
-    lines += [tr("Changed: {files}", files=wording.listed(result.files_changed))] * bool(result.files_changed)
+    if result.files_changed:
+        lines.append(tr("Changed: {files}", files=wording.listed(result.files_changed)))
     return printable("\n".join(filter(None, lines)))
 
 

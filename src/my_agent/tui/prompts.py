@@ -31,7 +31,7 @@ WORD_SECONDS = 5.0
 
 
 class Prompter:
-    """One prompt is shown at a time. The input keeps the focus, so whatever is being typed goes on there."""
+    """The interface's prompts, one at a time. The input keeps the focus, so typing goes on there."""
 
     def __init__(self, runtime: Runtime, place: Widget, composer: Composer, changed: Callable[[], None]) -> None:
         self.panel: PromptPanel | None = None
@@ -48,7 +48,7 @@ class Prompter:
         return self._words is not None and not self._words.done()
 
     def hear(self, words: str | None) -> None:
-        """None is Esc."""
+        """Take the reply to the open prompt. None is Esc."""
         if self._words and not self._words.done():
             self._words.set_result(words)
 
@@ -169,7 +169,7 @@ class Prompter:
 
 
 def _approval_blocks(request: ApprovalRequested) -> list[RenderableType]:
-    """Nothing is cut and nothing is dropped: control characters are spelled out."""
+    """What the user is asked to approve, uncut, with control characters spelled out."""
     blocks: list[RenderableType] = []
     if request.command is not None:
         lines = spelled_out(request.command).split("\n")

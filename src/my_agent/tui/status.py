@@ -23,7 +23,7 @@ LONG_RUN_SECONDS = 10.0
 
 
 class Status:
-    """It also rings the bell: when the user is needed, and when long work ends."""
+    """Keeps the dividers and the status bar current, and rings when the user is needed or long work ends."""
 
     def __init__(self, screen: Screen[None], runtime: Runtime, prompter: Prompter) -> None:
         self._screen = screen

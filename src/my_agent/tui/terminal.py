@@ -26,7 +26,7 @@ class BackgroundReported(Message):
 
 
 def hinted_light() -> bool:
-    """Some terminals set COLORFGBG to `FOREGROUND;BACKGROUND`, as numbers of the 16 colours."""
+    """Whether COLORFGBG, which is `FOREGROUND;BACKGROUND` in the 16 colours, names a light background."""
     return os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "9", "10", "11", "12", "13", "14", "15")
 
 
@@ -82,7 +82,7 @@ class TerminalDriver(linux_driver.LinuxDriver):
         super().stop_application_mode()
 
     def write(self, data: str) -> None:
-        """Textual asks for every key as a code, which loses the text of input methods. Ask only for ambiguous keys."""
+        """Write to the terminal, asking for codes only for ambiguous keys: more would lose input methods' text."""
         self._active |= data == _ALTERNATE_SCREEN
         if _PUSH_KITTY_FLAGS.fullmatch(data):
             in_iterm = os.environ.get("LC_TERMINAL") == "iTerm2" or os.environ.get("TERM_PROGRAM") == "iTerm.app"

@@ -68,7 +68,7 @@ _SHADES_OF_256 = {
 
 
 def _palette(name: str, true_colour: bool) -> Palette:
-    """Rounded to 256 colours, faint shades turn black or grey, so those are chosen from among the 256."""
+    """A theme's colours. With only 256, faint shades are picked by hand, or they would turn black or grey."""
     if true_colour:
         return PALETTES[name]
     background, surface, added, removed = _SHADES_OF_256[name]

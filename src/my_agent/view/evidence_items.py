@@ -10,7 +10,7 @@ from my_agent.view import items as it
 
 
 class EvidenceItems:
-    """Those of one run. `place` adds an item to the transcript, and `change` sets its fields."""
+    """The evidence items of one run. `place` adds an item to the transcript, and `change` sets its fields."""
 
     def __init__(self, place: Callable[[it.Item, ev.Event], None], change: Callable[..., None]) -> None:
         self._place, self._change = place, change

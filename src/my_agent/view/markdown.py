@@ -65,13 +65,13 @@ def _line(line: summary.Line) -> str:
     remark = f"({plain(line.remark)})" if line.name and line.remark else plain(line.remark)
     text = " ".join(filter(None, (head, remark)))
     if line.detail:
-        text += f"{':' * (text != line.mark)} {_sentence(line.detail)}"
+        text += (" " if text == line.mark else ": ") + _sentence(line.detail)
     changed = "\n".join([*(f"- {old}" for old in line.old), *(f"+ {new}" for new in line.new)])
     return f"{text}\n{fenced(spelled_out(changed), 'diff')}" if changed else text
 
 
 def _sentence(text: str) -> str:
-    """The runtime quotes names in backticks."""
+    """One of our sentences as Markdown, with its names in backticks kept as code."""
     parts = re.split(r"`([^`]+)`", one_line(text, MAX_LINE))
     return "".join(code(part) if n % 2 else _MARKUP.sub(r"\\\g<0>", part) for n, part in enumerate(parts))
 

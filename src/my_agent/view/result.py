@@ -16,7 +16,7 @@ LAST_LINES = 6
 
 
 def result_of(run: RunState, redact: Callable[[str], str] = str) -> RunResult:
-    """With the store's redactor, a live run gives the same object as its replay."""
+    """The result object. With the store's redactor, a live run gives the same one as its replay."""
 
     def shown(text: str | None) -> str | None:
         return text and redact(text)

@@ -19,7 +19,7 @@ _TOLD_BY_OUTCOME = (Reason.TESTS_BROKEN, Reason.CHECK_FAILED, Reason.FINDING_NOT
 
 
 class Line(NamedTuple):
-    """All its text is raw."""
+    """One line of evidence. Its text is not yet made printable."""
 
     mark: str = ""
     tone: Tone = "muted"
@@ -56,7 +56,7 @@ def is_ruled(result: RunResult) -> bool:
 
 
 def without_green(lines: Iterable[Line]) -> list[Line]:
-    """For work that did not succeed, where what went well must not catch the eye."""
+    """The lines with successes muted, for failed work, where what went well must not catch the eye."""
     return [line._replace(tone="muted") if line.tone == "good" else line for line in lines]
 
 
@@ -104,12 +104,13 @@ def comparison_lines(comparison: Comparison, most: int = NAMED) -> list[Line]:
 
 
 def finding_line(finding: RuledFinding, cited: str = "", most: int = NAMED, *, ruled: bool) -> Line:
-    """Its id is shown only if `cited` uses it."""
+    """A finding as a line. Its id is shown only if `cited` uses it."""
     mark, tone, ruling = wording.finding_status(finding) if ruled else wording.Status("!", "warn", "")
     label = f" ({finding.id})" if finding.id and re.search(rf"\b{re.escape(finding.id)}\b", cited, re.ASCII) else ""
     both = (finding.old_lines, finding.new_lines)
     indent = min((len(line) - len(line.lstrip()) for lines in both for line in lines if line.strip()), default=0)
-    old, new = ((*(line[indent:] for line in lines[:most]), *"…" * (len(lines) > most)) for lines in both)
+    old, new = (tuple(line[indent:] for line in lines) for lines in both)
+    old, new = ((*lines[:most], "…") if len(lines) > most else lines for lines in (old, new))
     words = wording.finding_kind(finding) + label
     return Line(mark, tone, words, finding.path or "", ruling, tr_stored(finding.detail), old, new)
 

@@ -23,7 +23,7 @@ Stream = tuple[str | None, str | None]
 
 
 class Transcript:
-    """`earlier` gives a run's stored events, for a run that is resumed without having been shown."""
+    """The items that updates add up to. `earlier` gives the stored events of a run that resumes unseen."""
 
     def __init__(self, earlier: Callable[[str], Iterable[ev.Event]] = lambda run_id: ()) -> None:
         self.items: list[it.Item] = []
@@ -63,7 +63,7 @@ class Transcript:
         return self._calls.get(call_id) or self._check or it.Check("")
 
     def apply(self, update: ev.Update) -> list[it.Item]:
-        """Returns the items that were added or changed. One that is withdrawn is among them, with no text."""
+        """Take in an update, and return the items added or changed. A withdrawn one is among them, with no text."""
         self._touched = {}
         match update:
             case ev.Notice():
@@ -78,7 +78,7 @@ class Transcript:
         return list(self._touched)
 
     def settle(self) -> list[it.Item]:
-        """Nothing runs any more, so whatever is still open was cut short. Returns those items."""
+        """Mark whatever is still open as cut short, since nothing runs any more, and return those items."""
         for stream in list(self._drafts):
             self._withdraw_drafts(stream)
         for thought in self._thoughts.values():
@@ -199,7 +199,7 @@ class Transcript:
             self._update(self._replies[stream], delta, text=self._replies[stream].text + delta.text)
 
     def _finish_reply(self, message: Message | None, event: ev.Event) -> None:
-        """The stored message takes the place of what was streamed, so that a replay shows the same."""
+        """Put the stored message in place of what was streamed, so that a replay shows the same."""
         stream = (event.step, event.parent_call)
         thought, reply = self._thoughts.get(stream, it.Thought()), self._replies.get(stream, it.Reply())
         self._stream(ev.Delta("reset", step=event.step, parent_call=event.parent_call))
@@ -264,7 +264,7 @@ class Transcript:
             self._update(running, delta, output=(running.output + delta.text)[-LIVE_OUTPUT_CHARACTERS:])
 
     def _place(self, item: it.Item, source: ev.Event | ev.Delta) -> None:
-        """Steps that run together each keep their items together."""
+        """Add an item beside the others of its step, since steps may run together."""
         self._change(item, step=source.step, nested=source.parent_call is not None)
         if isinstance(source, ev.Event):
             item.id, item.time = f"{source.run_id}:{source.seq}", source.time
@@ -299,7 +299,7 @@ class Transcript:
             self._change(parent)
 
     def _index(self, item: it.Item) -> int:
-        """What is looked for is always near the end."""
+        """An item's position, searched from the end, where it usually is."""
         return next(index for index in reversed(range(len(self.items))) if self.items[index] is item)
 
     def _change(self, item: it.Item, **fields: object) -> None:

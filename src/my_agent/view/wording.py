@@ -59,7 +59,7 @@ def outcome(result: RunResult) -> Outcome:
 
 
 def _verify_outcome(result: RunResult) -> Outcome | None:
-    """Where nobody claimed anything, a finding or a project that cannot run its tests refutes nothing."""
+    """The outcomes of `verify` alone: with no claim made, a finding or tests that never ran refute nothing."""
     if not (result.files_changed or result.checks):
         return Outcome("○", "muted", tr("Nothing to verify"), tr("No file differs from the base."))
     if result.reason == Reason.FINDING_NOT_ACCEPTED:
@@ -78,7 +78,7 @@ def _never_worked(result: RunResult) -> bool:
 
 
 def after_verify(result: RunResult, in_session: bool = False) -> str:
-    """The next step."""
+    """Advice on what to do after `verify`."""
     if not (result.files_changed or result.checks):
         command = "/verify main" if in_session else "my-agent verify --base main"
         return tr("For commits, name the branch that they started from: {command}", command=command)
@@ -104,7 +104,7 @@ def outdated() -> Outcome:
 
 
 def has_evidence(result: RunResult) -> bool:
-    """If not, as after a question, there is nothing to prove."""
+    """Whether the run has anything to prove. After a mere question it has not."""
     return bool(result.checks or result.findings or result.files_changed or result.base)
 
 

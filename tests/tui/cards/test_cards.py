@@ -12,9 +12,9 @@ from my_agent.models.plans import Plan, PlanDiff, Step
 from my_agent.models.results import CheckSummary, RuledFinding, RunResult, RunUsage
 from my_agent.models.states import State
 from my_agent.models.tools import Detail, PlanDecision, ToolResult, Traits
+from my_agent.tui.app import allow_breaks_in_cjk
 from my_agent.tui.cards.dispatch import card_of
 from my_agent.tui.cards.markdown import GrowingProse, Prose
-from my_agent.tui.line_breaks import allow_breaks_in_cjk
 from my_agent.tui.theme import text_styles
 from my_agent.view import items as it
 

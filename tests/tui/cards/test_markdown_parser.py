@@ -1,6 +1,6 @@
 import pytest
 
-from my_agent.tui.cards.markdown_parser import parse
+from my_agent.tui.cards.markdown import parse
 
 
 def shown(text):

@@ -20,7 +20,7 @@ SUBAGENT_ITEMS = 3
 
 
 def call_card(call: Call, children: Sequence[RenderableType], unfolded: bool) -> RenderableType:
-    """`children` are the drawings of a subagent's latest items."""
+    """The card of a tool call. `children` are the drawings of a subagent's latest items."""
     mark, style, remark = wording.call_status(call)
     title = Text.assemble(
         (one_line(wording.call_name(call)), "bold"), " ", (one_line(call.subject or _gist(call)), "muted")
@@ -34,7 +34,7 @@ def call_card(call: Call, children: Sequence[RenderableType], unfolded: bool) ->
 
 
 def draft_card(draft: CallDraft) -> RenderableType:
-    """Its path, and the last lines of the text that is arriving."""
+    """The card of a call that is still being written: its path, and its last lines."""
     try:
         values = {
             k: v for k, v in from_json(draft.text, allow_partial="trailing-strings").items() if isinstance(v, str)

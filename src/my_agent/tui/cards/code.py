@@ -32,7 +32,7 @@ _CODE_STYLES = {
 
 
 def highlighted(code: str, lexer: str, console: Console) -> list[Text]:
-    """Its lines, with syntax colours."""
+    """The lines of some code, with syntax colours."""
     theme = ANSISyntaxTheme({tuple(kind.split(".")): console.get_style(s) for kind, s in _CODE_STYLES.items()})
     coloured = Syntax(code, lexer, theme=theme, tab_size=0).highlight(code)
     return list(coloured.split(allow_blank=True))[: code.count("\n") + 1]
@@ -74,7 +74,7 @@ def _folds(source: str, room: int) -> list[int]:
 
 
 def selected_text(rows: Sequence[tuple[Strip, int, int]]) -> str:
-    """Each row comes with the first cell that is selected, and the cell after the last."""
+    """The text to copy. Each row comes with its first selected cell, and the cell after the last."""
     lines: list[str] = []
     prose = {}
     for strip, start, end in rows:

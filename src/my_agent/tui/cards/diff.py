@@ -40,7 +40,7 @@ class DiffLine:
 
 
 def diff_lines(diff: str) -> list[DiffLine]:
-    """Of one file, which the card names."""
+    """The lines of one file's diff, without the file's name."""
     rows = body_of(spelled_out(diff.replace("\r\n", "\n")))
     if rows and rows[0].sign == "@":
         del rows[0]
@@ -49,7 +49,7 @@ def diff_lines(diff: str) -> list[DiffLine]:
 
 
 def coloured(lines: Sequence[DiffLine], path: str, console: Console) -> Iterator[DiffLine]:
-    """Each side of a hunk is read as code of its own, so that a removed quote does not colour what was added."""
+    """Rows with syntax colours. Each side of a hunk is read alone, so a removed quote cannot colour the other."""
     lexer = Syntax.guess_lexer(path)
     for _, group in groupby(lines, lambda line: line.row.sign == "@"):
         hunk, code = list(group), dict[int, Text]()

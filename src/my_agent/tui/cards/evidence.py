@@ -62,7 +62,14 @@ def finding_card(item: Found, unfolded: bool) -> RenderableType:
     line = summary.finding_line(item.finding, item.cited, _most(unfolded), ruled=item.finding.accepted)
     if item.gone:
         line = summary.Line(
-            "!", "warn", line.words, line.name, tr("no longer applies"), line.detail * unfolded, line.old, line.new
+            "!",
+            "warn",
+            line.words,
+            line.name,
+            tr("no longer applies"),
+            line.detail if unfolded else "",
+            line.old,
+            line.new,
         )
     return evidence_line(line, unfolded)
 

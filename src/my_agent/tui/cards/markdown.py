@@ -1,21 +1,27 @@
 """A model's Markdown, whole or as it streams."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import ClassVar, Generic, TypeVar
 
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from my_agent.tui.cards.code import CodeLine, highlighted
-from my_agent.tui.cards.markdown_parser import PARSER, parse
 from my_agent.view.text import printable
 
 Line = TypeVar("Line")
 
 OPEN_FENCE_LINES = 5
 """A longer code block is highlighted piece by piece while it streams, and as a whole once the reply is complete."""
+# With HTML on, text such as `List<String>` would vanish.
+PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+_CODE_SPAN = re.compile(r"(?<![`\\])(`++).+?(?<!`)\1(?!`)")
+_BAR = re.compile(r"(?<!\\)\|")
 
 
 class _Code(markdown.CodeBlock):
@@ -39,7 +45,7 @@ class _Table(markdown.TableElement):
 
 
 class Prose(markdown.Markdown):
-    """A link shows its address, since its label is the model's to choose."""
+    """Markdown, drawn. A link shows its address, since its label is the model's to choose."""
 
     elements: ClassVar = {
         **markdown.Markdown.elements,
@@ -88,3 +94,40 @@ class GrowingProse(Generic[Line]):
                 rows = [rows[0], *rows[cut:]]
             self._open = "\n".join(rows) + newline + partial
         return self._done + self._draw(Prose(self._open))
+
+
+def parse(text: str) -> list[Token]:
+    """A text's tokens, without the standard's rules that would drop characters of code."""
+    tokens = PARSER.parse(text)
+    if (escaped := _with_bars_escaped(text, tokens)) != text:
+        tokens = PARSER.parse(escaped)
+    for token in tokens:
+        _keep_operators(token.children or [])
+    return tokens
+
+
+def _with_bars_escaped(text: str, tokens: list[Token]) -> str:
+    """The text with bars escaped in a table's code, where the one in `str | None` would end a cell."""
+    lines = text.split("\n")
+    for token in tokens:
+        rows = range(*token.map) if token.type == "table_open" and token.map else range(0)
+        for row in rows[2:]:
+            if _cell_count(lines[row]) > _cell_count(lines[rows[1]]):
+                lines[row] = _CODE_SPAN.sub(lambda span: _BAR.sub(r"\\|", span[0]), lines[row])
+    return "\n".join(lines)
+
+
+def _cell_count(row: str) -> int:
+    return len(_BAR.split(row.strip("> \t\r").removeprefix("|").removesuffix("|")))
+
+
+def _keep_operators(inline: list[Token]) -> None:
+    """Turn the marks in `__init__` and `w*h*3` back into text, since they are no emphasis."""
+    padded = [Token("text", "", 0), *inline, Token("text", "", 0)]
+    for before, opening, inner, closing, after in zip(*(padded[start:] for start in range(5)), strict=False):
+        if opening.nesting == 1 and closing.nesting == -1 and inner.type == "text":
+            is_name = opening.markup == "__" and re.fullmatch(r"\w+", inner.content, re.ASCII)
+            around = before.content[-1:] + after.content[:1]
+            is_product = opening.markup in ("*", "**") and re.fullmatch(r"\w[\w(]", around, re.ASCII)
+            for mark in (opening, closing) if is_name or (is_product and inner.content.isascii()) else ():
+                mark.type, mark.tag, mark.nesting, mark.content = "text", "", 0, mark.markup

@@ -30,7 +30,7 @@ LIST_COLUMNS = 100
 
 
 class DiffPager(Pager):
-    """A block of lines is coloured when it comes into sight, so a large file opens at once."""
+    """A view of one diff. Lines are coloured as they come into sight, so a large file opens at once."""
 
     def __init__(self) -> None:
         super().__init__(follow=False)

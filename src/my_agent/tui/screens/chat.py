@@ -123,7 +123,7 @@ class ChatScreen(Screen[None]):
         self.call_after_refresh(self._start)
 
     async def on_unmount(self) -> None:
-        """However the app ends, the run is cancelled and the runtime closed first."""
+        """Cancel the run and close the runtime, however the app ends."""
         if self._serving:
             self._serving.cancel()
             await asyncio.wait([self._serving])
@@ -145,7 +145,7 @@ class ChatScreen(Screen[None]):
             self._quit_if_repeated()
 
     def action_interface(self, name: str) -> None:
-        """Not as a line of input, since the user's own command may have taken that name."""
+        """Run one of the interface's commands directly, since the user's own may have taken its name."""
         if self.presenter:
             self.presenter.carry_out(name)
 
@@ -177,7 +177,7 @@ class ChatScreen(Screen[None]):
             self.presenter.pager().scroll_pages(pages)
 
     def action_edge(self, end: bool) -> None:
-        """In a draft the cursor goes to the edge of its line first."""
+        """Scroll to the start or the end. In a draft the cursor goes to the edge of its line first."""
         row, column = self.composer.cursor_location
         edge = len(self.composer.document[row]) if end else 0
         if column != edge:

@@ -26,7 +26,7 @@ class Dialog(ModalScreen[T | None]):
     BINDINGS: ClassVar = [Binding("escape,ctrl+c", "close", priority=True)]
 
     async def ask(self, app: App[int]) -> T | None:
-        """Unlike `App.push_screen_wait`, this works outside a Textual worker."""
+        """Show the dialog and wait for its answer. Unlike `App.push_screen_wait`, this needs no Textual worker."""
         answers: asyncio.Queue[T | None] = asyncio.Queue()
         await app.push_screen(self, answers.put_nowait)
         return await answers.get()
@@ -40,7 +40,7 @@ class Dialog(ModalScreen[T | None]):
 
 
 class Picker(Dialog[str]):
-    """Ends with the chosen option's command, or None."""
+    """A searchable list, which ends with the chosen option's command, or None."""
 
     BINDINGS: ClassVar = [
         Binding("up", "move(-1)", priority=True),
@@ -75,7 +75,7 @@ class Picker(Dialog[str]):
             yield self._keys
 
     def on_mount(self) -> None:
-        self._menu.height = max(3, min(20, self.app.size.height - ROWS_AROUND - 3 * bool(self._intro)))
+        self._menu.height = max(3, min(20, self.app.size.height - ROWS_AROUND - (3 if self._intro else 0)))
         self._filter(self._search)
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -127,4 +127,4 @@ class Picker(Dialog[str]):
 
 def _label(option: Option, *, indent: bool) -> Text:
     branch = "  " * min(option.depth - 1, 12) + "└ " if indent and option.depth else ""
-    return Text.assemble((branch, "muted"), one_line(option.label), (" ✓" * option.current, "good"))
+    return Text.assemble((branch, "muted"), one_line(option.label), (" ✓" if option.current else "", "good"))

@@ -20,7 +20,7 @@ from my_agent.view.text import one_line
 
 
 async def set_up(app: App[int], settings: Settings) -> Settings | Literal["demo"] | None:
-    """None if the user leaves it for later."""
+    """Ask for a provider, a key and a model. None if the user leaves it for later."""
     profiles = {profile.name: profile for profile in onboarding.providers()}
     options = [
         Option(tr(p.title), name, tr("on your machine, no key") if p.local else p.default_model)

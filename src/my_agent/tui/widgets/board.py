@@ -53,7 +53,7 @@ Section = tuple[str, tuple[BoardRow, ...]]
 
 
 class Board(Static):
-    """Beside the transcript it lists everything. Below it: the steps at hand, and the evidence in one line."""
+    """The evidence board. Beside the transcript it lists everything; below it, the steps at hand and a summary."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -133,7 +133,7 @@ def _evidence(transcript: Transcript, result: RunResult) -> Iterator[RenderableT
 
 
 def _short(test: str) -> str:
-    """A long name loses the file and classes before it, which the transcript gives."""
+    """A test's name, without its file and classes if it is long. The transcript gives those."""
     name = test
     while len(name) > NAME_CHARACTERS and (outer := _OUTER_NAME.match(name)):
         name = name[outer.end() :]
@@ -178,7 +178,7 @@ def _sections(transcript: Transcript) -> list[Section]:
 
 
 def _mark(entry: BoardRow, good: str) -> tuple[str, str]:
-    """`good` is the style of what is done."""
+    """The mark for a status. `good` is the style of what is done."""
     return ("✓", good) if entry.done else _MARKS[entry.status]
 
 

@@ -33,7 +33,7 @@ def best_matches(typed: str, paths: list[str]) -> list[str]:
 
 
 class Completions(Menu):
-    """It offers nothing until `connect`."""
+    """The menu of completions. It offers nothing until `connect`."""
 
     def __init__(self) -> None:
         super().__init__(ROWS)
@@ -51,11 +51,11 @@ class Completions(Menu):
 
     @property
     def is_meant(self) -> bool:
-        """False for a file that only holds the letters somewhere, as one may for `@dataclass`, and was not picked."""
+        """Whether Enter takes the offer: not an unpicked file that only holds the letters, as for `@dataclass`."""
         return self.index > 0 or self.typed.startswith("/") or self.typed[1:].casefold() in self.chosen.casefold()
 
     def connect(self, commands: Callable[[], dict[str, str]], files: Callable[[], list[str]]) -> None:
-        """`files` blocks, and runs in a thread. What was typed while the runtime was starting gets its offers now."""
+        """Begin to offer, also for what is already typed. `files` blocks, and runs in a thread."""
         self._list_commands, self._list_paths, self._files = commands, files, None
         self.offer(self.typed)
 

@@ -123,7 +123,7 @@ class Composer(TextArea):
             self.type_in(self._pastes.shorten(printable(event.text)))
 
     def add_image(self, path: Path) -> None:
-        space = " " * bool(self._before_cursor()[-1:].strip())
+        space = " " if self._before_cursor()[-1:].strip() else ""
         self.type_in(space + self._pastes.label(tr("image"), f'@"{path}"') + " ")
 
     def type_in(self, text: str) -> None:
@@ -138,7 +138,7 @@ class Composer(TextArea):
         return self.get_text_range((0, 0), self.cursor_location)
 
     def _release_enter(self, burst: bool) -> None:
-        """The key after a held Enter tells whether that was inside a paste."""
+        """Act on a held Enter, once the next key has told whether it was inside a paste."""
         self._in_burst &= burst
         if self._held_enter:
             self._held_enter.stop()

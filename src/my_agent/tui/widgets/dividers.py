@@ -53,7 +53,7 @@ class StatusRule(Divider):
     _since: float | None = None
 
     def spin(self, since: float | None, gap: Callable[[], Awaitable[None]]) -> None:
-        """`since` is when the work began, and None stops the spinner. Each tick first waits for `gap`."""
+        """Start the spinner for work that began at `since`, or stop it with None. Each tick waits for `gap`."""
         if since != self._since:
             self._since = since
             self.workers.cancel_node(self)

@@ -13,7 +13,7 @@ PASTE_LINES, PASTE_CHARACTERS = 8, 1000
 
 
 def dropped_image(pasted: str) -> Path | None:
-    """A terminal pastes the path of a file that is dropped on it: bare, quoted or with escapes."""
+    """The image whose path a terminal pasted when it was dropped: bare, quoted or with escapes."""
     if len(pasted) > 2000 or not re.search(r"(?i)\.(png|jpe?g|gif|webp)['\"]?\s*\Z", pasted):
         return None
     names = [pasted.strip()]
@@ -33,7 +33,7 @@ class DraftHistory:
         self._back = 0
 
     def add_older(self, texts: Iterable[str]) -> None:
-        """`texts` come newest first."""
+        """Add earlier input to the history. `texts` come newest first."""
         self._entries = list(dict.fromkeys([*reversed(self._entries), *texts]))[::-1]
 
     def newest_first(self) -> list[str]:
@@ -54,7 +54,7 @@ class Pastes:
         self._texts: dict[str, str] = {}
 
     def shorten(self, text: str) -> str:
-        """A large text gives way to a label."""
+        """The text, or a label in its place if it is large."""
         lines = text.rstrip("\n").count("\n") + 1
         if lines <= PASTE_LINES and len(text) <= PASTE_CHARACTERS:
             return text

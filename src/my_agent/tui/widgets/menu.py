@@ -34,7 +34,7 @@ class Menu(Widget):
         self.refresh(layout=True)
 
     def move(self, by: int) -> None:
-        """Single steps go round the ends."""
+        """Move the selection. Single steps go round the ends."""
         if self.rows:
             target = self.index + by
             self.index = target % len(self.rows) if abs(by) == 1 else max(0, min(target, len(self.rows) - 1))

@@ -20,7 +20,7 @@ Place = tuple[int, int]
 
 
 class Pager(Widget):
-    """Dragging the mouse selects text and copies it."""
+    """A scrolling view of blocks. Dragging the mouse selects text and copies it."""
 
     def __init__(self, *, follow: bool) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Pager(Widget):
     def block_lines(self, index: int) -> list[Strip]: ...
 
     def block_clicked(self, index: int) -> None:
-        """Blocks do nothing unless a subclass says so."""
+        """A subclass's answer to a click on a block."""
 
     @property
     def at_start(self) -> bool:

@@ -22,7 +22,7 @@ ROWS_AROUND = 13
 
 
 class Excerpt(Pager):
-    """As high as its blocks, up to what the screen can spare."""
+    """A prompt's blocks, as high as they are, up to what the screen can spare."""
 
     def __init__(self, blocks: Sequence[RenderableType], notes: int) -> None:
         super().__init__(follow=False)
@@ -47,9 +47,11 @@ class Excerpt(Pager):
         self.on_resize()
 
     def on_resize(self) -> None:
-        """Whoever approves must know that there is more than they see."""
+        """Redraw, and say if part is out of sight: whoever approves must know that there is more."""
         self.redraw()
-        hidden = [tr("↑ PgUp for more")] * (not self.at_start) + [tr("↓ PgDn for more")] * (not self.at_end)
+        hidden = [] if self.at_start else [tr("↑ PgUp for more")]
+        if not self.at_end:
+            hidden.append(tr("↓ PgDn for more"))
         self.query_ancestor(PromptPanel).border_subtitle = Text("  ".join(hidden), "warn.bold") if hidden else None
 
     def _lines(self, index: int, width: int) -> list[Strip]:

@@ -48,7 +48,7 @@ class _File:
 
 
 def render_report(events: Sequence[Event], diffs: Sequence[FileDiff]) -> str:
-    """Nothing is redacted here: pass stored events, and redacted diffs."""
+    """A run's page. Nothing is redacted here: pass stored events, and redacted diffs."""
     transcript = Transcript()
     for event in events:
         transcript.apply(event)
@@ -78,7 +78,7 @@ def _usage_by_role(events: Sequence[Event]) -> list[tuple[str, int, Usage]]:
 
 
 def _excerpt(output: str) -> str:
-    """Both ends, since the cause of a failure is usually at one of them."""
+    """Both ends of a long output, since the cause of a failure is usually at one of them."""
     output = display(output).strip("\n")
     if len(output) <= MAX_EXCERPT:
         return output
