@@ -26,7 +26,7 @@ from my_agent.copies.slots import prune_copies
 from my_agent.diagnostics import Logs, logs
 from my_agent.extensions.discovery import Extensions
 from my_agent.hooks.dispatch import Passed
-from my_agent.i18n import msg, tr
+from my_agent.i18n import msg
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Notice, Position, RunResumed, RunStarted, UserSpoke
@@ -172,7 +172,7 @@ class Runtime:
         except UsageError as error:
             self.warn(str(error))
         else:
-            saved = tr("Saved in {path}: {rules}", path=self.settings.config_file, rules=", ".join(rules))
+            saved = msg("Saved in {path}: {rules}", path=self.settings.config_file, rules=", ".join(rules))
             self.bus.emit(Notice(self.redactor(saved), "info"))
 
     async def tool_names(self) -> list[str]:
@@ -237,7 +237,7 @@ class Runtime:
         for pattern in (pattern for pattern in settings.config.protect if pattern not in self._looked_for):
             self._looked_for.add(pattern)
             if not (pattern.startswith("!") or await asyncio.to_thread(matches_a_file, pattern, self.layout.root)):
-                self.warn(tr("The protected pattern {pattern} matches no file yet.", pattern=pattern))
+                self.warn(msg("The protected pattern {pattern} matches no file yet.", pattern=pattern))
         return run
 
     async def resume_run(
@@ -250,7 +250,7 @@ class Runtime:
         mode: Mode | None = None,
     ) -> Driver:
         if state.started.base:
-            raise UsageError(tr("Run {run} only verified a change. Run `my-agent verify` again.", run=state.run_id))
+            raise UsageError(msg("Run {run} only verified a change. Run `my-agent verify` again.", run=state.run_id))
         await self.extensions.hooks.begin(state.started.session_id, mode or state.started.mode, True, self.interactor)
         if answer:
             kind = "answer" if state.question else "steer"
@@ -349,7 +349,7 @@ class Runtime:
         if mode:
             if not self._has_run and holds_home(self.layout.root):
                 self.warn(
-                    tr(
+                    msg(
                         "The workspace, {folder}, holds your whole home folder. Its credentials and login files are "
                         "guarded, but all else can be changed and goes into snapshots. Start in a project's folder.",
                         folder=self.layout.root,

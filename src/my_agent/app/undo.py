@@ -5,7 +5,7 @@ from contextlib import closing, nullcontext
 
 from my_agent.app.other_agents import at_work
 from my_agent.app.runtime import Runtime
-from my_agent.i18n import display, tr
+from my_agent.i18n import joined, msg
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import clean
 from my_agent.snapshots.store import Restored, SnapshotError
@@ -21,7 +21,7 @@ async def restore_run(
 ) -> Restored:
     run = state.run_id
     if redo and run not in log.tree.redoable:
-        raise UsageError(tr("Run {run} has not been undone, so there is nothing to redo.", run=run))
+        raise UsageError(msg("Run {run} has not been undone, so there is nothing to redo.", run=run))
     working = nullcontext() if dry_run else at_work(runtime.settings, runtime.warn)
     with closing(runtime.store.open(run)), working:  # The log's lock refuses a run that is still going.
         try:
@@ -29,8 +29,8 @@ async def restore_run(
             segments = [*state.segments, *filter(None, [killed])]
             result = await runtime.snapshots.undo(segments, paths, redo=redo, dry_run=dry_run)
         except SnapshotError as error:
-            words = tr("Run {run} cannot be redone.", run=run) if redo else tr("Run {run} cannot be undone.", run=run)
-            raise UsageError(f"{words} {display(error)}") from None
+            words = "Run {run} cannot be redone." if redo else "Run {run} cannot be undone."
+            raise UsageError(joined(" ", (msg(words, run=run), str(error)))) from None
     if dry_run:
         return result
     log.add(Redone(run=run, in_part=bool(paths)) if redo else Undone(run=run, in_part=bool(paths), killed=killed))

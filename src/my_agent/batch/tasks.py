@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Vali
 
 from my_agent.config.loading import anchored
 from my_agent.copies.task import Source
-from my_agent.i18n import msg
+from my_agent.i18n import joined, msg
 from my_agent.models.config import Filled, Section
 from my_agent.models.errors import UsageError, explain
 from my_agent.models.messages import MAX_REQUEST_BYTES, clean
@@ -122,7 +122,7 @@ class TaskFile:
         if len(problems) > MAX_PROBLEMS_SHOWN:
             problems[MAX_PROBLEMS_SHOWN:] = [f"… and {len(problems) - MAX_PROBLEMS_SHOWN:,} more lines"]
         if problems or not self.tasks:
-            raise UsageError("\n".join(problems) or msg("{path} holds no task.", path=path))
+            raise UsageError(joined("\n", problems) or msg("{path} holds no task.", path=path))
 
     def source(self, task: Task) -> Source:
         place, revision = task.workspace, task.revision

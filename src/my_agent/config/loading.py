@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from my_agent.config.environment import Environment, read_environment
 from my_agent.config.files import read_config, read_variables, write_config, write_env
 from my_agent.config.model_switch import ENDPOINT_KEYS, with_no_provider
-from my_agent.i18n import msg, tr
+from my_agent.i18n import msg
 from my_agent.models.config import Config, Mode, PlanMode
 from my_agent.models.errors import UsageError, explain, os_reason
 from my_agent.models.messages import Thinking, clean
@@ -140,7 +140,7 @@ def _with_mini_agent_choice(data: dict[str, Any], environment: Environment) -> d
     config, chosen = Config.model_validate(data), environment.mini_agent_model.lower()
     if chosen and chosen not in PROFILES:
         known = ", ".join(PROFILES)
-        raise UsageError(tr("MINI_AGENT_MODEL names a provider, one of: {known}.", known=known))
+        raise UsageError(msg("MINI_AGENT_MODEL names a provider, one of: {known}.", known=known))
     if chosen and chosen != describe(config)[0]:
         config = with_no_provider(config).model_copy(update={"provider": chosen})
     provider, _ = describe(config)

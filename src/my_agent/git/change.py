@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.git.run import Blob, Git, GitError
-from my_agent.i18n import tr
+from my_agent.i18n import joined, msg
 from my_agent.models.errors import UsageError
 from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import repository_top
@@ -41,33 +41,36 @@ def find_change(root: Path, base: str | None) -> GitChange:
     """The uncommitted change or, with `base`, all since the merge base with it. Raises `UsageError`."""
     if repository_top(root) is None:
         raise UsageError(
-            tr("{folder} is not in a git repository, so there is no old code to compare with. ", folder=root)
-            + tr("Run this inside one, or name one with -w.")
+            msg(
+                "{folder} is not in a git repository, so there is no old code to compare with. "
+                "Run this inside one, or name one with -w.",
+                folder=root,
+            )
         )
     git = Git(root, root)
     try:
         shallow, _, prefix = git.text("rev-parse", "--is-shallow-repository", "--show-prefix").partition("\n")
         return _change(git, prefix, base, _merge_base(git, base, shallow == "true"))
     except GitError as error:
-        raise UsageError(tr("git could not read the repository: {why}", why=error)) from None
+        raise UsageError(msg("git could not read the repository: {why}", why=error)) from None
 
 
 def _merge_base(git: Git, base: str | None, shallow: bool) -> str:
-    deepen = tr("This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`.")
+    deepen = msg("This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`.")
     if not (head := git.commit("HEAD")):
-        raise UsageError(tr("This git repository has no commit yet. Commit the old code first."))
+        raise UsageError(msg("This git repository has no commit yet. Commit the old code first."))
     if base is None:
         return head
     if not (other := git.commit(base)):
-        advice = deepen if shallow else tr("Fetch it, or name one that `git branch -a` lists.")
-        raise UsageError(f"{tr('git knows no commit named {base}.', base=base)} {advice}")
+        advice = deepen if shallow else msg("Fetch it, or name one that `git branch -a` lists.")
+        raise UsageError(joined(" ", (msg("git knows no commit named {base}.", base=base), advice)))
     try:
         # During a merge the files already hold both sides.
         merging = git.text("rev-parse", "--revs-only", "MERGE_HEAD").split()
         return git.text("merge-base", other, head, *merging)
     except GitError:
-        advice = deepen if shallow else tr("Name the branch that this one started from.")
-        raise UsageError(f"{tr('HEAD and {base} have no commit in common.', base=base)} {advice}") from None
+        advice = deepen if shallow else msg("Name the branch that this one started from.")
+        raise UsageError(joined(" ", (msg("HEAD and {base} have no commit in common.", base=base), advice))) from None
 
 
 def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
@@ -87,10 +90,10 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
     apart = {path for path, (name, _, _) in attributes.items() if name in filters}
     apart |= {path for path in paths if (path in blobs and not blobs[path]) or (git.folder / path / ".git").exists()}
     left_out = {
-        tr("These changes lie outside the workspace, and were not compared: {names}"): [
+        "These changes lie outside the workspace, and were not compared: {names}": [
             name for name in every if not name.startswith(prefix)
         ],
-        tr("These are submodules or pass through a git filter, and were not compared: {names}"): list(apart),
+        "These are submodules or pass through a git filter, and were not compared: {names}": list(apart),
     }
     converts = config.is_on("core.autocrlf")
     if converts:
@@ -114,7 +117,7 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
             path: committed(path, blob, read(blob.id)) if (blob := blobs.get(path)) else None
             for path in sorted(paths - apart)
         }
-    notes = (words.format(names=_some(names)) for words, names in left_out.items() if names)
+    notes = (msg(words, names=_some(names)) for words, names in left_out.items() if names)
     return GitChange(base or "HEAD", commit, old, tuple(notes), config.is_on("core.filemode", True))
 
 

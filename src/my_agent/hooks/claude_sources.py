@@ -10,9 +10,9 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from my_agent.hooks.claude_hook import ClaudeHook, Handler, read_matcher
-from my_agent.i18n import tr
+from my_agent.i18n import msg, tr
 from my_agent.models.base import Frozen
-from my_agent.models.errors import UsageError, explain
+from my_agent.models.errors import UsageError, explain, os_reason
 from my_agent.permissions.consent import confirm, quoted
 from my_agent.ports import Interactor, Warn
 from my_agent.workspace.atomic import replace_file
@@ -83,7 +83,7 @@ class HookSource:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             replace_file(self._file, _Answer(source=self.name, allowed=allowed).model_dump_json().encode() + b"\n")
         except OSError as error:
-            self._warn(tr("Cannot save {path}: {cause}.", path=self._file, cause=error.strerror))
+            self._warn(msg("Cannot save {path}: {why}.", path=self._file, why=os_reason(error)))
 
     def _recorded(self) -> bool | None:
         """The stored answer. One that cannot be read, or is of a later version, is no consent."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.skills.templates import words
 
@@ -29,10 +29,10 @@ class RemotePrompt(NamedTuple):
                 loose.append(word)
         free = [name for name in self.arguments if name not in given]
         if loose and not free:
-            raise UsageError(tr("The prompt {name} has no place for {word!r}.", name=self.name, word=loose[0][:80]))
+            raise UsageError(msg("The prompt {name} has no place for {word!r}.", name=self.name, word=loose[0][:80]))
         if len(loose) > len(free):
             loose[len(free) - 1 :] = [" ".join(loose[len(free) - 1 :])]
         given |= dict(zip(free, loose, strict=False))
         if not self.required <= given.keys():
-            raise UsageError(tr("The prompt {name} takes: {usage}", name=self.name, usage=self.usage))
+            raise UsageError(msg("The prompt {name} takes: {usage}", name=self.name, usage=self.usage))
         return given
