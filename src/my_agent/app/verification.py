@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from my_agent.config.loading import Flags, load_settings
 from my_agent.git.change import GitChange, find_change
-from my_agent.i18n import tr
+from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.proof.discovery import find_suites, in_folder
@@ -61,6 +61,6 @@ def prepare(settings: Settings, base: str | None, request: str | None, folder: s
     suites = find_suites(old, folder, change.old) or find_suites(Files(root, {}), folder, change.old)
     if not suites and request is None:
         raise UsageError(
-            tr("No tests were found in {folder}. Name the command that runs them with --suite CMD.", folder=root)
+            msg("No tests were found in {folder}. Name the command that runs them with --suite CMD.", folder=root)
         )
     return Verification(change, tuple(suites), request)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from my_agent.i18n import msg
 from my_agent.ports import Warn
 from my_agent.snapshots.archive import DAY_SECONDS, Archive, SnapshotError
 from my_agent.snapshots.entries import FOLDER, INCIDENTAL, UNSEEN, TreeEntry, identity_of, is_settled, read_entry
@@ -116,7 +117,7 @@ class Scanner:
             self._started, self._names, self._bytes = time.time_ns(), 0, 0
             self._unrecorded, self._ignored_folders = {}, []
             if self._scan("", top, self._inherited, _Scope()) == UNSEEN or top.tree is None:
-                raise SnapshotError(f"The workspace {self._root} cannot be read.")
+                raise SnapshotError(msg("The workspace {folder} cannot be read.", folder=self._root))
             self._archive.keep(top.tree)
             if since and only:
                 self._tracker.carry(since, top.tree)
@@ -279,7 +280,7 @@ class Scanner:
 
     def _stop_if_asked(self) -> None:
         if self._stop.is_set():
-            raise SnapshotError("The snapshot was interrupted.")
+            raise SnapshotError(msg("The snapshot was interrupted."))
 
     def _stamp(self, found: os.stat_result) -> int:
         return hash(identity_of(found)) if is_settled(found, self._started) else _UNSETTLED

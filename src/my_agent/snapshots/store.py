@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from my_agent.git.change import GitChange
+from my_agent.i18n import msg
 from my_agent.models.config import SnapshotOptions
 from my_agent.models.evidence import FileChange, FileDiff, Segment
 from my_agent.ports import Warn
@@ -212,8 +213,12 @@ class Snapshots:
                     self._archive = self._archive or Archive(self._file)
                     return job(self._archive)
                 except (OSError, sqlite3.OperationalError) as error:
-                    raise SnapshotError(f"Snapshots in {self.directory} failed: {error}.") from error
+                    raise SnapshotError(
+                        msg("Snapshots in {folder} failed: {why}.", folder=self.directory, why=error)
+                    ) from error
                 except (sqlite3.DatabaseError, zlib.error) as error:
-                    raise SnapshotError(f"{self._file} is damaged ({error}). Delete it to start afresh.") from error
+                    raise SnapshotError(
+                        msg("{path} is damaged ({why}). Delete it to start afresh.", path=self._file, why=error)
+                    ) from error
 
         return await asyncio.to_thread(work)
