@@ -64,9 +64,8 @@ async def authorize(
         if (ruling.decision == "ask" or guard.ask) and raw != approved:
             await _ask(run, scope, call_id, intent, guard.ask or ruling.reason, for_check, by_hook=bool(guard.ask))
             if await tool.intent(args) != intent:
-                raise ToolError(
-                    msg("Not run: the file changed while the user was approving this. Read it and try again.")
-                )
+                problem = msg("Not run: the file changed while the user was approving this. Read it and try again.")
+                raise ToolError(problem)
     return Authorized(raw, args, intent, ruling.read_only)
 
 

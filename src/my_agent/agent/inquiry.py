@@ -64,10 +64,8 @@ class Inquiry(NamedTuple):
             except ValueError as error:
                 problems.append(str(error))
                 self.remind(prompt("invalid", error=error))
-        raise Halt(
-            Reason.BAD_REPLY,
-            msg("The {role} gave no usable reply: {problem}.", role=self.scope.role, problem=problems[-1]),
-        )
+        problem = msg("The {role} gave no usable reply: {problem}.", role=self.scope.role, problem=problems[-1])
+        raise Halt(Reason.BAD_REPLY, problem)
 
     def remind(self, text: str) -> None:
         self.run.commit(NoteAdded(kind="reminder", text=text, role=self.scope.role), self.scope)

@@ -99,10 +99,8 @@ def _guard(run: Run, scope: Scope) -> None:
     if thread.entries and thread.entries[-1].message.role == "assistant":
         run.commit(NoteAdded(kind="reminder", text=prompt("cut_off"), role=scope.role), scope)
     if thread.failing >= STOP_FAILING and "failing" in thread.warned:
-        raise Halt(
-            Reason.TOOLS_FAILING,
-            msg("{n} tool calls failed in a row. The last: {error}", n=thread.failing, error=thread.errors[-1]),
-        )
+        problem = msg("{n} tool calls failed in a row. The last: {error}", n=thread.failing, error=thread.errors[-1])
+        raise Halt(Reason.TOOLS_FAILING, problem)
     if thread.repeating >= STOP_REPEATING and "warning" in thread.warned:
         raise Halt(Reason.NO_PROGRESS, msg("The model kept repeating the same calls with the same results."))
     if thread.repeating >= WARN_REPEATING and "warning" not in thread.warned:

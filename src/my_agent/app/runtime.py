@@ -284,9 +284,8 @@ class Runtime:
         try:
             return await self.snapshots.changes([*segments, *filter(None, [await self.killed_call(state)])])
         except SnapshotError as error:
-            raise UsageError(
-                msg("The changes of run {run} cannot be read. {why}", run=state.run_id, why=error)
-            ) from None
+            problem = msg("The changes of run {run} cannot be read. {why}", run=state.run_id, why=error)
+            raise UsageError(problem) from None
 
     async def diffs(self, state: RunState) -> list[FileDiff]:
         return await self.snapshots.diffs(await self.changes(state), self.redactor)

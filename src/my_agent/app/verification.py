@@ -60,7 +60,6 @@ def prepare(settings: Settings, base: str | None, request: str | None, folder: s
     old = Files(root, {path: committed and committed.data for path, committed in change.old.items()})
     suites = find_suites(old, folder, change.old) or find_suites(Files(root, {}), folder, change.old)
     if not suites and request is None:
-        raise UsageError(
-            msg("No tests were found in {folder}. Name the command that runs them with --suite CMD.", folder=root)
-        )
+        problem = msg("No tests were found in {folder}. Name the command that runs them with --suite CMD.", folder=root)
+        raise UsageError(problem)
     return Verification(change, tuple(suites), request)

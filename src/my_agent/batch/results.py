@@ -104,9 +104,8 @@ class Results:
         except BlockingIOError:
             raise UsageError(msg("{folder} is in use by another batch.", folder=self.folder)) from None
         except OSError as error:
-            raise UsageError(
-                msg("Cannot write {path}: {why}.", path=error.filename or self.folder, why=os_reason(error))
-            ) from None
+            problem = msg("Cannot write {path}: {why}.", path=error.filename or self.folder, why=os_reason(error))
+            raise UsageError(problem) from None
 
     def add(self, task: Task, report: Report) -> Row:
         """Store a task's result. The line comes last, so that it never speaks of a file that is not there."""

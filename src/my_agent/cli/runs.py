@@ -143,9 +143,8 @@ def _stored(args: Namespace) -> tuple[Settings, list[Event]]:
     elif args.command in ("replay", "report"):
         events = store.read(Path(args.run))
     else:  # A log from elsewhere names a workspace, checks and a mode that its reader never chose.
-        raise UsageError(
-            msg("`{command}` takes a run's id, not a file. `my-agent runs` lists them.", command=args.command)
-        )
+        problem = msg("`{command}` takes a run's id, not a file. `my-agent runs` lists them.", command=args.command)
+        raise UsageError(problem)
     if not events or not isinstance(events[0].data, RunStarted):
         raise UsageError(f"The log of {args.run} does not begin with a run_started event.")
     return settings, events

@@ -117,9 +117,8 @@ def _workspace(flags: Flags, data: dict[str, Any], cwd: Path) -> Path:
         if not flags.workspace:  # A mistyped flag should be reported, not created.
             workspace.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise UsageError(
-            msg("Cannot make the workspace {path}: {why}.", path=workspace, why=os_reason(error))
-        ) from None
+        problem = msg("Cannot make the workspace {path}: {why}.", path=workspace, why=os_reason(error))
+        raise UsageError(problem) from None
     if not workspace.is_dir():
         raise UsageError(msg("The workspace {folder} is not a folder.", folder=workspace))
     return workspace

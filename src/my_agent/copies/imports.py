@@ -33,9 +33,8 @@ def redirect(
     if not is_check:
         return command, variables
     if mention.search(command) and shlex.quote(str(copy)) != str(copy):
-        raise ToolError(
-            msg("with no sandbox it would run in the original workspace, which it names. Use relative paths.")
-        )
+        problem = msg("with no sandbox it would run in the original workspace, which it names. Use relative paths.")
+        raise ToolError(problem)
     if _IGNORES_PATH.search(command) and any(map(mention.search, _install_records(originals, variables))):
         raise ToolError(msg("with no sandbox it would import the original's code through an editable install."))
     for link in _linked_node_modules(originals[0], copy):

@@ -56,9 +56,8 @@ class Reader(ABC):
         self._characters += len(text)
         self.progress += bool(text.strip())
         if self._characters > MAX_REPLY_CHARACTERS:
-            raise ModelError(
-                "too_large", msg("The model's reply passed the limit of {n:,} characters.", n=MAX_REPLY_CHARACTERS)
-            )
+            problem = msg("The model's reply passed the limit of {n:,} characters.", n=MAX_REPLY_CHARACTERS)
+            raise ModelError("too_large", problem)
         return text
 
     def _show(self, kind: DeltaKind, text: str) -> str:

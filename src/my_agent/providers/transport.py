@@ -132,9 +132,8 @@ class Transport:
                 raise ModelError("rejected", msg("{why}. {advice}", why=problem, advice=advice)) from None
             cause = str(error) or repr(error)
             if proxy_for(url):
-                raise _DroppedError(
-                    msg("The connection to {url} through the proxy failed: {problem}", url=url, problem=cause)
-                ) from None
+                message = msg("The connection to {url} through the proxy failed: {problem}", url=url, problem=cause)
+                raise _DroppedError(message) from None
             raise _DroppedError(msg("The connection to {url} failed: {problem}", url=url, problem=cause)) from None
 
     @staticmethod
@@ -154,9 +153,8 @@ class Transport:
             event = json.loads(data)
         if not isinstance(event, dict):
             if data.lstrip().startswith("<"):
-                raise ModelError(
-                    "rejected", msg("{url} is a web page. Check base_url; it often ends in /v1.", url=shown(url))
-                )
+                problem = msg("{url} is a web page. Check base_url; it often ends in /v1.", url=shown(url))
+                raise ModelError("rejected", problem)
             raise failure(self._endpoint, shown(url), 200, event or f"unreadable data: {data}", {})
         if event.get("error"):
             raise failure(self._endpoint, shown(url), 200, event, {})

@@ -144,9 +144,8 @@ class BaseWire(ABC):
     async def list_models(self) -> list[str]:
         page = await self._transport.get(self.models_path, self.models_query, self._service_headers)
         if not isinstance(entries := page.get("data") or [], list) or "data" not in page:
-            raise ModelError(
-                "rejected", msg("{url} did not answer with a list of models.", url=shown(self.endpoint.base_url))
-            )
+            problem = msg("{url} did not answer with a list of models.", url=shown(self.endpoint.base_url))
+            raise ModelError("rejected", problem)
         names = {entry.get("id") for entry in entries if isinstance(entry, dict)}
         return sorted(name.removeprefix("models/") for name in names if isinstance(name, str))
 
@@ -203,9 +202,8 @@ class BaseWire(ABC):
         except ReportedError as error:
             raise failure(self.endpoint, self._url, 200, error.body, {}) from None
         except (TypeError, AttributeError, LookupError, ValueError) as error:
-            raise ModelError(
-                "unavailable", msg("{url} sent a reply in a form we cannot read: {error!r}", url=self._url, error=error)
-            ) from error
+            problem = msg("{url} sent a reply in a form we cannot read: {error!r}", url=self._url, error=error)
+            raise ModelError("unavailable", problem) from error
         if lookup:
             self._adopt(await lookup)
         counts = reader.counts if reader.counts and reader.counts.prompt else None

@@ -115,14 +115,12 @@ class Script:
 
 def parse(text: str, depth: int = 0) -> Script:
     if len(text) > MAX_LENGTH:
-        raise UnreadableError(
-            msg("The command is longer than {n:,} characters. Put it in a script file.", n=MAX_LENGTH)
-        )
+        problem = msg("The command is longer than {n:,} characters. Put it in a script file.", n=MAX_LENGTH)
+        raise UnreadableError(problem)
     # At the end of a broken pipeline tree-sitter takes quadratic memory, in one step that cannot be given up.
     if text.count("|") > MAX_PIPES:
-        raise UnreadableError(
-            msg("The command has more than {n:,} `|` characters. Put the text in a file.", n=MAX_PIPES)
-        )
+        problem = msg("The command has more than {n:,} `|` characters. Put the text in a file.", n=MAX_PIPES)
+        raise UnreadableError(problem)
     if "\0" in text:
         raise UnreadableError(msg("The command holds a NUL character, which no shell accepts."))
     return _Reader(text).read(depth)

@@ -213,12 +213,10 @@ class Snapshots:
                     self._archive = self._archive or Archive(self._file)
                     return job(self._archive)
                 except (OSError, sqlite3.OperationalError) as error:
-                    raise SnapshotError(
-                        msg("Snapshots in {folder} failed: {why}.", folder=self.directory, why=error)
-                    ) from error
+                    problem = msg("Snapshots in {folder} failed: {why}.", folder=self.directory, why=error)
+                    raise SnapshotError(problem) from error
                 except (sqlite3.DatabaseError, zlib.error) as error:
-                    raise SnapshotError(
-                        msg("{path} is damaged ({why}). Delete it to start afresh.", path=self._file, why=error)
-                    ) from error
+                    problem = msg("{path} is damaged ({why}). Delete it to start afresh.", path=self._file, why=error)
+                    raise SnapshotError(problem) from error
 
         return await asyncio.to_thread(work)

@@ -143,9 +143,8 @@ class SessionStore:
         summaries = self.summaries() if ref else []
         found = [s.id for s in summaries if s.title == ref] or [s.id for s in summaries if s.id.startswith(ref)]
         if not found:
-            raise UsageError(
-                msg("There is no session {name!r} for this user in {folder}.", name=ref, folder=self._workspace)
-            )
+            problem = msg("There is no session {name!r} for this user in {folder}.", name=ref, folder=self._workspace)
+            raise UsageError(problem)
         if len(found) > 1:
             raise UsageError(
                 msg(

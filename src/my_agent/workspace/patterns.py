@@ -169,9 +169,8 @@ def protecting(patterns: Iterable[str], root: Path) -> tuple[str, ...]:
             named = root / pattern.lstrip("/")
             real = Path(os.path.realpath(named))
         except (ValueError, re.error):
-            raise UsageError(
-                msg("Cannot protect {glob!r}: it is not a valid pattern, as in .gitignore.", glob=pattern)
-            ) from None
+            problem = msg("Cannot protect {glob!r}: it is not a valid pattern, as in .gitignore.", glob=pattern)
+            raise UsageError(problem) from None
         if ".." in pattern.split("/"):
             raise UsageError(f"Cannot protect {pattern!r}: a pattern starts at the workspace, {root}, and has no `..`.")
         found.append(pattern)

@@ -40,9 +40,8 @@ def decode(data: bytes, source: str) -> str:
         text: str = webencodings.decode(data, "utf-8", "strict")[0]
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(
-            msg("{path}, line {n}: this is not UTF-8 text. Save it as UTF-8.", path=source, n=line)
-        ) from None
+        problem = msg("{path}, line {n}: this is not UTF-8 text. Save it as UTF-8.", path=source, n=line)
+        raise UsageError(problem) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
