@@ -1,15 +1,17 @@
+import json
 import re
 
 import pytest
 from rich.cells import cell_len
 
 from my_agent.cli.parser import COMMANDS, command_parser, main_parser
-from my_agent.i18n import set_language, tr_stored
+from my_agent.i18n import display, set_language
 from my_agent.models.tools import Intent
 from my_agent.view import summary
 from tests.support.model import Reply, call
 
 ENGLISH = re.compile(r"(?:\b[A-Za-z][a-z]+ ){2}[a-z]+")
+CHINESE = re.compile("[\u4e00-\u9fff]")
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +51,7 @@ async def test_the_policy_gives_its_reason_in_chinese(project, command, unsandbo
         policy = project.runtime.policy
         intent = Intent(tool="bash", effect="execute", subject=command, command=command, unsandboxed=unsandboxed)
         reason = policy.rule(intent, mode).reason
-    assert english_in(reason) and not english_in(tr_stored(reason))
+    assert english_in(reason) and not english_in(display(reason))
 
 
 async def test_a_finding_that_is_read_from_the_diff_is_in_chinese(project):
@@ -77,3 +79,25 @@ def test_an_error_before_the_configuration_is_read_follows_the_locale(project):
     project.config.write_text('{"modle": "x"}')
     project.env["LC_ALL"] = "zh_CN.UTF-8"
     assert "modle：未知的配置项" in project.run("runs").stderr
+
+
+@pytest.mark.parametrize("made_in", ["zh", "en"])
+def test_a_run_is_stored_and_sent_in_english_and_replays_in_the_readers_language(project, made_in):
+    project.file("test_a.py", "def test_a():\n    assert 1 + 1 == 2\n")
+    work = [call("bash", command="git reset --hard"), call("write", path="test_a.py", content="def test_a(): 1 / 0\n")]
+    model = project.script({"executor": work}, review={"enabled": False})
+    project.env["LC_ALL"] = f"{made_in}_XX.UTF-8"
+    result = project.prompt("Go", "--check", "pytest -q")
+    log = (project.runs / f"run_{result['run_id']}.jsonl").read_text()
+    assert result["findings"] and not CHINESE.search(
+        json.dumps([result, [request.body for request in model.requests]], ensure_ascii=False) + log
+    )
+
+    project.env["LC_ALL"] = "en_US.UTF-8"
+    english = project.run("replay", result["run_id"]).stdout
+    assert "discards uncommitted work" in english and not CHINESE.search(english)
+    project.env["LC_ALL"] = "zh_CN.UTF-8"
+    chinese = project.run("replay", result["run_id"]).stdout
+    assert "会丢弃未提交的工作" in chinese
+    assert [finding["detail"] for finding in result["findings"] if finding["detail"][:30] in chinese] == []
+    assert json.loads(project.run("replay", result["run_id"], "--output", "json").stdout) == result

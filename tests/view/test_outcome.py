@@ -10,7 +10,7 @@ from rich.console import Console
 from my_agent.acp.updates import Translator
 from my_agent.commands.export import markdown
 from my_agent.headless.progress import Progress
-from my_agent.i18n import set_language, tr_stored
+from my_agent.i18n import set_language
 from my_agent.models import events as ev
 from my_agent.models.evidence import Finding
 from my_agent.models.states import State
@@ -134,7 +134,3 @@ def test_names_and_lines_stay_text_in_markdown():
     story.finish(State.FAILED, message=odd)
     page = BeautifulSoup(MarkdownIt().render(run_summary(result_of(fold(story.events)))), "html.parser")
     assert not page.select("img, a, em, h1") and page.pre.text == f"- {odd}\n+ ```\n"
-
-
-def test_a_stored_sentence_with_no_entry_stays_as_it_is(chinese):
-    assert tr_stored("Something {new}.") == "Something {new}."

@@ -2,15 +2,10 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 LOCALES = Path(__file__).with_name("locales")
-
-STORED = "stored:"
-"""Marks the entries for `tr_stored`."""
-MAX_STORED = 2000
 
 _catalog: dict[str, str] = {}
 
@@ -79,18 +74,3 @@ def display(text: str | Exception) -> str:
     """A sentence, or an error's, in the user's language. Any other text is someone else's, and stays as it is."""
     text = str(text)
     return tr(text.template, **text.values) if isinstance(text, Sentence) else text
-
-
-def tr_stored(text: str) -> str:
-    """Translate a sentence that a log holds in English, by the entry whose fixed words fit it best."""
-    if isinstance(text, Sentence) and text.template in _catalog:
-        return display(text)
-    keys = [key for key in _catalog if key.startswith(STORED)] if len(text) <= MAX_STORED else []
-    for key in sorted(keys, key=len, reverse=True):
-        parts = re.split(r"\{(\w+)\}", key.removeprefix(STORED))
-        pattern = "".join(f"(?P<{part}>.*?)" if n % 2 else re.escape(part) for n, part in enumerate(parts))
-        if all(part in text for part in parts[::2]) and (found := re.fullmatch(pattern, text, re.DOTALL)):
-            values = found.groupdict()
-            # A placeholder named `why…` holds words of its own.
-            return _catalog[key].format(**{k: tr_stored(v) if k.startswith("why") else v for k, v in values.items()})
-    return text

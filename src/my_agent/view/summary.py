@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from my_agent.i18n import display, tr, tr_stored
+from my_agent.i18n import display, tr
 from my_agent.models.evidence import Comparison, Proof, Requirement, Review
 from my_agent.models.results import CheckSummary, RuledFinding, RunResult
 from my_agent.models.states import Reason, State
@@ -70,7 +70,7 @@ def stop_reason(result: RunResult) -> str:
     if result.reason == Reason.FINDING_NOT_ACCEPTED:  # Its message names findings by id alone.
         return tr("A finding was not accepted.")
     # A message that has no translation gets a line before it, which names the reason.
-    shown = tr_stored(message)
+    shown = display(message)
     return shown if shown != message or tr(code) == code else f"{tr(code)}\n{message}"
 
 
@@ -112,7 +112,7 @@ def finding_line(finding: RuledFinding, cited: str = "", most: int = NAMED, *, r
     old, new = (tuple(line[indent:] for line in lines) for lines in both)
     old, new = ((*lines[:most], "…") if len(lines) > most else lines for lines in (old, new))
     words = wording.finding_kind(finding) + label
-    return Line(mark, tone, words, finding.path or "", ruling, tr_stored(finding.detail), old, new)
+    return Line(mark, tone, words, finding.path or "", ruling, display(finding.detail), old, new)
 
 
 def requirement_line(requirement: Requirement) -> Line:
