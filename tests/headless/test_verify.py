@@ -130,7 +130,7 @@ def test_no_model_sdk_or_tool_is_imported(repo):
     code = "import sys, my_agent; my_agent.verify(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env=repo.env, text=True).split()
     unneeded = {"openai", "mcp", "httpx2", "textual", "doctest", "my_agent.app.builtin_tools"}
-    assert "my_agent.agent.comparing" in loaded and not unneeded & set(loaded)
+    assert "my_agent.proof.compare.comparer" in loaded and not unneeded & set(loaded)
 
 
 def test_an_interrupt_cancels_it(repo):

@@ -39,7 +39,7 @@ async def snapshot(run: Run, only: Sequence[Path] = ()) -> str:
 
 
 def as_it_was(run: Run, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy]:
-    return reverted_copy(run.services.snapshots, reverted, is_still=run.state.started.base is not None)
+    return reverted_copy(run.services.snapshots, reverted, is_still=run.state.kind.runs_in_copy)
 
 
 @asynccontextmanager
@@ -54,7 +54,7 @@ async def recorded(
 
     `only` holds all the files that the action can change, if they are known."""
     # In `verify` each check comes straight after a snapshot.
-    before = (run.state.started.base and run.state.snapshot) or await snapshot(run, only)
+    before = (run.state.kind.runs_in_copy and run.state.snapshot) or await snapshot(run, only)
     run.commit(started.model_copy(update={"snapshot": before}), scope)
     try:
         await asyncio.to_thread(run.log.sync)
@@ -125,7 +125,7 @@ async def gather(run: Run) -> None:
             number += 1
             id_ = f"f{number}"
         findings.append(finding.model_copy(update={"id": id_}))
-    files = every if state.started.base else own
+    files = own if state.kind.may_revise else every
     evidence = EvidenceGathered(files_changed=tuple(change.path for change in files), findings=tuple(findings))
     if (evidence.files_changed, evidence.findings) != (state.files_changed, state.findings):
         run.commit(evidence)

@@ -1,24 +1,35 @@
-"""One run of a check's command, in the workspace or in a copy, with its results test by test."""
+"""The runs of a check, in the workspace or in a copy, and all that comparing them needs to know of the run."""
 
 import asyncio
 import re
 import tempfile
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.agent import changes
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
-from my_agent.copies.copy import Copy
+from my_agent.copies.copy import Copy, empty_copy, overwrite
+from my_agent.i18n import edited, joined, msg
 from my_agent.models.errors import ToolError
-from my_agent.models.events import Delta
-from my_agent.process.shell import Author, Completed
+from my_agent.models.events import Delta, ExtraRunStarted
+from my_agent.models.evidence import ExtraRun, FileChange, Segment
+from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
-from my_agent.proof.compare.four_runs import CheckOutcome
+from my_agent.proof import dependencies
+from my_agent.proof.compare.cache import OutcomeCache
+from my_agent.proof.compare.comparer import Comparer
+from my_agent.proof.compare.lab import Change, Check, Lab, Scenario, Trial
+from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.recorder import Recorder
 from my_agent.proof.runners.check_run import Options
-from my_agent.proof.runners.results import Results
+from my_agent.proof.split import Mix, Split
+from my_agent.proof.versions import Diff
+from my_agent.snapshots.store import SnapshotError
 from my_agent.state.threads import Scope
 from my_agent.store.redaction import MARKER
 from my_agent.workspace.text import without_escapes
@@ -26,63 +37,127 @@ from my_agent.workspace.text import without_escapes
 OUTPUT_BYTES = 8000
 # Models pipe into these to shorten the output, which would make a check that cannot fail.
 _ONLY_SHOWS = re.compile(r"(?<!\|)\|&?\s*(?:tail|head|tee|cat)\b[^|]*$")
+_LOGGED_AS: dict[Scenario, ExtraRun] = {
+    Scenario.OLD: "before",
+    Scenario.OLD_TESTS: "old_tests",
+    Scenario.NEW_TESTS: "new_tests",
+    Scenario.NEW: "again",
+    Scenario.IN_PLACE: "again",
+    Scenario.EMPTY: "empty",
+}
 
 
-class Check(NamedTuple):
+class CheckRuns(NamedTuple):
+    """The runs of one check."""
+
+    run: Run
     command: str
     runs: str
     """The command, or what a hook made of it."""
     source: Author
     scope: Scope
 
+    async def first(self) -> CheckOutcome:
+        async with self._place(Scenario.IN_PLACE, []) as copy:
+            return await self._execute(copy, Options(), self.run.config.review.check_timeout)
 
-async def execute(
-    run: Run, check: Check, timeout: float, copy: Copy | None = None, only: Sequence[str] = ()
-) -> CheckOutcome:
-    if MARKER in check.runs:
-        return CheckOutcome(
-            None, "This check held a secret, which the log does not keep. Pass secrets in variables (shell.env)."
+    async def comparer(self, during: Segment | None = None) -> Comparer:
+        """`during` is what the check has just changed, which the log does not hold yet."""
+        run, state = self.run, self.run.state
+        now = during.after if during else state.snapshot or ""
+        split, first = None, None
+        if changed := await changes.between(run, state.all_changes) if state.mutations else []:
+            diff = Diff(await changes.contents(run, changed), run.services.layout.root)
+            split = await asyncio.to_thread(Split, diff, split_check(self.runs)[0])
+            segments = [*state.all_changes, *filter(None, [during])]
+            changed = await changes.between(run, segments)
+            # Where others' work came in between, the old code is like no snapshot.
+            if await changes.between(run, [Segment(before=segments[0].before, after=now)], raw=True) == changed:
+                first = segments[0].before
+        only_talks = split is None and state.analysis and state.analysis.route == "direct_response"
+        check = Check(
+            self.command,
+            is_users=self.source == "user",
+            always_compares=state.started.require_proof or state.kind.always_compares,
+            broken_earlier=run.conversation.broken if state.kind.may_revise and not only_talks else (),
         )
+        change = Change(split, [file.path for file in changed], first or now, now if state.mutations else "")
+        lab = Lab(check, change, run.extra_runs, partial(self._extra, changed, first))
+        kept = self._cache.get(self._key(first, state.started.installed)) if first else None
+        return Comparer(lab, kept, self._packages_changed)
 
-    if copy is None and run.state.started.base:  # `verify` leaves the files as they are, whatever the tests write.
-        async with changes.as_it_was(run, []) as copy:
-            return await _execute(run, check, timeout, copy, only)
-    return await _execute(run, check, timeout, copy, only)
+    def keep(self, snapshot: str, outcome: CheckOutcome) -> None:
+        """Store what it gave on this content, so that one request's D is the next one's A."""
+        if self.run.config.proof.extra_runs and outcome.exit_code is not None:
+            self._cache.put(self._key(snapshot, dependencies.installed(self.run.services.layout.root)), outcome)
 
+    @property
+    def _cache(self) -> OutcomeCache:
+        return OutcomeCache(self.run.services.outcomes, self.run.services.redactor)
 
-async def _execute(run: Run, check: Check, timeout: float, copy: Copy | None, only: Sequence[str]) -> CheckOutcome:
-    def show(text: str) -> None:
-        run.services.emit(Delta("output", text, step=check.scope.step))
+    def _key(self, snapshot: str, installed: dict[str, str]) -> object:
+        """Within a session only: what a test needs besides files, such as a database, may differ in another."""
+        run = self.run
+        where = (str(run.services.layout.root), run.services.shell.sandboxed, installed, run.config.proof.junit)
+        return (run.state.started.session_id, where, self.runs, self.source, snapshot)
 
-    shell, root, (command, keys) = run.services.shell, run.services.layout.root, split_check(check.runs)
-    if check.source == "model" and _ONLY_SHOWS.search(command):
-        command = f"set -o pipefail; {command}"
-    with tempfile.TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as scratch:
-        folder = copy.path if copy else root
-        seen_as = root if shell.sandboxed else None
-        recorder = await asyncio.to_thread(
-            Recorder,
-            command,
-            folder,
-            Path(scratch).resolve(),
-            run.config.proof.junit,
-            Options(tuple(only), keep_going=copy is not None),
-            seen_as,
-        )
-        variables = recorder.environment(shell.variables(check.source))
+    def _packages_changed(self) -> bool:
+        state = self.run.state
+        began = datetime.fromisoformat(state.started_at).timestamp()
+        return state.kind.may_revise and dependencies.changed_since(state.started.installed, began)
+
+    def _place(self, scenario: Scenario, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy | None]:
+        if scenario is Scenario.EMPTY:
+            return empty_copy(self.run.services.layout)
+        if scenario is Scenario.IN_PLACE and not self.run.state.kind.runs_in_copy:
+            return nullcontext()
+        return changes.as_it_was(self.run, reverted)
+
+    async def _extra(
+        self, changed: Sequence[FileChange], first: str | None, trial: Trial, mix: Mix, seconds: float
+    ) -> CheckOutcome:
+        run = self.run
+        run.commit(ExtraRunStarted(command=self.command, run=_LOGGED_AS[trial.scenario]), self.scope)
         try:
-            done = await shell.run(
-                command, by=check.source, env=variables, timeout=timeout, on_output=show, keys=keys, copy=copy
+            async with self._place(trial.scenario, [change for change in changed if change.path in mix.revert]) as copy:
+                if copy:
+                    await asyncio.to_thread(overwrite, copy, mix.write)
+                outcome = await self._execute(copy, trial.options, min(seconds, run.config.review.check_timeout))
+        except (SnapshotError, OSError) as error:
+            return CheckOutcome(None, unfinished=str(error))
+        if first and trial == Trial(Scenario.OLD) and not run.state.kind.may_revise:
+            self.keep(first, outcome)  # The next `verify` has the same old code.
+        return outcome
+
+    async def _execute(self, copy: Copy | None, options: Options, timeout: float) -> CheckOutcome:
+        def show(text: str) -> None:
+            run.services.emit(Delta("output", text, step=self.scope.step))
+
+        if MARKER in self.runs:
+            why = msg("This check held a secret, which the log does not keep. Pass secrets in variables (shell.env).")
+            return CheckOutcome(None, why, unfinished=why)
+        run, (command, keys) = self.run, split_check(self.runs)
+        shell, root = run.services.shell, run.services.layout.root
+        if self.source == "model" and _ONLY_SHOWS.search(command):
+            command = f"set -o pipefail; {command}"
+        folder, seen_as = copy.path if copy else root, root if shell.sandboxed else None
+        with tempfile.TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as scratch:
+            recorder = await asyncio.to_thread(
+                Recorder, command, folder, Path(scratch).resolve(), run.config.proof.junit, options, seen_as
             )
-        except ToolError as error:
-            return CheckOutcome(None, str(error))
-        results = await asyncio.to_thread(_results, recorder, done)
-    output = clip(without_escapes(done.output), OUTPUT_BYTES)
-    if done.timed_out:
-        setting = "proof.max_seconds" if timeout < run.config.review.check_timeout else "review.check_timeout"
-        output += f"\n[Stopped after {timeout:g} s ({setting}).]"
-    return CheckOutcome(done.exit_code, output, results, tuple(only))
-
-
-def _results(recorder: Recorder, done: Completed) -> Results | None:
-    return recorder.read(done.spill.read_text("utf-8", "replace") if done.spill else done.output)
+            variables = recorder.environment(shell.variables(self.source))
+            try:
+                done = await shell.run(
+                    command, by=self.source, env=variables, timeout=timeout, on_output=show, keys=keys, copy=copy
+                )
+            except ToolError as error:
+                return CheckOutcome(None, str(error), unfinished=str(error))
+            whole = await asyncio.to_thread(done.spill.read_text, "utf-8", "replace") if done.spill else done.output
+            results = await asyncio.to_thread(recorder.read, whole)
+        output = edited(done.output, lambda text: clip(without_escapes(text), OUTPUT_BYTES))
+        why_not = output if done.exit_code is None else ""
+        if done.timed_out:
+            setting = "proof.max_seconds" if timeout < run.config.review.check_timeout else "review.check_timeout"
+            why_not = msg("Stopped after {seconds:g} s ({setting}).", seconds=timeout, setting=setting)
+            output = joined("\n", [output, msg("[{note}]", note=why_not)])
+        return CheckOutcome(done.exit_code, output, results, options.files, why_not)

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from my_agent.agent import changes
 from my_agent.agent.approval import authorize
+from my_agent.agent.check_runs import CheckRuns
 from my_agent.agent.run import Run
 from my_agent.models.errors import ToolError
 from my_agent.models.events import CheckCompared, CheckFinished, CheckSkipped, CheckStarted
@@ -21,7 +22,7 @@ from my_agent.tools.bash import BashTool
 async def run_checks(run: Run, checks: Iterable[str], scope: Scope = MAIN) -> list[CheckFinished]:
     """The results of those that were allowed to run. One that passed is not run again until something mutates."""
     state, results = run.state, []
-    run.extra_seconds = 0
+    run.extra_runs.seconds = run.config.proof.max_seconds if run.config.proof.extra_runs else None
     for check in checks:
         last = state.checks.get(check)
         source: Author = "user" if check in state.user_checks else "model"
@@ -52,15 +53,12 @@ async def compare_checks(run: Run) -> None:
     """Make the extra runs that each standing check still lacks, and commit what they show."""
     passing: set[str] = set()
     for standing in run.state.standing_checks:
-        from my_agent.agent.check_runs import Check
-        from my_agent.agent.comparing import Comparer
-
         result = standing.result
         if (outcome := run.outcomes.get(result.command)) is None:  # From before a resume, and not allowed since.
             continue
-        comparer = await Comparer.of(
-            run, Check(result.command, result.rewritten or result.command, result.source, MAIN)
-        )
+        comparer = await CheckRuns(
+            run, result.command, result.rewritten or result.command, result.source, MAIN
+        ).comparer()
         comparison = await comparer.whole(outcome, result.comparison)
         tests = outcome.results.tests if outcome.results else {result.command: "passed" if result.passed else "failed"}
         passing.update(test for test, status in tests.items() if status == "passed")
@@ -92,12 +90,7 @@ async def _authorized(run: Run, scope: Scope, check: str) -> str | None:
 
 
 async def _run(run: Run, scope: Scope, command: str, runs: str, source: Author) -> CheckFinished:
-    # Imported here, since they take a while and many requests have no check.
-    from my_agent.agent.check_runs import Check, execute
-    from my_agent.agent.comparing import Comparer
-    from my_agent.agent.extra_runs import keep
-
-    state, last, check = run.state, run.state.checks.get(command), Check(command, runs, source, scope)
+    state, last, check = run.state, run.state.checks.get(command), CheckRuns(run, command, runs, source, scope)
     suite = source == "user" and command not in state.started.checks
     segments: list[Segment] = []
     comparison, before = None, None
@@ -107,16 +100,16 @@ async def _run(run: Run, scope: Scope, command: str, runs: str, source: Author) 
 
     async with changes.recorded(run, scope, CheckStarted(command=command, source=source), finish):
         began = asyncio.get_running_loop().time()
-        first = outcome = await execute(run, check, run.config.review.check_timeout)
+        first = outcome = await check.first()
         seconds = round(asyncio.get_running_loop().time() - began, 3)
         if outcome.exit_code != 0 or outcome.failures:
             during = Segment(before=state.snapshot or "", after=await changes.snapshot(run))
             known_broken = last.comparison.broken if last and last.comparison else ()
-            four, comparison = await (await Comparer.of(run, check, during)).on_failure(outcome, known_broken)
+            four, comparison = await (await check.comparer(during)).on_failure(outcome, known_broken)
             outcome, before = four.d, four.a
     run.outcomes[command] = outcome
     if not await changes.between(run, segments[-1:], raw=True):
-        keep(run, check, segments[-1].after, outcome)
+        check.keep(segments[-1].after, outcome)
     passed = outcome.exit_code == 0 or bool(suite and comparison and outcome.fails_only_as_before(comparison))
     failed_last_time = last is not None and last.mutations == state.mutations and not last.result.passed
     passed_before = comparison.passed_before if comparison else None
@@ -130,7 +123,6 @@ async def _run(run: Run, scope: Scope, command: str, runs: str, source: Author) 
         output=outcome.output,
         seconds=seconds,
         flaky=passed and (failed_last_time or outcome is not first),
-        passed_before=passed_before,
         output_before=before.output if before and before is not first and passed_before is False else "",
         comparison=comparison,
         snapshot=segments[-1].after,

@@ -160,7 +160,7 @@ class Driver(Run):
         try:
             await drop_early_reply(self)
             with contextlib.suppress(SnapshotError):
-                if self.state.mid_check or not self.state.started.base:  # `verify` has looked, and passed over logs.
+                if self.state.mid_check or self.state.kind.may_revise:  # `verify` has looked, and passed over logs.
                     await changes.drifted(self)
                 await changes.gather(self)
         except asyncio.CancelledError:

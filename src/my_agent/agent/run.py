@@ -2,7 +2,6 @@
 
 import asyncio
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from my_agent.agent.services import Services
 from my_agent.context.history import Conversation
@@ -10,15 +9,14 @@ from my_agent.models.events import Event, Payload, StateChanged, Warned
 from my_agent.models.messages import Message
 from my_agent.models.states import State
 from my_agent.models.tools import Todo
+from my_agent.proof.compare.lab import Budget
+from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.state.reducer import apply
 from my_agent.state.run import RunState
 from my_agent.state.table import TRANSITIONS
 from my_agent.state.threads import MAIN, Scope
 from my_agent.store.codec import encode_redacted
 from my_agent.store.events import RunLog
-
-if TYPE_CHECKING:
-    from my_agent.proof.compare.four_runs import CheckOutcome
 
 
 class IllegalTransitionError(RuntimeError):
@@ -42,8 +40,7 @@ class Run:
         self.watched_for: tuple[str, ...] | None = None
         self.outcomes: dict[str, CheckOutcome] = {}
         """Each check's latest, test by test, which is too much for the log. After a resume every check runs again."""
-        self.extra_outcomes: dict[tuple[str, str, str], CheckOutcome] = {}
-        self.extra_seconds = 0.0
+        self.extra_runs = Budget(None)
         self.asking = asyncio.Lock()
         self._warnings: set[str] = set()
 

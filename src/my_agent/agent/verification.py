@@ -74,22 +74,13 @@ def _is_a_log(file: ChangedFile, root: Path, change: GitChange) -> bool:
 
 
 async def _rule(run: Run, judged: bool, untested: list[str]) -> None:
-    state = run.state
     await review.refuse_protected(run)
-    review.refuse_failures(state)
-    if untested:
+    if untested and not run.state.proof.broken:
         raise Halt(Reason.FILES_CHANGING, msg("These kept changing while the tests ran: {files}", files=some(untested)))
-    if state.started.require_proof and not state.proof.fixed:
-        raise review.proof_required()
-    review.refuse_unchecked(state)
+    review.refuse_facts(run.state)
     if judged:
         await judge(run)
-    if (verdict := state.review) and verdict.verdict == "REVISE":
-        raise review.rejected_by(verdict)
-    if verdict and verdict.verdict == "NEEDS_INPUT":
-        raise Halt(Reason.QUESTION, verdict.question or verdict.summary, State.NEEDS_INPUT)
-    if state.unaccepted:
-        raise Halt(Reason.FINDING_NOT_ACCEPTED, msg("Are these changes to the tests meant?"), State.NEEDS_INPUT)
+    review.conclude(run)
 
 
 def _note(run: Run) -> None:

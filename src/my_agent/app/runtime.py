@@ -249,7 +249,7 @@ class Runtime:
         answer: UserSpoke | None = None,
         mode: Mode | None = None,
     ) -> Driver:
-        if state.started.base:
+        if not state.kind.may_revise:
             raise UsageError(msg("Run {run} only verified a change. Run `my-agent verify` again.", run=state.run_id))
         await self.extensions.hooks.begin(state.started.session_id, mode or state.started.mode, True, self.interactor)
         if answer:
@@ -280,7 +280,7 @@ class Runtime:
 
     async def changes(self, state: RunState) -> list[FileChange]:
         """What the run's own calls changed, with one that a kill left open. For `verify`, the change it checked."""
-        segments = state.all_changes if state.started.base else state.segments
+        segments = state.segments if state.kind.may_revise else state.all_changes
         try:
             return await self.snapshots.changes([*segments, *filter(None, [await self.killed_call(state)])])
         except SnapshotError as error:

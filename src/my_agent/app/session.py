@@ -112,7 +112,12 @@ class Session:
     def unfinished(self) -> RunState | None:
         """The run that the next message goes on with."""
         state = self.state
-        if state is None or self.tree.head_seq is not None or state.reason == Reason.PLAN_REFUSED or state.started.base:
+        if (
+            state is None
+            or self.tree.head_seq is not None
+            or state.reason == Reason.PLAN_REFUSED
+            or not state.kind.may_revise
+        ):
             return None
         if state.state == State.FAILED:
             return state if state.reason in BUDGETS | OUTAGES else None
@@ -149,7 +154,7 @@ class Session:
     def steer(self, text: str, attachments: tuple[Part, ...] = ()) -> None:
         """Pass a message to the run. If none is there to hear it, the text becomes a follow-up."""
         spoke = UserSpoke(kind="steer", text=clean(text), attachments=attachments)
-        if self._run and not (self._run.state.finished or self._run.state.started.base):
+        if self._run and self._run.state.kind.may_revise and not self._run.state.finished:
             self._run.steer(spoke)
         elif self.running and self._run is None:
             self._early.append(spoke)
@@ -301,7 +306,7 @@ class Session:
                 self.set_mode(self._runtime.settings.mode)
             while self._early:
                 run.steer(self._early.pop(0))
-            with nullcontext() if run.state.started.base else at_work(self._runtime.settings, self._runtime.warn):
+            with at_work(self._runtime.settings, self._runtime.warn) if run.state.kind.may_revise else nullcontext():
                 await run.drive(job or self._runtime.work)
             return result_of(run.state, self._runtime.redactor)
 
@@ -317,7 +322,7 @@ class Session:
             return await self._go_on(self._history, request, parts, self._runtime.settings.mode)
         # What `verify` found wrong is mended only when the same suites say so.
         last = self.state
-        suites = last.started.suites if last and last.started.base and last.state != State.COMPLETED else ()
+        suites = last.started.suites if last and not last.kind.may_revise and last.state != State.COMPLETED else ()
         context = RunContext(self.conversation, self._briefing, parts, tuple(self.tree.notes), suites)
         return self._begun(await self._runtime.start_run(request, context, self.id, self.position()))
 

@@ -66,7 +66,7 @@ async def _go_back(session: Session, command: str, args: str, go: Callable[[Posi
 async def diff(app: CommandContext, args: str) -> CommandOutcome:
     last = app.session.state
     # The viewer marks what is undone, and the board has offered this run's files.
-    is_offered = last and (last.started.base or (app.front_end == "tui" and _changed_files(last)))
+    is_offered = last and (not last.kind.may_revise or (app.front_end == "tui" and _changed_files(last)))
     state = last if is_offered and not args else _chosen_run(app.session, args)
     if state is None or not (files := await app.runtime.diffs(state)):
         return CommandOutcome(tr("No run has changes to show."))
@@ -92,7 +92,7 @@ async def _changes(app: CommandContext, state: RunState, files: Sequence[FileDif
         left = await app.session.undo(state, dry_run=True)
         standing = {*left.restored, *left.kept, *(name for move in left.moved for name in (move.source, move.target))}
         undone = frozenset(file.path for file in files) - standing
-    return Changes(state.run_id, tuple(files), state.findings, undone, undoable=not state.started.base)
+    return Changes(state.run_id, tuple(files), state.findings, undone, undoable=state.kind.may_revise)
 
 
 async def undo(app: CommandContext, args: str) -> CommandOutcome:

@@ -91,11 +91,13 @@ class CheckResult(Frozen):
     seconds: float = 0.0
     flaky: bool = False
     """It failed and then passed, with no change in between."""
-    passed_before: bool | None = None
-    """For a failure: how it stood before the run, if that could be found out."""
     output_before: Words = ""
     comparison: Comparison | None = None
     """For a failure, against the old code. `check_compared` has the whole comparison."""
+
+    @property
+    def passed_before(self) -> bool | None:
+        return self.comparison.passed_before if self.comparison else None
 
 
 class Requirement(Frozen):

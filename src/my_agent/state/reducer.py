@@ -52,7 +52,7 @@ def _observe(run: RunState, snapshot: str | None, own: bool, **marks: Any) -> bo
     if before is None or snapshot is None or before == snapshot:
         return False
     run.all_changes.append(segment := Segment(before=before, after=snapshot, **marks))
-    if own and not run.started.base:  # `verify` works in copies, so whatever changes is someone else's doing.
+    if own and not run.kind.runs_in_copy:
         run.segments.append(segment)
     else:
         _mutated(run)

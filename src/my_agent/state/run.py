@@ -66,6 +66,21 @@ class CheckState(NamedTuple):
         return not self.result.passed or bool(self.comparison and self.comparison.broken)
 
 
+class RunKind(NamedTuple):
+    """How a run that works on a request differs from `verify`, which looks at someone else's change."""
+
+    may_revise: bool
+    """It has an executor, so it changes files, hears the user, and can be resumed and undone."""
+    runs_in_copy: bool
+    """Its checks never run in the workspace, so whatever changes there is someone else's doing."""
+    always_compares: bool
+    """Even a check that names no tests, and so may have side effects, runs on the old code."""
+
+
+REQUEST = RunKind(may_revise=True, runs_in_copy=False, always_compares=False)
+VERIFICATION = RunKind(may_revise=False, runs_in_copy=True, always_compares=True)
+
+
 @dataclass
 class RunState:
     run_id: str = ""
@@ -133,6 +148,10 @@ class RunState:
         if (thread := self.threads.get(scope)) is None:
             thread = self.threads[scope] = Thread()
         return thread
+
+    @property
+    def kind(self) -> RunKind:
+        return VERIFICATION if self.started.base else REQUEST
 
     @property
     def seconds(self) -> float:

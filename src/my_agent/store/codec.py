@@ -85,6 +85,8 @@ def _read_sentences(stored: Iterable[dict[str, Any]]) -> Sentences:
 def _payload(kind: str, data: dict[str, Any], sentences: Sentences) -> Payload:
     if kind == "model_replied":
         data = {"traits": _OLD_TRAITS, **data}
+    elif kind == "check_finished" and "passed_before" in data:  # Release 0.1.0 had no comparison to hold it.
+        data = {"comparison": {"passed_before": data["passed_before"]}, **data}
     try:
         return PAYLOADS.get(kind, Unknown).model_validate(data, context=sentences)
     except ValidationError:

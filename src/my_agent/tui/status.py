@@ -43,7 +43,7 @@ class Status:
             between_runs = run.finished or run.state is State.IDLE
             words = Text(tr("Working") if between_runs else state_name(run.state), "accent.bold")
         else:
-            words = Text(state_name(run.state if run.finished and not run.started.base else State.IDLE), "muted")
+            words = Text(state_name(run.state if run.finished and run.kind.may_revise else State.IDLE), "muted")
         if session.follow_ups:
             words.append(" · " + tr("{n} queued", n=len(session.follow_ups)), "muted")
         thinking = settings.config.thinking

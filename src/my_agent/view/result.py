@@ -45,9 +45,9 @@ def result_of(run: RunState, redact: Callable[[str], str] = str) -> RunResult:
                 source=check.source,
                 passed=check.passed,
                 flaky=check.flaky,
-                passed_before=comparison.passed_before if comparison else check.passed_before,
+                passed_before=comparison and comparison.passed_before,
                 suite=check.suite,
-                output=redact(_unexplained(check, comparison)) if run.started.base else "",
+                output="" if run.kind.may_revise else redact(_unexplained(check, comparison)),
             )
             for check, comparison in ((standing.result, standing.comparison) for standing in run.standing_checks)
         ),

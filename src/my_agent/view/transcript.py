@@ -122,7 +122,7 @@ class Transcript:
                 self.files = {path: self.files.get(path) for path in data.files_changed}
             case ev.NoteAdded(kind="check_failed" | "proof" | "revision"):
                 self._place(it.Note(wording.sent_back(data.kind, self.run), "sent_back"), event)
-            case ev.QuestionAsked() if self.run.started.base and not self.run.review:
+            case ev.QuestionAsked() if not (self.run.kind.may_revise or self.run.review):
                 pass  # Nothing waits for an answer, and the closing card says what to look at.
             case ev.RunResumed():
                 self.settle()

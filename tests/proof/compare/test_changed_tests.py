@@ -1,7 +1,8 @@
 import pytest
 
 from my_agent.proof.compare.changed_tests import ChangedTests
-from my_agent.proof.compare.four_runs import CheckOutcome, FourRuns
+from my_agent.proof.compare.four_runs import FourRuns
+from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.runners.results import Results
 from my_agent.proof.split import Split
 from my_agent.proof.versions import ChangedFile, Diff

@@ -2,7 +2,8 @@
 
 import pytest
 
-from my_agent.proof.compare.four_runs import CheckOutcome, FourRuns, short_name
+from my_agent.proof.compare.four_runs import FourRuns, short_name
+from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.runners.results import Results
 
 

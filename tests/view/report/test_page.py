@@ -118,8 +118,11 @@ def test_every_version_of_the_plan_is_drawn():
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
-        ({"passed": False, "passed_before": True}, "it passed before the run"),
-        ({"passed": False, "passed_before": False, "output_before": "OLD"}, "Output before the run OLD"),
+        ({"passed": False, "comparison": {"passed_before": True}}, "it passed before the run"),
+        (
+            {"passed": False, "comparison": {"passed_before": False}, "output_before": "OLD"},
+            "Output before the run OLD",
+        ),
         ({"passed": False}, "not known"),
         ({"flaky": True}, "second try"),
     ],

@@ -74,7 +74,7 @@ async def _evidence(run: Run) -> dict[str, str]:
             f"{f.id} [{f.kind}] {prompt_sections.finding_text(f)}" for f in state.findings
         ),
         "your_last_review": prompt_sections.bullets(state.review.issues) if state.review else "",
-        "candidate": state.answer or ("(None: someone else made this change.)" if state.started.base else ""),
+        "candidate": state.answer or ("" if state.kind.may_revise else "(None: someone else made this change.)"),
     }
 
 

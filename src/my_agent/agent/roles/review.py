@@ -11,7 +11,7 @@ from my_agent.agent.structured import ask_text
 from my_agent.context.fitting import clip, sections
 from my_agent.i18n import msg
 from my_agent.models.events import NoteAdded, QuestionAsked, UserHeard
-from my_agent.models.evidence import Assurance, Review
+from my_agent.models.evidence import Assurance
 from my_agent.models.states import Reason, State
 from my_agent.proof.words import some
 from my_agent.state.run import CheckState, RunState
@@ -29,7 +29,7 @@ async def review(run: Run) -> State:
         # A background process may have changed files while the judge was reading.
         if await changes.drifted(run) and not await _facts_hold(run):
             return State.REVISING
-    return State.REVISING if _more_to_do(state) else _conclude(run)
+    return State.REVISING if _more_to_do(state) else conclude(run)
 
 
 def assurance(state: RunState) -> Assurance:
@@ -81,13 +81,11 @@ async def _facts_hold(run: Run) -> bool:
         return False
     await compare_checks(run)
     await changes.gather(run)
-    refuse_failures(state)
-    if state.started.require_proof and not state.proof.fixed:
-        if state.spent.asked_for_proof:
-            raise proof_required()
+    if _lacks_proof(state) and not state.spent.asked_for_proof and not _failure(state):
         facts = f"{prompt_sections.checks_text(state) or 'No check ran.'}\n\n{prompt_sections.proof_text(state)}"
         run.commit(NoteAdded(kind="proof", text=prompt("prove", checks=clip(facts, run.room(MAIN)))))
         return False
+    refuse_facts(state)
     return True
 
 
@@ -98,21 +96,29 @@ async def refuse_protected(run: Run) -> None:
         )
 
 
-def refuse_failures(state: RunState) -> None:
-    """What no judge can accept."""
+def refuse_facts(state: RunState) -> None:
+    """Halt for what no judge can accept."""
+    if halt := _failure(state):
+        raise halt
+    if _lacks_proof(state):
+        raise Halt(
+            Reason.PROOF_REQUIRED, msg("Proof is required, and nothing that fails without the change passes with it.")
+        )
+
+
+def _failure(state: RunState) -> Halt | None:
     failed = [check for check in state.standing_checks if check.fails]
     if any(check.comparison and check.comparison.by_test and check.comparison.broken for check in failed):
-        raise Halt(
+        return Halt(
             Reason.TESTS_BROKEN, msg("These tests passed before, and now fail: {tests}", tests=some(state.proof.broken))
         )
     if users := [check.result.command for check in failed if check.result.source == "user"]:
-        raise Halt(Reason.CHECK_FAILED, msg("Your check still fails: {commands}", commands="; ".join(users)))
+        return Halt(Reason.CHECK_FAILED, msg("Your check still fails: {commands}", commands="; ".join(users)))
+    return None
 
 
-def proof_required() -> Halt:
-    return Halt(
-        Reason.PROOF_REQUIRED, msg("Proof is required, and nothing that fails without the change passes with it.")
-    )
+def _lacks_proof(state: RunState) -> bool:
+    return state.started.require_proof and not state.proof.fixed
 
 
 def _worth_a_retry(state: RunState, check: CheckState) -> bool:
@@ -130,44 +136,42 @@ async def _hooks_agree(run: Run) -> bool:
     return False
 
 
-def _conclude(run: Run) -> State:
-    state = run.state
-    verdict = state.review if run.config.review.enabled else None
-    unaccepted = state.unaccepted
+def conclude(run: Run) -> State:
+    """What follows from the verdict, if there is one, and from the findings. `verify` ends by it too."""
+    state, unaccepted = run.state, run.state.unaccepted
+    verdict = state.review if run.config.review.enabled or not state.kind.may_revise else None
     if any(finding.kind == "approval_denied" for finding in unaccepted):
         raise approval_needed(state, State.REVISING)
     if verdict and verdict.verdict == "NEEDS_INPUT":
-        run.commit(QuestionAsked(question=verdict.question or verdict.summary or msg("The judge needs your decision.")))
+        question = verdict.question or verdict.summary or msg("The judge needs your decision.")
+        if not state.kind.may_revise:
+            raise Halt(Reason.QUESTION, question, State.NEEDS_INPUT)
+        run.commit(QuestionAsked(question=question))
         return State.REVIEWING
     rejected = verdict is not None and verdict.verdict == "REVISE"
-    if rejected or unaccepted:
-        issues = list(verdict.issues or [verdict.summary or "The request is not met."]) if verdict and rejected else []
+    may_revise = state.kind.may_revise and state.spent.revisions < run.config.review.max_revisions
+    if verdict and may_revise and (rejected or unaccepted):
+        issues = list(verdict.issues or [verdict.summary or "The request is not met."]) if rejected else []
         issues += [f"Not accepted, so undo or justify it: {prompt_sections.finding_text(f)}" for f in unaccepted]
-        if verdict and state.spent.revisions < run.config.review.max_revisions:
-            text = prompt("revision", issues=clip(prompt_sections.bullets(issues), run.room(MAIN)))
-            run.commit(NoteAdded(kind="revision", text=text))
-            return State.REVISING
-        if verdict and rejected:
-            raise rejected_by(verdict)
-        ids = ", ".join(finding.id for finding in unaccepted)
-        if verdict:
-            raise Halt(Reason.FINDING_NOT_ACCEPTED, msg("The judge did not accept these findings: {ids}.", ids=ids))
-        raise Halt(
-            Reason.FINDING_NOT_ACCEPTED, msg("With review off, nobody can accept these findings: {ids}.", ids=ids)
-        )
-    refuse_unchecked(state)
-    return State.COMPLETED
-
-
-def rejected_by(verdict: Review) -> Halt:
-    return Halt(
-        Reason.REVIEW_REJECTED,
-        msg("The judge did not pass it: {issues}", issues=" ".join(verdict.issues) or verdict.summary),
-    )
-
-
-def refuse_unchecked(state: RunState) -> None:
+        text = prompt("revision", issues=clip(prompt_sections.bullets(issues), run.room(MAIN)))
+        run.commit(NoteAdded(kind="revision", text=text))
+        return State.REVISING
+    if verdict and rejected:
+        why = " ".join(verdict.issues) or verdict.summary
+        raise Halt(Reason.REVIEW_REJECTED, msg("The judge did not pass it: {issues}", issues=why))
+    if unaccepted:
+        raise _not_accepted(state, is_judged=verdict is not None)
     if state.started.require_checks and assurance(state) != "checked":
         raise Halt(
             Reason.CHECKS_REQUIRED, msg("Checks are required, and none vouches for this work. Name one with --check.")
         )
+    return State.COMPLETED
+
+
+def _not_accepted(state: RunState, is_judged: bool) -> Halt:
+    reason, ids = Reason.FINDING_NOT_ACCEPTED, ", ".join(finding.id for finding in state.unaccepted)
+    if not state.kind.may_revise:
+        return Halt(reason, msg("Are these changes to the tests meant?"), State.NEEDS_INPUT)
+    if is_judged:
+        return Halt(reason, msg("The judge did not accept these findings: {ids}.", ids=ids))
+    return Halt(reason, msg("With review off, nobody can accept these findings: {ids}.", ids=ids))

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from my_agent.proof.compare.four_runs import CheckOutcome
+from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.workspace.atomic import replace_file
 
-VERSION = 1
+VERSION = 2
 KEEP_SECONDS = 12 * 3600
 
 

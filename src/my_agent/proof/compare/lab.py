@@ -1,0 +1,129 @@
+"""The extra runs of one check: which version of the workspace each needs, and the time that they may take."""
+
+import time
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from my_agent.i18n import msg
+from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.proof.runners.check_run import Options
+from my_agent.proof.split import Mix, Split
+
+
+class Scenario(Enum):
+    OLD = auto()
+    """A: the old tests on the old code."""
+    OLD_TESTS = auto()
+    """B: the old tests on the new code."""
+    NEW_TESTS = auto()
+    """C: the new tests on the old code."""
+    NEW = auto()
+    """D, in a copy like the others."""
+    IN_PLACE = auto()
+    """D, where it first ran."""
+    EMPTY = auto()
+    """In a folder with nothing but the installed packages."""
+
+
+class Trial(NamedTuple):
+    """One extra run."""
+
+    scenario: Scenario
+    options: Options = Options(keep_going=True)
+    round: int = 0
+    """Tells a repetition from the run that it repeats."""
+
+
+class Check(NamedTuple):
+    command: str
+    is_users: bool = True
+    always_compares: bool = True
+    """If not, the user's command runs on the old code only if it has tests or fails, since it may have side effects."""
+    broken_earlier: Collection[str] = ()
+    """Tests that an unfinished request broke. They count as passing on the old code."""
+
+
+class Change(NamedTuple):
+    split: Split | None
+    """None if nothing changed, and then there is no other code to run."""
+    paths: Sequence[str] = ()
+    """All that differs, with folders, modes and what the check itself wrote."""
+    old: str = "old"
+    new: str = "new"
+    """Each names a content of the workspace, so that no run is made twice on the same."""
+
+
+RunOn = Callable[[Trial, Mix, float], Awaitable[CheckOutcome]]
+"""Runs the check on a version of the workspace, for at most so many seconds."""
+
+
+@dataclass
+class Budget:
+    """The time left for extra runs, and the runs that have been made. Checks share it."""
+
+    seconds: float | None
+    """None if extra runs are turned off."""
+    made: dict[tuple[str, str, Trial], CheckOutcome] = field(default_factory=dict)
+
+
+class Lab:
+    def __init__(self, check: Check, change: Change, budget: Budget, run_on: RunOn) -> None:
+        self.check = check
+        self.change = change
+        self.not_known: dict[str, None] = {}
+        """Sentences that say which runs have no result, and why."""
+        self._budget = budget
+        self._run_on = run_on
+
+    def has_made(self, trial: Trial) -> bool:
+        return self._key(trial) in self._budget.made
+
+    async def run(self, trial: Trial) -> CheckOutcome | None:
+        """None if its result is not known."""
+        outcome = self._budget.made.get(self._key(trial)) or await self._make(trial)
+        if outcome.exit_code is not None:
+            return outcome
+        where = {
+            Scenario.OLD: msg("on the old code"),
+            Scenario.OLD_TESTS: msg("with the old tests"),
+            Scenario.NEW_TESTS: msg("with the new tests on the old code"),
+            Scenario.EMPTY: msg("in an empty folder"),
+        }.get(trial.scenario, msg("a second time"))
+        self.note(
+            msg(
+                "`{command}` has no result {what}: {why}",
+                command=self.check.command,
+                what=where,
+                why=outcome.unfinished,
+            )
+        )
+        return None
+
+    def note(self, sentence: str) -> None:
+        self.not_known[sentence] = None
+
+    async def _make(self, trial: Trial) -> CheckOutcome:
+        budget, began = self._budget, time.monotonic()
+        if budget.seconds is None:
+            return CheckOutcome(None, unfinished=msg("proof.extra_runs is off."))
+        if budget.seconds <= 0:
+            return CheckOutcome(None, unfinished=msg("The time for extra runs is spent (proof.max_seconds)."))
+        outcome = await self._run_on(trial, self._mix(trial.scenario), budget.seconds)
+        budget.seconds -= time.monotonic() - began
+        budget.made[self._key(trial)] = outcome
+        return outcome
+
+    def _key(self, trial: Trial) -> tuple[str, str, Trial]:
+        is_the_baseline = trial.scenario is Scenario.OLD and not trial.round
+        content = "" if trial.scenario is Scenario.EMPTY else self.change.old if is_the_baseline else self.change.new
+        return self.check.command, content, trial
+
+    def _mix(self, scenario: Scenario) -> Mix:
+        split, paths = self.change.split, self.change.paths
+        if split and scenario is Scenario.NEW_TESTS:
+            return split.old_code_new_tests(paths)
+        if split and scenario is Scenario.OLD_TESTS:
+            return split.new_code_old_tests()
+        return Mix(frozenset(paths if scenario is Scenario.OLD else ()), {})
