@@ -94,12 +94,23 @@ async def test_a_kept_copy_follows_the_time_of_a_file_whose_content_is_the_same(
             assert (copy / "app/a").stat().st_mtime == seconds
 
 
+def after_the_scan(snapshots, act):
+    """The snapshots, with `act` done once, between the next scan and whatever follows it."""
+
+    async def take():
+        del snapshots.take
+        snapshot = await snapshots.take()
+        act()
+        return snapshot
+
+    snapshots.take = take
+    return snapshots
+
+
 async def test_a_file_saved_after_the_snapshot_is_not_taken_for_what_was_recorded(bench):
     bench.write({"a": "recorded"})
     snapshots = bench.snapshots()
-    await snapshots.take()
-    bench.write({"a": "later"})
-    async with copied(snapshots, is_still=True):
+    async with copied(after_the_scan(snapshots, lambda: bench.write({"a": "later"}))):
         bench.write({"a": "recorded"})
     async with copied(snapshots) as copy:
         assert (copy / "a").read_text() == "recorded"
@@ -149,26 +160,10 @@ async def test_key_files_never_reach_a_copy(bench):
         assert os.listdir(copy) == ["a"]
 
 
-async def test_a_snapshot_stands_in_for_the_scan_of_one_copy_only(bench):
-    bench.write({"a": "1"})
-    snapshots = bench.snapshots()
-    await snapshots.take()
-    for content in ("1", "2", "3"):
-        async with copied(snapshots, is_still=True) as copy:
-            assert (copy / "a").read_text() == content
-        bench.write({"a": str(int(content) + 1)})
-    await snapshots.take()
-    bench.write({"a": "5"})
-    async with copied(snapshots) as copy:
-        assert (copy / "a").read_text() == "5"
-
-
 async def test_a_folder_swapped_between_the_scan_and_the_copy_leaves_no_trace_in_the_next(bench):
     bench.write({"lib/v": "recorded", "../other/v": "swapped in"})
     snapshots = bench.snapshots()
-    await snapshots.take()
-    bench.sh("mv lib ../held; mv ../other lib")
-    async with copied(snapshots, is_still=True):
+    async with copied(after_the_scan(snapshots, lambda: bench.sh("mv lib ../held; mv ../other lib"))):
         bench.sh("mv lib ../other; mv ../held lib")
     async with copied(snapshots) as copy:
         assert (copy / "lib/v").read_text() == "recorded"

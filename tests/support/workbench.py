@@ -89,9 +89,9 @@ async def bench(tmp_path, monkeypatch):
 
 
 @contextlib.asynccontextmanager
-async def copied(snapshots, changes=(), **options):
+async def copied(snapshots, changes=()):
     """The folder of a check's copy."""
-    async with reverted_copy(snapshots, changes, **options) as copy:
+    async with reverted_copy(snapshots, changes) as copy:
         yield copy.path
 
 

@@ -39,7 +39,7 @@ async def snapshot(run: Run, only: Sequence[Path] = ()) -> str:
 
 
 def as_it_was(run: Run, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy]:
-    return reverted_copy(run.services.snapshots, reverted, is_still=run.state.kind.runs_in_copy)
+    return reverted_copy(run.services.snapshots, reverted)
 
 
 @asynccontextmanager

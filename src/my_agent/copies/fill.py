@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from my_agent.copies.lend import Loans
 from my_agent.copies.slots import CopySlot, Stamps
 from my_agent.models.evidence import FileChange
 from my_agent.snapshots.archive import Archive
@@ -31,21 +30,22 @@ class Filler:
     Dependency folders are lent. Other ignored folders are copied if small, since old code must not build into them.
     """
 
-    def __init__(self, snapshots: Snapshots, archive: Archive, loans: Loans, changes: Iterable[FileChange]) -> None:
+    def __init__(self, snapshots: Snapshots, archive: Archive, changes: Iterable[FileChange]) -> None:
+        self.dependencies: list[str] = []
+        self.large: list[str] = []
         self._layout = layout = snapshots.layout
         self._limit = snapshots.limit
         self._archive = archive
-        self._loans = loans
         self._changed = {str(folder) for change in changes for folder in (layout.root / change.path).parents}
         self._withheld = set(map(str, (*layout.hidden, *layout.own, layout.spill, snapshots.directory)))
         self._started = time.time_ns()
         self._known: Stamps = {}
         self._stamps: Stamps = {}
 
-    def fill(self, slot: CopySlot, snapshot: str) -> None:
+    def fill(self, slot: CopySlot, copy: Path, snapshot: str) -> None:
         """Make the copy equal to the workspace. `snapshot` is of the workspace now, and tells what is ignored."""
-        self._known = slot.open(self._loans.copy)
-        self._fill_folder(str(self._layout.root), str(self._loans.copy), snapshot)
+        self._known = slot.open(copy)
+        self._fill_folder(str(self._layout.root), str(copy), snapshot)
         slot.keep(self._stamps)
 
     def _fill_folder(self, folder: str, copy: str, tree: str | None) -> None:
@@ -77,7 +77,7 @@ class Filler:
             return stat.S_ISLNK(found.st_mode)
         if found.st_size <= self._limit or entry.startswith(FILE):
             return True
-        self._loans.lend_large(self._layout.show(Path(source)))
+        self.large.append(self._layout.show(Path(source)))
         return False
 
     def _take_file(self, source: os.DirEntry[str], copy: str, there: os.DirEntry[str] | None, known: int | None) -> int:
@@ -96,7 +96,8 @@ class Filler:
         is_named_so = os.path.basename(source) in skipped_folders.DEPENDENCIES
         if not is_recorded and (is_named_so or skipped_folders.is_environment(names)):
             remove(copy)
-            self._loans.lend_dependencies(self._layout.show(Path(source)))
+            os.symlink(source, copy)
+            self.dependencies.append(self._layout.show(Path(source)))
         elif skipped_folders.is_tagged_cache(names):
             remove(copy)
         elif is_recorded or source in self._changed or _is_small(source):
@@ -106,7 +107,7 @@ class Filler:
             self._fill_folder(source, copy, TreeEntry.parse(entry).digest if is_recorded else None)
         else:
             remove(copy)
-            self._loans.lend_large(self._layout.show(Path(source)))
+            self.large.append(self._layout.show(Path(source)))
 
 
 def _stamp(original: os.stat_result, copy: os.stat_result) -> int:

@@ -6,11 +6,10 @@ Without them a test that needs one would fail on the old code, and look fixed.
 import contextlib
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from my_agent.git.repository import find_repository
-from my_agent.process.mounts import Substitute
 from my_agent.workspace.skipped_folders import BUILT
 from my_agent.workspace.walk import project_top
 
@@ -20,48 +19,16 @@ _OF_OTHER_CHECKOUTS = ("worktrees", "modules", "commondir", "gitdir", "config.wo
 _ONLY_FOR_AN_OWNER = ("objects", "hooks", "logs", "lfs")
 
 
-class Loans:
-    """The paths that a check's copy borrows in place of copying them, and how each kind is lent.
-
-    Names are relative to the workspace. In a sandbox they become mounts, and with none they become links.
-    """
-
-    def __init__(self, original: Path, copy: Path) -> None:
-        self.original = original
-        self.copy = copy
-        self._dependencies: list[str] = []
-        self._large: list[str] = []
-
-    def lend_dependencies(self, name: str) -> None:
-        """Lend a folder of installed packages. A check's writes to it reach the original."""
-        (self.copy / name).symlink_to(self.original / name)
-        self._dependencies.append(name)
-
-    def lend_large(self, name: str) -> None:
-        """Lend a file or an ignored folder that is too large to copy."""
-        self._large.append(name)
-
-    def as_mounts(self) -> Substitute:
-        """Make ready for a sandbox, which mounts the copy at the original's path, among its siblings and `.git`."""
-        for name in self._dependencies:
-            if (self.copy / name).is_symlink():  # There it would lead to itself.
-                (self.copy / name).unlink()
-        return Substitute(
-            self.copy,
-            writable=tuple(self.original / name for name in self._dependencies),
-            read_only=tuple(self.original / name for name in self._large),
-        )
-
-    def as_links(self) -> Path:
-        """Make ready for running with no sandbox. Returns the top of the copy's project."""
-        for name in self._large:
-            if _BUILD_OUTPUT.isdisjoint(name.split("/")):  # Old code must not build into the original.
-                _link(self.original / name, self.copy / name)
-        top, new_top = project_top(self.original), top_of(self.original, self.copy)
-        link_siblings(self.original, self.copy, owns=False)
-        if (top / ".git").exists() and not os.path.lexists(new_top / ".git"):
-            copy_repository(top, new_top, owns=False)
-        return new_top
+def surround(original: Path, copy: Path, large: Iterable[str]) -> Path:
+    """Give a check's copy, as links, what a sandbox would show around and in it. Returns the top of its project."""
+    for name in large:
+        if _BUILD_OUTPUT.isdisjoint(name.split("/")):  # Old code must not build into the original.
+            _link(original / name, copy / name)
+    top, new_top = project_top(original), top_of(original, copy)
+    link_siblings(original, copy, owns=False)
+    if (top / ".git").exists() and not os.path.lexists(new_top / ".git"):
+        copy_repository(top, new_top, owns=False)
+    return new_top
 
 
 def place_for(original: Path, holder: Path) -> Path:

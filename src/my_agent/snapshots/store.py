@@ -50,8 +50,6 @@ class Snapshots:
         self._max_total = int(options.max_total_mb * 1e6)
         self._warn = warn
         self._taken: set[str] = set()
-        self._last_scan: str | None = None
-        """The latest snapshot of everything, until `current` has given it."""
         self._lease: Lease | None = None
         self._patterns: list[str] = []
         self._paths: list[str] = []
@@ -87,16 +85,8 @@ class Snapshots:
             self._scanner.watch(*watched)
             return self._scanner.scan(warn, since, paths)
 
-        self._last_scan = None
         snapshot = await self.work(scan)
-        self._last_scan = None if paths else snapshot
         self._taken.add(snapshot)
-        return snapshot
-
-    async def current(self, is_still: bool) -> str:
-        """A snapshot of the workspace as it stands. If that `is_still`, the one taken last serves, once."""
-        snapshot = (is_still and self._last_scan) or await self.take()
-        self._last_scan = None
         return snapshot
 
     async def changes(self, segments: Sequence[Segment], *, raw: bool = False) -> list[FileChange]:
