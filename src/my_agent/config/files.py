@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from my_agent.i18n import msg
 from my_agent.mcp.config import entries_in
 from my_agent.models.config import Config
-from my_agent.models.errors import UsageError, explain, os_reason
+from my_agent.models.errors import UsageError, explain, failing_as
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.envfile import Statement, read_env, statements
 from my_agent.workspace.jsonfile import MAX_BYTES, parse_json, read_json
@@ -107,8 +107,6 @@ def _statements(path: Path) -> list[Statement]:
 
 def _replace(path: Path, text: str, mode: int) -> None:
     target = path.resolve()
-    try:
+    with failing_as("Cannot save {path}: {why}.", path):
         target.parent.mkdir(parents=True, exist_ok=True)
         replace_file(target, text.encode(), mode)
-    except OSError as error:
-        raise UsageError(msg("Cannot save {path}: {why}.", path=path, why=os_reason(error))) from None

@@ -3,17 +3,17 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from platformdirs import PlatformDirs
-from pydantic import ValidationError
+from pydantic import AfterValidator, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from my_agent.config.environment import Environment, read_environment
 from my_agent.config.files import read_config, read_variables, write_config, write_env
 from my_agent.config.model_switch import ENDPOINT_KEYS, with_no_provider
 from my_agent.i18n import msg
 from my_agent.models.config import Config, Mode, PlanMode
-from my_agent.models.errors import UsageError, explain, os_reason
+from my_agent.models.errors import UsageError, explain, failing_as
 from my_agent.models.messages import Thinking, clean
 from my_agent.models.settings import TOKENS_FOLDER, Settings
 from my_agent.permissions.trust import Trust
@@ -21,6 +21,7 @@ from my_agent.providers.profiles import PROFILES, describe, profile_of
 
 DEFAULT_USER = "default"
 _CHECKOUT = Path(__file__).resolve().parents[3]
+_Stripped = Annotated[str, AfterValidator(str.strip)]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,21 @@ class Flags:
     """Someone is there to ask, so the default mode is `review`."""
 
 
+class Environment(BaseSettings):
+    """The environment variables that change the configuration, one field for each."""
+
+    model_config = SettingsConfigDict(alias_generator=str.upper, case_sensitive=True, env_ignore_empty=True)
+
+    agent_config: str = ""
+    llm_base_url: _Stripped = ""
+    llm_model: _Stripped = ""
+    mini_agent_model: _Stripped = ""
+    """The name of a provider, as in mini-agent's `.env`. The next two name its model."""
+    glm_model: _Stripped = ""
+    deepseek_model: _Stripped = ""
+    my_agent_debug: bool = False
+
+
 _NO_FLAGS = Flags()
 
 
@@ -68,7 +84,7 @@ def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings
     from_files: dict[str, str] = {}
     for file in dict.fromkeys(env_files):
         from_files |= read_variables(file, exported)
-    environment = read_environment(from_files)
+    environment = _environment(from_files | exported)
     config = _with_flags(_with_environment(data, environment), flags, workspace)
     cache_dir = places.user_cache_path.resolve()
     secrets = [*env_files, workspace / ".my-agent" / ".env", user_dir / TOKENS_FOLDER]
@@ -103,8 +119,19 @@ def save_key(settings: Settings, variable: str, key: str) -> Settings:
     return replace(settings, variables={**settings.variables, variable: key})
 
 
+def _environment(variables: dict[str, str]) -> Environment:
+    """These variables, over those of the process."""
+    ours: dict[str, Any] = {
+        name: variables[name] for name in map(str.upper, Environment.model_fields) if name in variables
+    }
+    try:
+        return Environment(**ours)
+    except ValidationError as error:
+        raise UsageError(msg("{why}.", why=explain(error))) from None
+
+
 def _named_config(flags: Flags, cwd: Path) -> Path | None:
-    if named := flags.config or read_environment({}).agent_config:
+    if named := flags.config or _environment({}).agent_config:
         return (cwd / Path(named).expanduser()).resolve()
     # Only the checkout that this very code runs from: a `config.json` in any other folder is somebody else's.
     in_checkout = cwd.is_relative_to(_CHECKOUT) and (_CHECKOUT / "src" / "my_agent").is_dir()
@@ -113,12 +140,9 @@ def _named_config(flags: Flags, cwd: Path) -> Path | None:
 
 def _workspace(flags: Flags, data: dict[str, Any], cwd: Path) -> Path:
     workspace: Path = (cwd / Path(flags.workspace or data.get("workspace") or cwd).expanduser()).resolve()
-    try:
-        if not flags.workspace:  # A mistyped flag should be reported, not created.
+    if not flags.workspace:  # A mistyped flag should be reported, not created.
+        with failing_as("Cannot make the workspace {path}: {why}.", workspace):
             workspace.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        problem = msg("Cannot make the workspace {path}: {why}.", path=workspace, why=os_reason(error))
-        raise UsageError(problem) from None
     if not workspace.is_dir():
         raise UsageError(msg("The workspace {folder} is not a folder.", folder=workspace))
     return workspace

@@ -38,16 +38,13 @@ class ModelPool:
 
     def configure(self, settings: Settings) -> None:
         self._settings = settings
-        self._by_role: dict[tuple[Role, str | None], Model] = {}
 
     def get(self, role: Role, name: str | None = None) -> Model:
-        if (role, name) not in self._by_role:
-            endpoint = self._resolve(role, name)
-            if endpoint not in self._connected:
-                self._redactor.learn([endpoint.key])
-                self._connected[endpoint] = self._providers.get(endpoint.provider, connect)(endpoint)
-            self._by_role[role, name] = self._connected[endpoint]
-        return self._by_role[role, name]
+        endpoint = self._resolve(role, name)
+        if endpoint not in self._connected:
+            self._redactor.learn([endpoint.key])
+            self._connected[endpoint] = self._providers.get(endpoint.provider, connect)(endpoint)
+        return self._connected[endpoint]
 
     async def aclose(self) -> None:
         for model in self._connected.values():

@@ -15,17 +15,12 @@ def clip(text: str, limit: int) -> str:
     return f"{head}\n[... {len(text) - len(head) - len(tail):,} characters cut ...]\n{tail}"
 
 
-def shares(sizes: Mapping[str, int], total: int) -> dict[str, int]:
-    """Divide `total` so that small claims are met in full and large ones split the rest evenly."""
-    granted = {}
-    for index, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        granted[name] = min(sizes[name], max(0, total) // (len(sizes) - index))
-        total -= granted[name]
-    return granted
-
-
 def fit(texts: Mapping[str, str], limit: int) -> dict[str, str]:
-    granted = shares({name: len(text.encode(errors="replace")) for name, text in texts.items()}, limit)
+    """The texts in `limit` bytes together. Short ones stay whole, and long ones split the rest evenly."""
+    sizes, granted = {name: len(text.encode(errors="replace")) for name, text in texts.items()}, {}
+    for index, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        granted[name] = min(sizes[name], max(0, limit) // (len(sizes) - index))
+        limit -= granted[name]
     return {name: clip(text, granted[name]) for name, text in texts.items()}
 
 

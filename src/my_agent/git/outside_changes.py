@@ -6,6 +6,7 @@ The sandbox keeps those read-only. Git would move HEAD all the same and exit 0, 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from my_agent.git.run import Git, GitError
@@ -75,7 +76,7 @@ def _is_in(git: Git, folder: Path) -> bool:
 
 def _without_message(arguments: Sequence[str]) -> list[str]:
     valued = re.compile(r"-[a-z]*m|--message")
-    return [word for last, word in zip(["", *arguments], arguments, strict=False) if not valued.fullmatch(last)]
+    return [word for last, word in pairwise(["", *arguments]) if not valued.fullmatch(last)]
 
 
 def _compared(git: Git, call: GitCall) -> Iterator[Sequence[str]]:

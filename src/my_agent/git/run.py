@@ -12,8 +12,6 @@ from my_agent.workspace.walk import repository_top
 
 _READ_SECONDS = 60
 _WRITE_SECONDS = 1800
-_MAX_NAMED = 50
-"""The most paths to name to git. With more, the whole commit is listed, since a command line has a limit."""
 _USERS_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 # Set inside a git hook, for instance. They would send our commands to the user's own repository.
 _PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -97,8 +95,7 @@ class Git(NamedTuple):
 
     def blobs(self, commit: str, paths: Collection[str]) -> dict[str, Blob | None]:
         """The blobs of those `paths` that the commit has. The paths are relative to `folder`."""
-        named = filter(None, paths) if len(paths) <= _MAX_NAMED else ()
-        lines = self.fields("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *named)
+        lines = self.fields("ls-tree", "-r", "-z", commit, "--")
         listed = (line.partition("\t") for line in lines)
         return {path: as_blob(*facts.split()[::2]) for facts, _, path in listed if path in paths}
 

@@ -1,5 +1,7 @@
 """Exception types shared by all layers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from pydantic import ValidationError
@@ -49,6 +51,15 @@ class ModelError(Exception):
 def os_reason(error: OSError) -> str:
     """The system's words for an error, such as "Permission denied". The catalogue has the common ones."""
     return msg(error.strerror or str(error))
+
+
+@contextmanager
+def failing_as(template: str, path: object) -> Iterator[None]:
+    """Turn an `OSError` into a `UsageError`, whose template names the `{path}` and says `{why}`."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(msg(template, path=path, why=os_reason(error))) from None
 
 
 def explain(error: ValidationError) -> str:

@@ -42,9 +42,8 @@ def blacklisted(located: Located) -> str | None:
     """What the command would do, if that is something no mode allows."""
     program, arguments = located.command.program, located.command.arguments
     files = operands(arguments)
-    if program in _POWER or (program == "systemctl" and not _POWER.isdisjoint(files)):
-        return msg("stops the machine")
-    if program == "init" and files in (["0"], ["6"]):
+    by_manager = (program == "systemctl" and _POWER & set(files)) or (program == "init" and files in (["0"], ["6"]))
+    if program in _POWER or by_manager:
         return msg("stops the machine")
     if program == "kill" and "-1" in arguments[1:]:
         return msg("kills every process")

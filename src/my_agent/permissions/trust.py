@@ -6,9 +6,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from my_agent.i18n import msg
 from my_agent.models.base import Frozen
-from my_agent.models.errors import UsageError, explain, os_reason
+from my_agent.models.errors import UsageError, explain, failing_as
 from my_agent.workspace.atomic import ORDINARY, replace_file
 from my_agent.workspace.locks import locked
 from my_agent.workspace.text import read_text
@@ -57,12 +56,9 @@ class Trust:
         return str(workspace.resolve()) in self._read()
 
     def grant(self, workspace: Path) -> None:
-        try:
-            with locked(self._file.with_suffix(".lock"), create=True):
-                trusted = _Trusted(workspaces=tuple(sorted({*self._read(), str(workspace.resolve())})))
-                replace_file(self._file, trusted.model_dump_json(indent=2).encode() + b"\n", ORDINARY)
-        except OSError as error:
-            raise UsageError(msg("Cannot save {path}: {why}.", path=self._file, why=os_reason(error))) from None
+        with failing_as("Cannot save {path}: {why}.", self._file), locked(self._file.with_suffix(".lock"), create=True):
+            trusted = _Trusted(workspaces=tuple(sorted({*self._read(), str(workspace.resolve())})))
+            replace_file(self._file, trusted.model_dump_json(indent=2).encode() + b"\n", ORDINARY)
 
     def _read(self) -> tuple[str, ...]:
         if not os.path.exists(self._file):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -124,11 +125,7 @@ class _Reader:
                 self._check_repositories(folders, [])
             if name != "ssh":  # Its paths are on another machine.
                 # `scp -i` names the key to log in with.
-                sent = [
-                    text
-                    for last, text in zip(["", *arguments], arguments, strict=False)
-                    if (name, last) != ("scp", "-i")
-                ]
+                sent = [text for last, text in pairwise(["", *arguments]) if (name, last) != ("scp", "-i")]
                 self._named += _paths(sent, folders)
             self._owners.update(owners)
             self._uses_gpg |= name == "gpg"

@@ -136,10 +136,5 @@ def plan(
     return pins + [mount for path in sorted(mounts) for mount in mounts[path]]
 
 
-def arguments(mounts: Sequence[Mount]) -> list[str]:
-    return [str(word) for mount in mounts for word in (mount.option, mount.source, mount.path) if word]
-
-
 def _lies_below(path: Path, folders: Sequence[Path]) -> bool:
-    # `in path.parents` would build every parent again for each folder.
-    return not set(path.parents).isdisjoint(folders)
+    return any(folder in folders for folder in path.parents)

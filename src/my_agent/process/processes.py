@@ -15,6 +15,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from my_agent.diagnostics import log_debug
 from my_agent.process.capture import Capture, encoding
 from my_agent.process.terminal import COLUMNS, ROWS, WAIT_MARK, WAIT_SECONDS, keystrokes
@@ -125,8 +127,6 @@ class Supervisor:
 
     def listening(self) -> set[tuple[str, int]]:
         """The addresses and TCP ports on which its processes listen. This blocks."""
-        import psutil
-
         found = set()
         with contextlib.suppress(psutil.Error):
             for process in [] if self.gone.is_set() else psutil.Process(self._child.pid).children(recursive=True):

@@ -143,7 +143,8 @@ class Sandbox:
     def _start(self, plan: Sequence[mounts.Mount], argv: Sequence[str], stdin: int) -> "subprocess.Popen[bytes]":
         # Process ids are shared. It is the user namespace that closes /proc/PID/environ and /proc/PID/root.
         command = [installed("bwrap", self._layout.root), "--unshare-user", "--cap-drop", "ALL"]
-        command += ["--ro-bind", "/", "/", "--dev", "/dev", *mounts.arguments(plan)]
+        command += ["--ro-bind", "/", "/", "--dev", "/dev"]
+        command += [str(word) for mount in plan for word in (mount.option, mount.source, mount.path) if word]
         if not self.options.network:
             command.append("--unshare-net")
         if os.geteuid() != 0:

@@ -70,6 +70,7 @@ class Job(NamedTuple):
     id: str
     command: str
     process: Process
+    launch: "_Launch"
 
     @property
     def running(self) -> bool:
@@ -123,11 +124,9 @@ class Shell:
         self._sandbox = sandbox
         self._spill = spill
         self._is_secret = is_secret
-        self._environments: dict[Author, dict[str, str]] = {}
         self._supervisors: list[Supervisor] = []
         self._shared: dict[Access | None, tuple[Supervisor, object]] = {}
         """Each with the fingerprint of its sandbox."""
-        self._launches: dict[str, _Launch] = {}
 
     async def run(
         self,
@@ -193,9 +192,8 @@ class Shell:
 
     def variables(self, by: Author) -> dict[str, str]:
         """The environment that a command gets."""
-        if by not in self._environments:
-            self._environments[by] = command_environment(self._options.env, self._is_secret, everything=by == "user")
-        return self._environments[by] | ({} if self.confined else ssh_agent())
+        variables = command_environment(self._options.env, self._is_secret, everything=by == "user")
+        return variables if self.confined else variables | ssh_agent()
 
     def job(self, job_id: str) -> Job:
         if job_id not in self.jobs:
@@ -206,7 +204,7 @@ class Shell:
         """What a job has printed since it was last read."""
         job = self.job(job_id)
         output, spill = await self._output(job.process.capture, drawn=False)
-        output = output and self._with_notes(output, job.command, self._launches[job_id], bool(job.exit_code))
+        output = output and self._with_notes(output, job.command, job.launch, bool(job.exit_code))
         return Completed(output, job.exit_code, spill=spill, job=job_id)
 
     def listening(self) -> set[tuple[str, int]]:
@@ -313,11 +311,11 @@ class Shell:
             note = msg("The sandbox took back a change to what runs outside it. The change is in {path}.", path=path)
             ready.notes.append(note)
 
+        @cleanup.callback
         def disarm() -> None:
             for path in login_files.disarm(login):
                 set_aside(path)
 
-        cleanup.callback(disarm)
         config = ready.access.git_config
         if config and not cleanup.enter_context(tracking_allowed(config, root, set_aside)):
             ready.access = ready.access._replace(git_config=None)
@@ -375,8 +373,8 @@ class Shell:
         return finished
 
     def _add_job(self, command: str, process: Process, ready: _Launch) -> Job:
-        job = Job(str(len(self.jobs) + 1), command, process)
-        self.jobs[job.id], self._launches[job.id] = job, ready
+        job = Job(str(len(self.jobs) + 1), command, process, ready)
+        self.jobs[job.id] = job
         return job
 
     async def _output(self, capture: Capture, drawn: bool) -> tuple[str, Path | None]:

@@ -8,6 +8,7 @@ Each line in is JSON: `["run", id, argv, folder, environment]` with the command'
 It runs with `python -I -S`, so it imports only the standard library.
 """
 
+import ctypes
 import json
 import os
 import select
@@ -185,8 +186,6 @@ def _alive(groups: set[int], known: set[int], everything: bool) -> set[int]:
 
 
 def _adopt_orphans() -> None:
-    import ctypes
-
     prctl = ctypes.CDLL(None).prctl
     prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # Commands may not attach to the process that reports their exit codes, nor hit it with `pkill python`.

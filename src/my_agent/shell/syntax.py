@@ -5,22 +5,19 @@ counts as understood, and each token of it is checked again here. The rest is st
 good enough to refuse something but never to allow it.
 """
 
-from __future__ import annotations
-
 import glob
 import os
 import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
 
 from my_agent.i18n import msg
-
-if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
 
 MAX_LENGTH = 100_000
 MAX_WORDS = 5000
@@ -28,6 +25,7 @@ MAX_PIPES = 2000
 MAX_DEPTH = 32
 MAX_CPU_SECONDS = 0.5
 
+_PARSER = Parser(Language(tree_sitter_bash.language()))
 _NESTING = {"subshell", "compound_statement", "command_substitution", "process_substitution", "do_group"}
 _STRUCTURE = _NESTING | {
     *("program", "list", "pipeline", "negated_command", "redirected_statement", "command", "command_name"),
@@ -142,24 +140,16 @@ def deeper(depth: int) -> int:
     return depth + 1
 
 
-@cache
-def _parser() -> Parser:
-    import tree_sitter
-    import tree_sitter_bash
-
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-
-
 def _tree(source: bytes) -> Node:
     # Some malformed input, such as thousands of open here-documents, takes quadratic time. Only a source that is
     # read through a callback can be given up.
     deadline = time.thread_time() + MAX_CPU_SECONDS
     try:
-        tree = _parser().parse(
+        tree = _PARSER.parse(
             lambda offset, _: source[offset:], progress_callback=lambda *_: time.thread_time() > deadline
         )
     except ValueError:
-        _parser().reset()
+        _PARSER.reset()
         raise UnreadableError(msg("The command is too tangled to parse. Check its syntax, or split it up.")) from None
     return tree.root_node
 

@@ -32,8 +32,6 @@ _TRANSITIONS = "CREATE TABLE IF NOT EXISTS transitions (old TEXT, new TEXT, fact
 _PATIENCE_SECONDS = 300
 DAY_SECONDS = 86_400
 _SIZE_PRAGMAS = ("page_count", "freelist_count", "page_size")
-_SMALL = 1 << 10
-"""Compressing this much again costs less than asking whether it is stored."""
 _PIECE = 1 << 20
 _SAMPLE = 1 << 17
 
@@ -108,7 +106,7 @@ class Archive:
 
     def put(self, digest: str, data: bytes) -> None:
         """Store content under its digest. ISA-L writes zlib's format several times as fast."""
-        if len(data) > _SMALL and self._db.execute("SELECT 1 FROM objects WHERE digest = ?", (digest,)).fetchone():
+        if self._db.execute("SELECT 1 FROM objects WHERE digest = ?", (digest,)).fetchone():
             return
         if len(data) <= _PIECE:
             self._db.execute("INSERT OR IGNORE INTO objects VALUES (?, ?)", (digest, isal_zlib.compress(data, 1)))

@@ -18,6 +18,7 @@ from my_agent.snapshots.entries import LINK, UNSTORED, TreeEntry, read_entry
 from my_agent.snapshots.moves import Rename, is_within
 from my_agent.workspace.atomic import create, drafting
 from my_agent.workspace.layout import Layout
+from my_agent.workspace.removal import remove
 from my_agent.workspace.skipped_folders import CACHES
 
 Why = Literal["changed", "too_large", "merged", "unwritable", "taken"]
@@ -279,10 +280,8 @@ class Restorer:
     def _discard(self, path: Path) -> None:
         if self._aside:
             self._aside.take(path)
-        elif path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
         else:
-            path.unlink()
+            remove(path)
 
     def _unlock(self, folder: Path) -> None:
         if not os.access(folder, os.W_OK | os.X_OK):

@@ -1,7 +1,10 @@
 """What happened between two snapshots that their contents do not show: files moved, and commits that git applied."""
 
 import contextlib
+import os
+from collections import deque
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,16 +16,17 @@ from my_agent.snapshots import moves
 from my_agent.snapshots.archive import Archive, GitStep, Transition
 from my_agent.snapshots.changes import compare
 from my_agent.snapshots.from_git import as_step
-from my_agent.snapshots.ignored_files import Listing, files_gone, list_ignored
+from my_agent.workspace import skipped_folders
 from my_agent.workspace.walk import as_folder, repository_top
 
+MAX_FOLDERS, MAX_NAMES = 200, 5000
 _REMEMBERED = 8
 
 
 class _Seen(NamedTuple):
     unrecorded: Mapping[str, moves.Identity]
     heads: dict[str, Head]
-    ignored: Mapping[str, Listing]
+    ignored: Mapping[str, moves.Identity]
 
 
 class Tracker:
@@ -33,7 +37,6 @@ class Tracker:
         self._root = root
         self._limit = limit
         self._seen: dict[str, _Seen] = {}
-        self._ignored: dict[str, Listing] = {}
         self._histories: dict[tuple[str, Path], Reflog] = {}
 
     def carry(self, since: str, snapshot: str) -> None:
@@ -49,9 +52,9 @@ class Tracker:
         `unrecorded` holds each ignored name that the scan met, and each `.git`. `folders` are the folders among them.
         """
         git_dirs, base = self._git_dirs(unrecorded), as_folder(self._root)
-        self._ignored = list_ignored(base, folders, self._ignored)
+        heads = {prefix: read_head(folder) for prefix, folder in git_dirs.items()}
         old = self._seen.get(since or "")
-        new = _Seen(unrecorded, {prefix: read_head(folder) for prefix, folder in git_dirs.items()}, self._ignored)
+        new = _Seen(unrecorded, heads, _files_in(base, folders))
         self._remember(snapshot, new)
         if since is None or old is None or old == new:
             return
@@ -64,7 +67,7 @@ class Tracker:
                 )
                 with contextlib.suppress(GitError):
                     steps += self._steps(history, prefix, segment, old.heads[prefix], head)
-        inner = dict(files_gone(base, old.ignored, new.ignored))
+        inner = {path: was for path, was in old.ignored.items() if not os.path.lexists(base + path)}
         moved = moves.detect(self._archive, self._root, segment, old.unrecorded, unrecorded, inner, self._limit)
         if since != snapshot and (moved or steps):
             self._archive.put_transition(since, snapshot, Transition(moved, steps))
@@ -93,3 +96,25 @@ class Tracker:
         if "" not in markers and (top := repository_top(self._root)):
             markers[""] = f"{top}/.git"
         return {prefix: git_directory(Path(marker)) for prefix, marker in markers.items()}
+
+
+def _files_in(base: str, ignored_folders: Iterable[str]) -> dict[str, moves.Identity]:
+    """The files inside, the shallowest first. They are known by identity only, so that a move out can be undone."""
+    files = {}
+    pending, folders_left, names_left = deque(ignored_folders), MAX_FOLDERS, MAX_NAMES
+    while pending and folders_left and names_left:
+        folder = pending.popleft()
+        if folder.rpartition("/")[2] in skipped_folders.GENERATED:
+            continue
+        with contextlib.suppress(OSError), os.scandir(base + folder) as scan:
+            entries = {entry.name: entry for entry in islice(scan, names_left)}
+            folders_left -= 1
+            if skipped_folders.is_environment(entries) or skipped_folders.is_tagged_cache(entries):
+                continue
+            names_left -= len(entries)
+            for name, entry in sorted(entries.items()):
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(f"{folder}/{name}")
+                else:
+                    files[f"{folder}/{name}"] = moves.identity(entry.stat(follow_symlinks=False))
+    return files

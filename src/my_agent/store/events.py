@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Protocol
 
 from my_agent.i18n import msg
 from my_agent.models.bulk import collector_paused
-from my_agent.models.errors import UsageError, os_reason
+from my_agent.models.errors import UsageError, failing_as
 from my_agent.models.events import LOG_VERSION, Event, RunFinished, RunStarted
 from my_agent.ports import Warn
 from my_agent.store.codec import decode
@@ -27,14 +26,18 @@ def new_run_id() -> str:
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 16:04x}{secrets.token_hex(2)}"
 
 
-class RunLog(Protocol):
-    def append(self, line: bytes) -> None: ...
+class MemoryLog(deque[bytes]):
+    def sync(self) -> None:
+        pass
 
-    def sync(self) -> None: ...
+    def touch(self) -> None:
+        pass
 
-    def touch(self) -> None: ...
+    def close(self) -> None:
+        pass
 
-    def close(self) -> None: ...
+
+RunLog = JsonlWriter | MemoryLog
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,8 @@ class JsonlEventStore:
 
     @collector_paused()
     def _decoded(self, lines: Iterable[bytes], name: str) -> list[Event]:
-        try:
+        with failing_as("Cannot read {path}: {why}.", name):
             decoded = [decode(line) for line in lines]
-        except OSError as error:
-            raise UsageError(msg("Cannot read {path}: {why}.", path=name, why=os_reason(error))) from None
         events = [event for event in decoded if event is not None]
         if self._warn and len(events) < len(decoded):
             self._warn(f"Skipped {len(decoded) - len(events)} damaged line(s) in {name}.")
@@ -142,17 +143,6 @@ class JsonlEventStore:
                 return first, file.read().rstrip().rpartition(b"\n")[2]
         except OSError:  # Another account's log, or one that was just deleted.
             return b"", b""
-
-
-class MemoryLog(deque[bytes]):
-    def sync(self) -> None:
-        pass
-
-    def touch(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
 
 class MemoryEventStore(JsonlEventStore):

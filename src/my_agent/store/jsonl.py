@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from my_agent.i18n import msg
-from my_agent.models.errors import UsageError, os_reason
+from my_agent.models.errors import UsageError, failing_as, os_reason
 from my_agent.workspace.locks import locked
-
-_BLOCK = 65536
 
 
 class BusyError(UsageError):
@@ -44,23 +42,16 @@ class JsonlWriter:
 
     def _trim(self) -> None:
         """Cut off a torn last line, which would otherwise swallow the next record."""
-        end = self._file.seek(0, os.SEEK_END)
-        while end:
-            start = self._file.seek(max(0, end - _BLOCK))
-            if (newline := self._file.read(end - start).rfind(b"\n")) >= 0:
-                end = start + newline + 1
-                break
-            end = start
-        if end < self._file.seek(0, os.SEEK_END):
-            self._file.truncate(end)
+        size = self._file.seek(0, os.SEEK_END)
+        self._file.seek(0)
+        if (whole := self._file.read(size).rfind(b"\n") + 1) < size:
+            self._file.truncate(whole)
 
     def append(self, line: bytes) -> None:
         """Add `line`, which has no newline of its own."""
-        try:
+        with failing_as("Cannot write {path}: {why}.", self._path):
             self._file.write(line + b"\n")
             self._file.flush()
-        except OSError as error:
-            raise UsageError(msg("Cannot write {path}: {why}.", path=self._path, why=os_reason(error))) from None
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from my_agent.i18n import msg
-from my_agent.models.errors import UsageError, os_reason
+from my_agent.models.errors import UsageError, failing_as
 from my_agent.models.messages import clean
 from my_agent.models.settings import Settings
 from my_agent.ports import Warn
@@ -58,15 +58,12 @@ class Memory:
         if not self._settings.persist:
             raise UsageError("Nothing is saved under --no-session. The session scope still works.")
         path = self.path(scope)
-        try:
-            with locked(lock_path(path), create=True, wait=LOCK_SECONDS):
-                old = self.read(scope)
-                new = _edited(old, " ".join(self._redact(clean(text)).split()), (replaces or "").strip())
-                if len(new.encode()) > max(MAX_BYTES, len(old.encode())):
-                    raise UsageError(f"The {scope} memory is full ({MAX_BYTES:,} bytes). Replace or forget entries.")
-                replace_file(path.resolve(), f"<!-- my-agent memory v{VERSION} -->\n\n{new}\n".encode())
-        except OSError as error:
-            raise UsageError(msg("Cannot write {path}: {why}.", path=path, why=os_reason(error))) from None
+        with failing_as("Cannot write {path}: {why}.", path), locked(lock_path(path), create=True, wait=LOCK_SECONDS):
+            old = self.read(scope)
+            new = _edited(old, " ".join(self._redact(clean(text)).split()), (replaces or "").strip())
+            if len(new.encode()) > max(MAX_BYTES, len(old.encode())):
+                raise UsageError(f"The {scope} memory is full ({MAX_BYTES:,} bytes). Replace or forget entries.")
+            replace_file(path.resolve(), f"<!-- my-agent memory v{VERSION} -->\n\n{new}\n".encode())
 
 
 def _edited(memory: str, text: str, replaces: str) -> str:

@@ -5,7 +5,6 @@ import json
 import os
 import time
 from contextlib import closing, suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -26,6 +25,7 @@ VERSION = 1
 INDEX = "index"
 # Ids are looked up again, so they are stored as they are.
 FREE_TEXT = ("memory", "title", "label", "text", "compaction")
+_ENTRY = TypeAdapter[Entry](Entry)
 
 
 class SessionSummary(NamedTuple):
@@ -258,17 +258,12 @@ class MemorySessionStore(SessionStore):
         return [path for path, (tree, _) in self._trees.items() if path.parent == self.directory and not tree.empty]
 
 
-@cache
-def _entries() -> TypeAdapter[Entry]:
-    return TypeAdapter(Entry)
-
-
 def _decode(line: bytes, path: Path) -> Entry | None:
     try:
         record = json.loads(line)
         if record["v"] > VERSION:
             raise UsageError(f"{path} was written by a later my-agent. Upgrade to open this session.")
-        return _entries().validate_python(record)
+        return _ENTRY.validate_python(record)
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
 

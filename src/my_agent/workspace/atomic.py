@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 PRIVATE = 0o600
 ORDINARY = 0o666
 """The umask narrows it."""
@@ -33,17 +35,9 @@ def sweep_draft(path: str) -> bool:
     """Whether this is a name from `drafting`. If its writer was killed, it is deleted."""
     if not (found := _DRAFT.fullmatch(os.path.basename(path))):
         return False
-    if not (found[1] and _is_running(int(found[1]))):
+    if not (found[1] and psutil.pid_exists(int(found[1]))):
         with suppress(OSError):
             os.unlink(path)
-    return True
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
     return True
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import webencodings
+from pathspec import GitIgnoreSpec
 
 from my_agent.i18n import msg
 from my_agent.models.errors import ToolError, UsageError
@@ -126,15 +127,11 @@ def _parse_rules(data: bytes, base: int) -> list[Rules]:
 
 @lru_cache(maxsize=64)
 def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec
-
     return GitIgnoreSpec.from_lines(line for pattern in patterns for line in _readings(pattern)).match_file
 
 
 def _readings(pattern: str) -> list[str]:
     """The lines that a pattern stands for: itself as a glob, and the path that it spells."""
-    from pathspec import GitIgnoreSpec
-
     sign = "!" if pattern.startswith("!") else ""
     # People type `./src/a.py`, which as an ignore rule matches nothing.
     glob = re.sub(r"^\./", "/", pattern.removeprefix(sign))

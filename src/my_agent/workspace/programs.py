@@ -7,7 +7,6 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection
-from functools import lru_cache
 from pathlib import Path
 
 from my_agent.workspace.skipped_folders import DEPENDENCIES
@@ -19,17 +18,11 @@ _USED_BY_SCRIPTS = ("sed", "awk", "jq", "curl", "find", "xargs", "dirname", "npx
 
 
 def temp_folders() -> list[Path]:
-    return [_resolved(name) for name in ("/tmp", "/var/tmp", tempfile.gettempdir())]
+    return [Path(name).resolve() for name in ("/tmp", "/var/tmp", tempfile.gettempdir())]
 
 
 def home_folder() -> Path:
-    return _resolved(os.path.expanduser("~"))
-
-
-@lru_cache
-def _resolved(name: str) -> Path:
-    """A cached real path, for places that stay where they are and are asked for before every command."""
-    return Path(name).resolve()
+    return Path(os.path.expanduser("~")).resolve()
 
 
 def holds_home(folder: Path) -> bool:
@@ -40,7 +33,7 @@ def is_writable(folder: str, root: Path) -> bool:
     """Whether commands may write this entry of PATH. The sandbox keeps every other entry read-only."""
     if not os.path.isabs(folder):
         return True
-    cache = _resolved(os.path.abspath(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")))
+    cache = Path(os.path.abspath(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))).resolve()
     shared = (root, cache, *temp_folders())
     return any(
         path in shared

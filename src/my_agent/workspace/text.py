@@ -6,7 +6,7 @@ from pathlib import Path
 import webencodings
 
 from my_agent.i18n import msg
-from my_agent.models.errors import UsageError, os_reason
+from my_agent.models.errors import UsageError, failing_as
 
 # The forms of ECMA-48: a control sequence, a control string (given up at the line's end), a short escape.
 _ESCAPE = re.compile(
@@ -25,11 +25,8 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise UsageError(msg("Cannot read {path}: {why}.", path=path, why=os_reason(error))) from None
+    with failing_as("Cannot read {path}: {why}.", path), path.open("rb") as file:
+        data = file.read(limit + 1)
     if len(data) > limit:
         raise UsageError(msg("{path} is larger than the limit of {n:,} bytes.", path=path, n=limit))
     return data

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 
@@ -57,19 +56,13 @@ def _leads_to_a_visible_file(layout: Layout, start: Path, link: str) -> bool:
 
 
 def repository_top(folder: Path) -> Path | None:
-    return next((place for place, marker in _markers(folder) if os.access(marker, os.F_OK)), None)
+    return next((place for place in (folder, *folder.parents) if os.path.exists(place / ".git")), None)
 
 
 def project_top(root: Path) -> Path:
     """The top of the repository of which the workspace is a part. One that holds the home folder is no project."""
     top = repository_top(root)
     return root if top is None or holds_home(top) else top
-
-
-@lru_cache
-def _markers(folder: Path) -> list[tuple[Path, str]]:
-    """Each place where a `.git` may lie. Cached, since every snapshot asks, and paths are slow to build."""
-    return [(place, f"{place}/.git") for place in (folder, *folder.parents)]
 
 
 def rules_above(root: Path) -> list[Rules]:
@@ -107,6 +100,4 @@ def _enter(folder: str, rules: list[Rules]) -> tuple[str, list[Rules], Iterator[
             entries = sorted(scan, key=attrgetter("name"))
     except OSError:
         entries = []
-    if any(entry.name == ".gitignore" for entry in entries):
-        rules = read_rules(folder) + rules
-    return folder, rules, iter(entries)
+    return folder, read_rules(folder) + rules, iter(entries)
