@@ -32,15 +32,10 @@ def index_of(entries: Sequence[ThreadEntry], id_: str | None) -> int:
 
 def shown(entries: Sequence[ThreadEntry], compaction: Compaction) -> list[Message]:
     """The history as a model sees it. Entries added since the compaction follow unchanged."""
-    cleared, trimmed, dropped, made_after = (
-        index_of(entries, id_)
-        for id_ in (
-            compaction.cleared_before,
-            compaction.trimmed_before,
-            compaction.dropped_before,
-            compaction.made_after,
-        )
-    )
+    cleared = index_of(entries, compaction.cleared_before)
+    trimmed = index_of(entries, compaction.trimmed_before)
+    dropped = index_of(entries, compaction.dropped_before)
+    made_after = index_of(entries, compaction.made_after)
     messages = [Message.user(compaction.digest)] if compaction.digest else []
     calls: list[ToolCall] = []
     for index, entry in enumerate(entries[: made_after + 1]):

@@ -6,6 +6,7 @@ import re
 import shutil
 import tarfile
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,8 +38,9 @@ def make_copy(source: Source, holder: Path, left_out: Collection[Path], alone: b
     Unless it is to be `alone`, a package of a repository also keeps its place there, among links to the rest.
     """
     try:
-        if not (alone or source.archive or source.revision) and source.folder and _is_package(source.folder):
-            return _copy_package(source.folder, holder, left_out)
+        folder = None if alone or source.archive or source.revision else source.folder
+        if folder and _repository(folder) and project_top(folder) != folder:
+            return _copy_package(folder, holder, left_out)
         return _copy_alone(source, holder, left_out)
     except GitError as error:
         raise UsageError(f"git could not make the copy: {str(error)[-1000:]}") from None
@@ -49,7 +51,7 @@ def make_copy(source: Source, holder: Path, left_out: Collection[Path], alone: b
 def _copy_package(folder: Path, holder: Path, left_out: Collection[Path]) -> Path:
     copy = place_for(folder, holder)
     copy.mkdir(parents=True)
-    _Copier(folder, left_out).copy(folder, copy)
+    _copy_folder(folder, folder, copy, set(left_out))
     _start_history(Git(top_of(folder, copy), folder), link_siblings(folder, copy, owns=True, left_out=left_out))
     return copy
 
@@ -69,56 +71,46 @@ def _copy_alone(source: Source, holder: Path, left_out: Collection[Path]) -> Pat
         if folder:
             _redact_checkout(folder, copy, left_out)
     elif folder:
-        _Copier(folder, left_out).copy(folder, copy)
+        _copy_folder(folder, folder, copy, set(left_out))
     # Git must not find a repository above the copy, and work that was in one should still be.
     if not (copy / ".git").exists() and (_repository(copy) or (not source.archive and _repository(folder))):
         _start_history(git)
     return copy
 
 
-class _Copier:
-    def __init__(self, root: Path, left_out: Collection[Path]) -> None:
-        self._root = root
-        self._left_out = set(left_out)
+def _copy_folder(root: Path, folder: Path, copy: Path, left_out: Collection[Path]) -> None:
+    """Copy all that a folder in the workspace `root` holds, but for caches, pipes, sockets and devices."""
+    for entry in list(os.scandir(folder)):
+        source, target = folder / entry.name, copy / entry.name
+        if entry.name in CACHES or source in left_out:
+            continue
+        with suppress(FileNotFoundError):  # The user is at work in the original.
+            if entry.name == ".git":
+                copy_repository(folder, copy, owns=True, left_out=left_out)
+            elif entry.is_symlink():
+                target.symlink_to(_aim(source, root))
+            elif entry.is_dir():
+                target.mkdir()
+                _copy_folder(root, source, target, left_out)
+                shutil.copymode(source, target)
+            elif entry.is_file():
+                shutil.copy2(source, target)
 
-    def copy(self, folder: Path, copy: Path) -> None:
-        """Copy all that a folder holds, but for caches, pipes, sockets and devices."""
-        for entry in list(os.scandir(folder)):
-            source, target = folder / entry.name, copy / entry.name
-            if entry.name in CACHES or source in self._left_out:
-                continue
-            try:
-                if entry.name == ".git":
-                    copy_repository(folder, copy, owns=True, left_out=self._left_out)
-                elif entry.is_symlink():
-                    target.symlink_to(self._aim(source))
-                elif entry.is_dir():
-                    target.mkdir()
-                    self.copy(source, target)
-                    shutil.copymode(source, target)
-                elif entry.is_file():
-                    shutil.copy2(source, target)
-            except FileNotFoundError:
-                continue  # The user is at work in the original.
 
-    def _aim(self, link: Path) -> str:
-        """The target for a link's copy: in the copy if it led into the workspace, and otherwise as before."""
-        written = os.readlink(link)
-        named = Path(os.path.normpath(link.parent / written))
-        for target in (named, Path(os.path.realpath(link))):
-            if target.is_relative_to(self._root):
-                climbs = written.split("/").count("..") > len(link.parent.relative_to(self._root).parts)
-                stays = target == named and not os.path.isabs(written) and not climbs
-                return written if stays else os.path.relpath(target, link.parent)
-        return str(named)
+def _aim(link: Path, root: Path) -> str:
+    """The target for a link's copy: in the copy if it led into the workspace, and otherwise as before."""
+    written = os.readlink(link)
+    named = Path(os.path.normpath(link.parent / written))
+    for target in (named, Path(os.path.realpath(link))):
+        if target.is_relative_to(root):
+            climbs = written.split("/").count("..") > len(link.parent.relative_to(root).parts)
+            stays = target == named and not os.path.isabs(written) and not climbs
+            return written if stays else os.path.relpath(target, link.parent)
+    return str(named)
 
 
 def _repository(folder: Path | None) -> tuple[Path, ...]:
     return find_repository(folder).folders if folder else ()
-
-
-def _is_package(folder: Path) -> bool:
-    return bool(_repository(folder)) and project_top(folder) != folder
 
 
 def _check_out(git: Git, address: str, revision: str) -> None:

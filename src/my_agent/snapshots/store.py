@@ -94,9 +94,9 @@ class Snapshots:
 
         What a merge, a rebase or a change of branch brought in is left out, unless `raw`.
         """
-        return (
-            await self.work(partial(net_changes, root=self.layout.root, segments=segments, raw=raw)) if segments else []
-        )
+        if not segments:
+            return []
+        return await self.work(lambda archive: net_changes(archive, self.layout.root, segments, raw))
 
     async def without(self, snapshot: str, change: GitChange) -> str:
         """The id of that snapshot, had the change not been made."""

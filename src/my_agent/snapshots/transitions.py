@@ -61,10 +61,8 @@ class Tracker:
         segment, steps = Segment(before=since, after=snapshot), list[GitStep]()
         for prefix, head in new.heads.items():
             if old.heads.get(prefix, head) != head:
-                key = prefix, git_dirs[prefix]
-                history = self._histories.setdefault(
-                    key, Reflog(Git(self._root / prefix, self._root), git_dirs[prefix])
-                )
+                fresh = Reflog(Git(self._root / prefix, self._root), git_dirs[prefix])
+                history = self._histories.setdefault((prefix, git_dirs[prefix]), fresh)
                 with contextlib.suppress(GitError):
                     steps += self._steps(history, prefix, segment, old.heads[prefix], head)
         inner = {path: was for path, was in old.ignored.items() if not os.path.lexists(base + path)}

@@ -91,17 +91,10 @@ class JsonlEventStore:
         """The stored runs, newest first. Only the two ends of each log are read."""
         for run_id in sorted(self._ids(), reverse=True):
             first, last = map(decode, self._ends(run_id))
-            started = first.data if first else None
-            if (
-                first
-                and isinstance(started, RunStarted)
-                and started.user == user
-                # From a sub-folder, `verify` checks the whole repository.
-                and (
-                    started.workspace == str(workspace)
-                    or (started.base and workspace.is_relative_to(started.workspace))
-                )
-            ):
+            if not (first and isinstance(started := first.data, RunStarted) and started.user == user):
+                continue
+            # From a sub-folder, `verify` checks the whole repository.
+            if started.workspace == str(workspace) or (started.base and workspace.is_relative_to(started.workspace)):
                 finished = last.data if last and isinstance(last.data, RunFinished) else None
                 yield RunSummary(run_id, first.time, started, finished)
 
