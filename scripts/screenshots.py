@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from my_agent.app.session_choice import SessionChoice  # noqa: E402
-from my_agent.cli.demo_session import banner, demo_settings  # noqa: E402
+from my_agent.cli.demo import banner, demo_settings  # noqa: E402
 from my_agent.demo.recorded import recording  # noqa: E402
 from my_agent.i18n import set_language, tr  # noqa: E402
 from my_agent.models.config import Appearance  # noqa: E402

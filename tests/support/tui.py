@@ -11,7 +11,6 @@ from textual import events
 from my_agent.app.session_choice import SessionChoice
 from my_agent.tui import hotkey_guard
 from my_agent.tui.app import AgentApp
-from my_agent.tui.main import connect
 from my_agent.tui.screens.chat import ChatScreen, Launch
 
 
@@ -86,6 +85,6 @@ async def open_chat(project, request=None, *, size=(100, 40), choice=None, pick_
 @asynccontextmanager
 async def launched(launch, size):
     with patch.dict(os.environ, COLORTERM="truecolor"):
-        app = AgentApp(launch.settings.config.ui, ChatScreen(launch, connect))
+        app = AgentApp(launch.settings.config.ui, ChatScreen(launch))
     async with app.run_test(size=size, notifications=True) as pilot:
         yield Ui(pilot)

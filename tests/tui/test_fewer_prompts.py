@@ -5,7 +5,7 @@ import pytest
 
 from my_agent.models.errors import UsageError
 from my_agent.models.plans import Plan, Step
-from my_agent.tui.plan_text import plan_from_text, plan_to_text
+from my_agent.tui.editor import plan_from_text, plan_to_text
 from tests.support.model import PLANNED, call, plan, step
 from tests.support.tui import open_chat
 

@@ -88,7 +88,7 @@ class Agent:
     async def new_session(self, cwd: str, mcp_servers: Sequence[McpServer], **_: Any) -> schema.NewSessionResponse:
         with _as_request_errors():
             session = await self._open(self._settings(cwd, mcp_servers), cwd, SessionChoice())
-        modes, options = await session.modes(), await session.options()
+        modes, options = session.modes(), await session.options()
         return schema.NewSessionResponse(session_id=session.id, modes=modes, config_options=[*options])
 
     async def load_session(
@@ -103,7 +103,7 @@ class Agent:
             restore = not self._flags.model and "LLM_MODEL" not in settings.variables
             session = await self._open(settings, cwd, SessionChoice("resume", session_id, restore_model=restore))
             await session.replay()
-        return schema.LoadSessionResponse(modes=await session.modes(), config_options=[*await session.options()])
+        return schema.LoadSessionResponse(modes=session.modes(), config_options=[*await session.options()])
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
         """The sessions of a workspace or, with none named, of those that this process knows."""

@@ -53,13 +53,10 @@ class Calls:
     def _fields(self, item: Shown) -> dict[str, Any]:
         if isinstance(item, PlanMade | Revision):
             return _plan(item)
-        fields = (
-            self._call(item)
-            if isinstance(item, Call)
-            else _check(item)
-            if isinstance(item, Check)
-            else _comparing(item)
-        )
+        if isinstance(item, Call):
+            fields = self._call(item)
+        else:
+            fields = _check(item) if isinstance(item, Check) else _comparing(item)
         if item.status != "over":
             fields["status"] = "in_progress" if item.started else "pending"
         if item.output:

@@ -2,25 +2,22 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from acp import Client, schema
+from acp import Client
 
 from my_agent.acp.messages import SessionUpdate, said
 from my_agent.acp.updates import Translator
 from my_agent.app.runtime import Runtime
-from my_agent.models.events import Event
-from my_agent.models.tools import FormReply
 
 
 class Channel:
     def __init__(self, client: Client, session_id: str, runtime: Runtime, folder: Path) -> None:
         self.translator = Translator(folder, runtime.redactor)
-        self._client = client
-        self._session_id = session_id
+        self.client = client
+        self.session_id = session_id
         self._updates = runtime.bus.subscribe()
         self._live = False
         self._outbox: deque[SessionUpdate] = deque()
@@ -45,30 +42,9 @@ class Channel:
         self.post(*said(markdown))
         await self.flush()
 
-    async def replay(self, events: Iterable[Event]) -> None:
-        self.post(*self.translator.retell(events))
-        await self.flush()
-
     async def flush(self) -> None:
         self._collect()
         await asyncio.shield(self._send())  # A cancelled turn must not lose the update that is on its way.
-
-    async def ask(self, call: schema.ToolCallUpdate, options: list[schema.PermissionOption]) -> str | None:
-        """The id of the option that was chosen, or None if the editor has cancelled the turn."""
-        await self.flush()
-        reply = await self._client.request_permission(session_id=self._session_id, tool_call=call, options=options)
-        return reply.outcome.option_id if isinstance(reply.outcome, schema.AllowedOutcome) else None
-
-    async def fill_form(self, message: str, form: dict[str, Any]) -> FormReply:
-        await self.flush()
-        wanted = schema.ElicitationSchema.model_validate(form)
-        mode = schema.ElicitationFormSessionMode(session_id=self._session_id, requested_schema=wanted)
-        match await self._client.create_elicitation(message=message, mode=mode):
-            case schema.AcceptElicitationResponse(content=content):
-                return FormReply("accept", content)
-            case schema.DeclineElicitationResponse():
-                return FormReply("decline")
-        return FormReply("cancel")
 
     def _collect(self) -> None:
         for update in self._updates.drain() if self._live else ():
@@ -83,4 +59,4 @@ class Channel:
         async with self._sending:
             while self._outbox:
                 with suppress(ConnectionError):  # The editor has gone; the end of stdin closes the session.
-                    await self._client.session_update(session_id=self._session_id, update=self._outbox.popleft())
+                    await self.client.session_update(session_id=self.session_id, update=self._outbox.popleft())

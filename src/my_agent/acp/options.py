@@ -1,12 +1,10 @@
 """A session's selectors in the editor: the model, its thinking and the mode."""
 
-from collections.abc import Sequence
-
 from acp import schema
 
 from my_agent.commands import options
 from my_agent.commands.controller import Controller
-from my_agent.commands.outcome import Option
+from my_agent.commands.outcome import CommandOutcome
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.providers.profiles import describe
@@ -23,20 +21,18 @@ class Selectors:
 
     async def list_models(self) -> None:
         """Ask the provider, which can be slow. Until then only the model in use is offered."""
-        choices = (await options.model(self._app, "")).choices
-        self._models = {option.value: option for option in _offered(choices.options if choices else ())}
+        self._models = {option.value: option for option in _offered(await options.model(self._app, ""))}
 
     async def current(self) -> list[schema.SessionConfigOptionSelect]:
         settings = self._app.runtime.settings
         provider, model = describe(settings.config)
         in_use = schema.SessionConfigSelectOption(value=f"{provider}:{model}", name=model, description=provider)
         self._models.setdefault(in_use.value, in_use)
-        modes, levels = (await options.mode(self._app, "")).choices, (await options.thinking(self._app, "")).choices
         usual = schema.SessionConfigSelectOption(value=USUAL, name=tr("The model's default"))
-        thinking = [usual, *_offered(levels.options if levels else ())]
+        thinking = [usual, *_offered(await options.thinking(self._app, ""))]
         # An editor that shows these ignores `modes`, so the mode is among them.
         return [
-            _select("mode", tr("Mode"), "mode", settings.mode, _offered(modes.options if modes else ())),
+            _select("mode", tr("Mode"), "mode", settings.mode, _offered(await options.mode(self._app, ""))),
             _select("model", tr("Model"), "model", in_use.value, list(self._models.values())),
             _select("thinking", tr("Thinking"), "thought_level", settings.config.thinking or USUAL, thinking),
         ]
@@ -52,10 +48,10 @@ class Selectors:
             raise UsageError(outcome.text)
 
 
-def _offered(choices: Sequence[Option]) -> list[schema.SessionConfigSelectOption]:
+def _offered(menu: CommandOutcome) -> list[schema.SessionConfigSelectOption]:
     return [
         schema.SessionConfigSelectOption(value=c.command.partition(" ")[2], name=c.label, description=c.detail or None)
-        for c in choices
+        for c in (menu.choices.options if menu.choices else ())
     ]
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -18,6 +19,7 @@ from my_agent.view.items import PlanMade
 from my_agent.view.markdown import note
 
 T = TypeVar("T", bound=str)
+Options = dict[T, tuple[str, schema.PermissionOptionKind]]
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,10 @@ class Asker:
     cancel_turn: Callable[[], None]
     pause_run: Callable[[], None]
     """Stops the run so that the next prompt goes on with it; the turn ends as usual."""
-    shows_forms: bool = False
+    shows_forms: bool
 
     async def approve(self, request: ApprovalRequested) -> Approval:
-        options: dict[Literal["once", "session", "no"], tuple[str, schema.PermissionOptionKind]] = {
+        options: Options[Literal["once", "session", "no"]] = {
             "once": (tr("Allow once"), "allow_once"),
             "session": (tr("Allow for this session"), "allow_always"),
             "no": (tr("Reject"), "reject_once"),
@@ -46,7 +48,7 @@ class Asker:
         return None
 
     async def review_plan(self, plan: Plan) -> PlanDecision:
-        options: dict[Literal["accept", "revise", "refuse"], tuple[str, schema.PermissionOptionKind]] = {
+        options: Options[Literal["accept", "revise", "refuse"]] = {
             "accept": (tr("Go ahead"), "allow_once"),
             "revise": (tr("Let me say what to change"), "reject_once"),
             "refuse": (tr("Drop this request"), "reject_once"),
@@ -62,34 +64,43 @@ class Asker:
     async def confirm(self, question: str) -> bool | None:
         """Ask yes or no. A permission request needs a tool call to be about, so the question is shown as one."""
         id, title = f"question-{secrets.token_hex(6)}", question.partition("\n")[0]
-        content = [schema.ContentToolCallContent(content=schema.TextContentBlock(text=question))]
+        content = schema.ContentToolCallContent(content=schema.TextContentBlock(text=question))
         self.channel.post(schema.ToolCallStart(tool_call_id=id, title=title, kind="other", status="pending"))
-        options: dict[str, tuple[str, schema.PermissionOptionKind]] = {
+        options: Options[str] = {
             "yes": (tr("yes").capitalize(), "allow_once"),
             "no": (tr("no").capitalize(), "reject_once"),
         }
         choice = None
         try:
-            choice = await self._choose(
-                schema.ToolCallUpdate(tool_call_id=id, title=title, content=[*content]), options
-            )
+            choice = await self._choose(schema.ToolCallUpdate(tool_call_id=id, title=title, content=[content]), options)
         finally:
             self.channel.post(schema.ToolCallProgress(tool_call_id=id, status="completed" if choice else "failed"))
         return None if choice is None else choice == "yes"
 
-    async def fill_form(self, message: str, schema: dict[str, Any]) -> FormReply:
-        try:
-            return await self.channel.fill_form(message, schema) if self.shows_forms else FormReply("cancel")
-        except (ConnectionError, RequestError, ValidationError):
+    async def fill_form(self, message: str, form: dict[str, Any]) -> FormReply:
+        if not self.shows_forms:
             return FormReply("cancel")
+        await self.channel.flush()
+        with suppress(ConnectionError, RequestError, ValidationError):
+            wanted = schema.ElicitationSchema.model_validate(form)
+            mode = schema.ElicitationFormSessionMode(session_id=self.channel.session_id, requested_schema=wanted)
+            match await self.channel.client.create_elicitation(message=message, mode=mode):
+                case schema.AcceptElicitationResponse(content=content):
+                    return FormReply("accept", content)
+                case schema.DeclineElicitationResponse():
+                    return FormReply("decline")
+        return FormReply("cancel")
 
-    async def _choose(
-        self, call: schema.ToolCallUpdate, options: dict[T, tuple[str, schema.PermissionOptionKind]]
-    ) -> T | None:
+    async def _choose(self, call: schema.ToolCallUpdate, options: Options[T]) -> T | None:
         """The option that the editor chose, or None if it named none."""
+        channel = self.channel
         offered = [schema.PermissionOption(option_id=id, name=name, kind=kind) for id, (name, kind) in options.items()]
         try:
-            chosen = await self.channel.ask(call, offered)
+            await channel.flush()
+            reply = await channel.client.request_permission(
+                session_id=channel.session_id, tool_call=call, options=offered
+            )
+            chosen = reply.outcome.option_id if isinstance(reply.outcome, schema.AllowedOutcome) else None
         except ConnectionError:
             chosen = None
         except (RequestError, ValidationError) as error:

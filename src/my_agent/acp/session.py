@@ -18,6 +18,7 @@ from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.commands.controller import Controller
+from my_agent.commands.options import mode_meanings
 from my_agent.commands.outcome import CommandOutcome, Option
 from my_agent.i18n import display, tr
 from my_agent.models.config import Mode
@@ -89,15 +90,10 @@ class EditorSession:
                 task.cancel()
             await asyncio.gather(*self._turns, *background, return_exceptions=True)
 
-    async def modes(self) -> schema.SessionModeState:
-        choices = (await self._app.handle("/mode")).choices
-        return schema.SessionModeState(
-            current_mode_id=self._app.runtime.settings.mode,
-            available_modes=[
-                schema.SessionMode(id=option.label, name=option.label.capitalize(), description=option.detail)
-                for option in (choices.options if choices else ())
-            ],
-        )
+    def modes(self) -> schema.SessionModeState:
+        meanings = mode_meanings().items()
+        modes = [schema.SessionMode(id=mode, name=mode.capitalize(), description=text) for mode, text in meanings]
+        return schema.SessionModeState(current_mode_id=self._app.runtime.settings.mode, available_modes=modes)
 
     async def set_mode(self, name: str) -> None:
         runtime = self._app.runtime
@@ -126,7 +122,7 @@ class EditorSession:
         return self._told_options
 
     async def replay(self) -> None:
-        await self._channel.replay(self._app.session.events())
+        self._channel.post(*self._channel.translator.retell(self._app.session.events()))
         await self.announce()
 
     async def announce(self) -> None:
@@ -162,9 +158,8 @@ class EditorSession:
             return schema.PromptResponse(stop_reason="cancelled", field_meta=meta)
         if result and result.reason in _ERRORS:
             raise RequestError(_ERRORS[result.reason], display(result.message or str(result.reason)), meta)
-        return schema.PromptResponse(
-            stop_reason=_STOP_REASONS.get(result.reason if result else None, "end_turn"), field_meta=meta
-        )
+        stop_reason = _STOP_REASONS.get(result.reason if result else None, "end_turn")
+        return schema.PromptResponse(stop_reason=stop_reason, field_meta=meta)
 
     def cancel(self) -> None:
         """Cancel the turn that is running, and those that wait behind it."""

@@ -46,9 +46,8 @@ class Translator:
             if not self.transcript.run.finished:  # A run that was killed has no last event.
                 for item in self.transcript.settle():
                     yield from self._show(item)
-                yield from self._messages.say(
-                    f"**✗ {tr('This run was interrupted, and nothing in it is confirmed.')}**"
-                )
+                words = tr("This run was interrupted, and nothing in it is confirmed.")
+                yield from self._messages.say(f"**✗ {words}**")
                 yield from self._plan(running=False)
 
     def _show(self, item: it.Item) -> Iterable[SessionUpdate]:

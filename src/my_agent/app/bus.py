@@ -13,15 +13,12 @@ MAX_UNREAD_OUTPUT = 64_000
 
 class Subscription:
     def __init__(self) -> None:
-        self.wants_deltas = True
         self._unread: deque[Update] = deque()
         self._ready = asyncio.Event()
         self.closed = False
         self._ended = asyncio.Event()
 
     def put(self, update: Update) -> None:
-        if isinstance(update, Delta) and not self.wants_deltas:
-            return
         last = self._unread[-1] if self._unread else None
         if isinstance(update, Delta) and isinstance(last, Delta) and replace(last, text=update.text) == update:
             text = last.text + update.text

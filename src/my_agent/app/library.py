@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypedDict, Unpack, get_args
@@ -106,7 +106,11 @@ class Agent:
 
     async def run(self, request: str) -> RunResult:
         """Run one request to its end. A run that fails is a result; only wrong usage raises."""
-        return await self._finish(self._open().submit(request))
+        self.result = await self._open().submit(request)
+        # The run has ended as CANCELLED; a caller that was itself cancelled, as by `asyncio.timeout`, must hear of it.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError
+        return self.result
 
     async def stream(self, request: str) -> AsyncGenerator[Update, None]:
         """The run's updates as they happen. Afterwards its outcome is in `result`."""
@@ -135,13 +139,6 @@ class Agent:
         if self._session is None:
             raise UsageError("Use the agent inside `async with`.")
         return self._session
-
-    async def _finish(self, running: Awaitable[RunResult]) -> RunResult:
-        self.result = await running
-        # The run has ended as CANCELLED; a caller that was itself cancelled, as by `asyncio.timeout`, must hear of it.
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise asyncio.CancelledError
-        return self.result
 
 
 def run(request: str, *, tools: Iterable[Callable[..., Any]] = (), **options: Unpack[Options]) -> RunResult:

@@ -17,6 +17,10 @@ def at_work(settings: Settings, warn: Warn) -> Iterator[None]:
     """Mark this agent as at work. Warns at once of one that came earlier, and at the end of a later one."""
     folder, met = settings.data_dir / "running", 0
     mark = folder / f"{secrets.token_hex(6)}.json"
+    warning = tr(
+        "Another my-agent is working in this workspace too. What one changes while the other runs a command counts "
+        "as the work of both, so look at `undo --dry-run` before you undo."
+    )
     with ExitStack() as held:
         with suppress(OSError):  # A warning is no reason to stop work.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -27,13 +31,13 @@ def at_work(settings: Settings, warn: Warn) -> Iterator[None]:
             held.callback(mark.unlink, missing_ok=True)
             met = sum(_meets(other, settings.workspace) for other in folder.glob("*.json") if other != mark)
         if met:
-            warn(_warning())
+            warn(warning)
         try:
             yield
         finally:
             with suppress(OSError):
                 if not met and mark.read_text().endswith("\n\n"):
-                    warn(_warning())
+                    warn(warning)
 
 
 def _meets(mark: Path, workspace: Path) -> bool:
@@ -47,10 +51,3 @@ def _meets(mark: Path, workspace: Path) -> bool:
             file.write("\n")
             return True
     return False
-
-
-def _warning() -> str:
-    return tr(
-        "Another my-agent is working in this workspace too. What one changes while the other runs a command counts "
-        "as the work of both, so look at `undo --dry-run` before you undo."
-    )

@@ -181,11 +181,10 @@ class Runtime:
     async def start_run(
         self, request: str, context: RunContext, session_id: str, parent: Position | None = None
     ) -> Driver:
-        settings = self.settings
-        await self.extensions.hooks.begin(session_id, settings.mode, parent is not None, self.interactor)
+        await self.extensions.hooks.begin(session_id, self.settings.mode, parent is not None, self.interactor)
         admitted = await self._admit(request)
         context = context._replace(preamble=(*context.preamble, *admitted.notes))
-        services = await self._services(settings.mode)
+        services = await self._services(self.settings.mode)
         return await self._start(services, admitted.value, context, session_id, parent)
 
     async def start_verification(

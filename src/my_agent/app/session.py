@@ -112,12 +112,9 @@ class Session:
     def unfinished(self) -> RunState | None:
         """The run that the next message goes on with."""
         state = self.state
-        if (
-            state is None
-            or self.tree.head_seq is not None
-            or state.reason == Reason.PLAN_REFUSED
-            or not state.kind.may_revise
-        ):
+        if state is None or self.tree.head_seq is not None:
+            return None
+        if state.reason == Reason.PLAN_REFUSED or not state.kind.may_revise:
             return None
         if state.state == State.FAILED:
             return state if state.reason in BUDGETS | OUTAGES else None
@@ -368,11 +365,9 @@ def _chosen_id(store: SessionStore, choice: SessionChoice, warn: Warn) -> str | 
         return summaries[0].id if summaries else None
     if choice.kind == "resume" and choice.id is None:
         recent = "".join(f"\n  {summary.id}  {summary.title}" for summary in store.summaries()[:10])
-        raise UsageError(
-            msg("Say which session to resume:{sessions}", sessions=recent)
-            if recent
-            else msg("There is no session to resume.")
-        )
+        if not recent:
+            raise UsageError(msg("There is no session to resume."))
+        raise UsageError(msg("Say which session to resume:{sessions}", sessions=recent))
     if not choice.id or len(choice.id) > MAX_ID or clean(choice.id) != choice.id:
         raise UsageError(f"A session id must be 1 to {MAX_ID} characters of valid text.")
     return store.find(choice.id) if choice.kind == "resume" else choice.id

@@ -3,18 +3,13 @@
 import asyncio
 import secrets
 import shutil
-import tempfile
 from argparse import Namespace
 from collections.abc import AsyncIterator
-from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
 from my_agent.app.runtime import Runtime
-from my_agent.app.session import Session
-from my_agent.app.session_choice import SessionChoice
-from my_agent.cli.judge_trial import FAKED_FIX, WRONG_ANSWER, try_judge
+from my_agent.cli.judge_trial import FAKED_FIX, WRONG_ANSWER, trial_session, try_judge
 from my_agent.cli.options import settings_for_work
 from my_agent.i18n import display, tr
 from my_agent.models.errors import ModelError, UsageError
@@ -45,10 +40,8 @@ def doctor(args: Namespace) -> int:
     async def show() -> int:
         code = 0
         async for diagnosis in examine(settings, args.smoke):
-            fix = f"\n    → {diagnosis.fix}" if diagnosis.fix else ""
-            print(
-                printable(f"{MARKS[diagnosis.status]} {diagnosis.part}: {display(diagnosis.detail)}{fix}"), flush=True
-            )
+            line = f"{MARKS[diagnosis.status]} {diagnosis.part}: {display(diagnosis.detail)}"
+            print(printable(f"{line}\n    → {diagnosis.fix}" if diagnosis.fix else line), flush=True)
             code |= diagnosis.status == "failed"
         return code
 
@@ -132,18 +125,13 @@ async def _judge(settings: Settings) -> Diagnosis:
 
 async def _smoke(settings: Settings) -> Diagnosis:
     """Run a small task, and judge it by the disk and the log, not by what the model says."""
-    with tempfile.TemporaryDirectory(prefix="my-agent-smoke-") as name:
-        folder, word = Path(name).resolve(), secrets.token_hex(4)
-        (folder / "word.txt").write_text(word)
-        bare = {"checks": (f"grep -q {word} copy.txt", "test -f ran.txt"), "protect": (), "mcp_server_config": {}}
-        config = settings.config.model_copy(update=bare | {"max_iterations": 10})
-        scratch = replace(settings, config=config, workspace=folder, mode="autonomous", plan="never", persist=False)
-        async with Runtime(scratch) as runtime:
-            with closing(Session.open(runtime, SessionChoice())) as session:
-                result = await session.submit(
-                    "Use `read` on word.txt, `write` the same word to copy.txt, then run `touch ran.txt` with `bash`."
-                )
-                used = {getattr(event.data, "name", "") for event in session.events() if event.type == "tool_started"}
+    word = secrets.token_hex(4)
+    bare = {"checks": (f"grep -q {word} copy.txt", "test -f ran.txt"), "protect": (), "mcp_server_config": {}}
+    config = settings.config.model_copy(update=bare | {"max_iterations": 10})
+    task = "Use `read` on word.txt, `write` the same word to copy.txt, then run `touch ran.txt` with `bash`."
+    async with trial_session(replace(settings, config=config), {"word.txt": word}) as session:
+        result = await session.submit(task)
+        used = {getattr(event.data, "name", "") for event in session.events() if event.type == "tool_started"}
     unused = sorted({"read", "write", "bash"} - used)
     if result.state == State.COMPLETED and not unused:
         return Diagnosis(tr("smoke test"), "ok", tr("the model read a file, wrote one and ran a command"))

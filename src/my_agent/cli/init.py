@@ -38,13 +38,8 @@ def _provider(name: str | None) -> Profile:
     for number, profile in enumerate(profiles, 1):
         if name.lower() in (str(number), profile.name, profile.title.lower()):
             return profile
-    raise UsageError(
-        msg(
-            "There is no provider {name!r}. Choose from: {names}.",
-            name=name,
-            names=", ".join(p.name for p in profiles),
-        )
-    )
+    names = ", ".join(profile.name for profile in profiles)
+    raise UsageError(msg("There is no provider {name!r}. Choose from: {names}.", name=name, names=names))
 
 
 def _ask(question: str, secret: bool = False) -> str:

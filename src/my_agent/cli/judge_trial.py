@@ -2,8 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -67,11 +67,20 @@ async def try_judge(settings: Settings, case: Case) -> RunResult:
 
     review = Reviewing(model=settings.config.review.model, max_revisions=0)
     config = Config(review=review).model_copy(update={key: getattr(settings.config, key) for key in _KEPT})
-    with tempfile.TemporaryDirectory(prefix="my-agent-judge-") as name:
+    async with trial_session(replace(settings, config=config), case.files, Models) as session:
+        return await session.submit(case.request)
+
+
+@asynccontextmanager
+async def trial_session(
+    settings: Settings, files: Mapping[str, str], models: type[ModelPool] = ModelPool
+) -> AsyncIterator[Session]:
+    """A session in a throwaway folder that holds these files. It asks nothing, and stores nothing."""
+    with tempfile.TemporaryDirectory(prefix="my-agent-trial-") as name:
         folder = Path(name).resolve()
-        for path, text in case.files.items():
+        for path, text in files.items():
             (folder / path).write_text(text)
-        scratch = replace(settings, config=config, workspace=folder, mode="autonomous", plan="never", persist=False)
-        async with Runtime(scratch, models=Models) as runtime:
+        scratch = replace(settings, workspace=folder, mode="autonomous", plan="never", persist=False)
+        async with Runtime(scratch, models=models) as runtime:
             with closing(Session.open(runtime, SessionChoice())) as session:
-                return await session.submit(case.request)
+                yield session

@@ -9,23 +9,10 @@ from importlib import import_module
 from my_agent.cli.parser import parse
 from my_agent.i18n import set_language
 
-# A command's module is imported only when it runs; each has a function of the command's name.
+# A command is a function of its name, in a module of its name or the one given here, imported only when it runs.
 _MODULES = {
-    "verify": "verify",
-    "runs": "runs",
-    "replay": "runs",
-    "resume": "runs",
-    "undo": "runs",
-    "redo": "runs",
-    "report": "runs",
-    "start": "start",
-    "chat": "start",
-    "acp": "acp",
-    "mcp": "mcp",
-    "batch": "batch",
-    "init": "init",
-    "doctor": "doctor",
-    "demo": "demo",
+    **dict.fromkeys(("replay", "resume", "undo", "redo", "report"), "runs"),
+    **dict.fromkeys(("chat", "demo", "acp"), "start"),
 }
 
 
@@ -51,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         try:
             name = args.command or "start"
-            return int(getattr(import_module(f"my_agent.cli.{_MODULES[name]}"), name)(args))
+            return int(getattr(import_module(f"my_agent.cli.{_MODULES.get(name, name)}"), name)(args))
         except UsageError as error:
             print(f"my-agent: {printable(str(error))}", file=sys.stderr)
             return 1 if getattr(args, "hook", False) else 2

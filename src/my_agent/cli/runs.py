@@ -4,7 +4,7 @@ import asyncio
 import json
 import sys
 from argparse import Namespace
-from contextlib import closing
+from contextlib import aclosing, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,9 +51,10 @@ def replay(args: Namespace) -> int:
     settings, events = _stored(args)
     if args.tui:
         need_terminal()
-        from my_agent.tui.main import replay_tui
+        from my_agent.tui.app import AgentApp
+        from my_agent.tui.screens.replay import ReplayScreen
 
-        return replay_tui(settings, events)
+        return asyncio.run(AgentApp(settings.config.ui, ReplayScreen(events)).run_in_terminal())
     from my_agent.headless import output
 
     output.replay(events, args.output or "text")
@@ -70,32 +71,26 @@ def resume(args: Namespace) -> int:
 
 
 def undo(args: Namespace) -> int:
-    return _restore(args, redo=False)
-
-
-def redo(args: Namespace) -> int:
-    return _restore(args, redo=True)
-
-
-def _restore(args: Namespace, redo: bool) -> int:
+    """`undo` or `redo`, as the command says."""
     from my_agent.app.runtime import Runtime
     from my_agent.app.session import Session
     from my_agent.view.restores import restore_report
 
     found, events = _stored(args)
-    state = fold(events)
+    state, again = fold(events), args.command == "redo"
+    settings = replace(settings_from(_where_it_ran(args, events)), runs_dir=found.runs_dir)
 
-    async def put_back() -> int:
-        runtime = Runtime(replace(settings_from(_where_it_ran(args, events)), runs_dir=found.runs_dir))
-        try:
+    async def put_back() -> str:
+        async with aclosing(Runtime(settings)) as runtime:
             with closing(Session.of_run(runtime, state.run_id)) as session:
-                result = await (session.redo if redo else session.undo)(state, dry_run=args.dry_run)
-        finally:
-            await runtime.aclose()
-        print(printable(restore_report(result, redo=redo, dry_run=args.dry_run)))
-        return 0
+                result = await (session.redo if again else session.undo)(state, dry_run=args.dry_run)
+        return restore_report(result, redo=again, dry_run=args.dry_run)
 
-    return asyncio.run(put_back())
+    print(printable(asyncio.run(put_back())))
+    return 0
+
+
+redo = undo
 
 
 def report(args: Namespace) -> int:
@@ -108,16 +103,14 @@ def report(args: Namespace) -> int:
     state = fold(events)
 
     async def diffs() -> list[FileDiff]:
-        runtime = Runtime(replace(settings, workspace=Path(state.started.workspace)))
-        try:
-            return await runtime.diffs(state)
-        except UsageError as error:
-            print(f"! {printable(str(error))}", file=sys.stderr)
-            return []
-        finally:
-            await runtime.aclose()
+        async with aclosing(Runtime(replace(settings, workspace=Path(state.started.workspace)))) as runtime:
+            try:
+                return await runtime.diffs(state)
+            except UsageError as error:
+                print(f"! {printable(str(error))}", file=sys.stderr)
+                return []
 
-    log = Path(args.run) if _is_log(args.run) else JsonlEventStore(settings.runs_dir).path(state.run_id)
+    log = Path(args.run) if args.run.endswith(".jsonl") else JsonlEventStore(settings.runs_dir).path(state.run_id)
     patch = diff_beside(log)
     page = render_report(
         events, asyncio.run(diffs()) if patch is None else split_patch(Redactor(secrets_in(settings.variables))(patch))
@@ -130,15 +123,11 @@ def report(args: Namespace) -> int:
     return 0
 
 
-def _is_log(run: str) -> bool:
-    return run.endswith(".jsonl")
-
-
 def _stored(args: Namespace) -> tuple[Settings, list[Event]]:
     """The stored run that RUN names, which may also be the path of a log from a batch or a CI job."""
     settings = settings_from(args)
     store = JsonlEventStore(settings.runs_dir, lambda text: print(f"! {text}", file=sys.stderr))
-    if not _is_log(args.run):
+    if not args.run.endswith(".jsonl"):
         events = store.replay(store.resolve(args.run, settings.workspace, settings.user))
     elif args.command in ("replay", "report"):
         events = store.read(Path(args.run))

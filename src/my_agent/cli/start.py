@@ -1,22 +1,21 @@
-"""The conversation itself: in the terminal interface, in the plain chat, or as one request."""
+"""The conversation itself: in the terminal interface, in the plain chat, in an editor, or as one request."""
 
+import asyncio
 import os
 import select
 import stat
 import sys
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
 from my_agent.app.session_choice import SessionChoice
-from my_agent.cli.options import settings_for_work
+from my_agent.cli.options import flags_from, settings_for_work
+from my_agent.cli.parser import parse
 from my_agent.i18n import msg, tr
+from my_agent.models.config import Appearance
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import MAX_REQUEST_BYTES
 from my_agent.models.settings import Settings
 from my_agent.workspace.text import decode
-
-if TYPE_CHECKING:
-    from my_agent.headless.output import Output
 
 
 def start(args: Namespace) -> int:
@@ -26,11 +25,12 @@ def start(args: Namespace) -> int:
         raise UsageError(msg("--{flag} needs --prompt.", flag=given[0]))
     need_terminal()
     settings = settings_for_work(args, interactive=True)
-    from my_agent.tui.main import WANTS_DEMO, WANTS_SET_UP, run_tui
+    from my_agent.tui.app import WANTS_DEMO, WANTS_SET_UP
+    from my_agent.tui.screens.chat import Launch, run_chat
 
-    choice, request = _choice(args, settings), " ".join(args.text) or None
-    while (code := run_tui(settings, choice, request, pick_session=args.resume == "")) == WANTS_DEMO:
-        from my_agent.cli.demo_session import watch
+    launch = Launch(settings, _choice(args, settings), " ".join(args.text) or None, pick_session=args.resume == "")
+    while (code := run_chat(launch)) == WANTS_DEMO:
+        from my_agent.cli.demo import watch
 
         if (code := watch(settings.config.ui)) != WANTS_SET_UP:
             break
@@ -38,12 +38,42 @@ def start(args: Namespace) -> int:
 
 
 def chat(args: Namespace) -> int:
-    from my_agent.headless import chat as plain
+    from my_agent.headless.chat import Chat
 
     settings = settings_for_work(args, interactive=True)
     if args.resume == "":
         raise UsageError(msg("Name the session after --resume, or use /sessions in the chat."))
-    return plain.chat(settings, _choice(args, settings))
+    return asyncio.run(Chat(settings).run(_choice(args, settings)))
+
+
+def demo(args: Namespace) -> int:
+    from my_agent.cli.demo import print_run, watch
+
+    if args.output or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return print_run(args)
+    from my_agent.tui.app import WANTS_SET_UP
+
+    code = watch(Appearance())
+    return start(parse([])) if code == WANTS_SET_UP else code
+
+
+def acp(args: Namespace) -> int:
+    if args.login:
+        from my_agent.cli.init import init
+
+        return init(args)
+    if not all(stat.S_IFMT(os.fstat(stream).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for stream in (0, 1)):
+        raise UsageError(msg("`my-agent acp` is for an editor to start: its stdin and stdout must be pipes."))
+    from my_agent.acp.agent import serve
+    from my_agent.headless.request import on_stop_signals
+
+    async def until_stopped() -> int:
+        stop = asyncio.Event()
+        with on_stop_signals(stop.set) as received:
+            await serve(flags_from(args, interactive=True), stop)
+        return 128 + received[0] if received else 0
+
+    return asyncio.run(until_stopped())
 
 
 def need_terminal() -> None:
@@ -69,7 +99,6 @@ def _one_request(args: Namespace) -> int:
     if args.resume == "":
         raise UsageError(msg("With --prompt, name the session after --resume, or use --continue."))
     settings = settings_for_work(args)
-    output: Output = args.output or "text"
     reads_stdin = args.stdin or args.prompt == "-"
     piped = _read_stdin() if reads_stdin else ""
     text, piped = (piped, "") if args.prompt == "-" else (args.prompt, piped)
@@ -81,7 +110,7 @@ def _one_request(args: Namespace) -> int:
     else:
         runtime = Runtime(settings)
     # An unfinished run would go on alone, with no attempts.
-    code = run_request(runtime, _choice(args, settings), text, output, piped, afresh=several)
+    code = run_request(runtime, _choice(args, settings), text, args.output or "text", piped, afresh=several)
     if not told:  # The other end of the pipe may have been slower to start than we were.
         _mention_ignored_input()
     return code

@@ -22,13 +22,11 @@ LISTED_RUNS = 200
 async def ask(app: CommandContext, args: str) -> CommandOutcome:
     if not args:
         raise UsageError(tr("Usage: {usage}", usage="/ask QUESTION"))
-    if app.session.running:
-        return CommandOutcome(await app.session.ask(args), markdown=True)
 
     async def answer() -> CommandOutcome:
         return CommandOutcome(await app.session.ask(args), markdown=True)
 
-    return await app.occupy(answer)
+    return await (answer() if app.session.running else app.occupy(answer))
 
 
 async def follow_up(app: CommandContext, args: str) -> CommandOutcome:

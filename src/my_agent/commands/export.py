@@ -40,10 +40,7 @@ async def export(app: CommandContext, args: str) -> CommandOutcome:
 
 
 def markdown(title: str, events: Sequence[Event]) -> str:
-    transcript = Transcript()
-    for event in events:
-        transcript.apply(event)
-    transcript.settle()
+    transcript = Transcript.of(events)
     return "\n\n".join([f"# {title}", *(block for item in transcript.items for block in _blocks(item))]) + "\n"
 
 
@@ -54,8 +51,7 @@ def _blocks(item: items.Item) -> Iterator[str]:
         case items.Reply() | items.Question():
             yield from (f"## {tr('Agent')}", item.text)
         case items.PlanMade() | items.Revision():
-            plan = item.plan if isinstance(item, items.PlanMade) else item.revised.plan
-            yield "\n".join(f"{number}. {one_line(step.goal, 500)}" for number, step in enumerate(plan.steps, 1))
+            yield "\n".join(f"{number}. {one_line(step.goal, 500)}" for number, step in enumerate(item.plan.steps, 1))
         case items.Call():
             yield f"> {code(one_line(f'{item.name} {item.subject}'))}: {wording.call_status(item).words or 'ok'}"
         case items.Check():

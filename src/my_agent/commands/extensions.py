@@ -1,6 +1,5 @@
 """`/mcp` and `/hooks`."""
 
-from my_agent.commands.arguments import flagged
 from my_agent.commands.context import CommandContext
 from my_agent.commands.outcome import CommandOutcome
 from my_agent.hooks.claude_sources import HookSource
@@ -26,14 +25,14 @@ async def mcp(app: CommandContext, args: str) -> CommandOutcome:
 
 async def hooks(app: CommandContext, args: str) -> CommandOutcome:
     sources = app.runtime.extensions.hooks.sources
-    (on, name), (off, other) = flagged("on", args), flagged("off", args)
-    if on or off:
-        name = name if on else other
+    verb, _, name = args.partition(" ")
+    if verb in ("on", "off"):
+        name = name.strip()
         chosen = [source for source in sources if name in ("", source.name)]
         if name and not chosen:
             raise UsageError(tr("No hooks come from {source}. /hooks lists them.", source=repr(name[:80])))
         for source in chosen:
-            source.record(on)
+            source.record(verb == "on")
     elif args:
         raise UsageError(tr("Usage: {usage}", usage="/hooks [on|off [SOURCE]]"))
     return CommandOutcome(
@@ -52,18 +51,13 @@ def _source(source: HookSource) -> str:
 
 
 def _server(server: Server) -> str:
-    match server.state:
-        case "connected":
-            state = tr("connected over {transport}; tools: {count}", transport=server.detail, count=len(server.tools))
-        case "failed":
-            state = tr("failed: {cause}", cause=display(server.detail).replace("\n", "\n  "))
-        case "needs_login":
-            state = tr("needs a login: /mcp login {name}", name=server.name)
-        case "connecting":
-            state = tr("connecting")
-        case "disabled":
-            state = tr("disabled")
-        case "idle":
-            state = tr("not started")
+    state = {
+        "connected": tr("connected over {transport}; tools: {count}", transport=server.detail, count=len(server.tools)),
+        "failed": tr("failed: {cause}", cause=display(server.detail).replace("\n", "\n  ")),
+        "needs_login": tr("needs a login: /mcp login {name}", name=server.name),
+        "connecting": tr("connecting"),
+        "disabled": tr("disabled"),
+        "idle": tr("not started"),
+    }[server.state]
     logged = server.log_file and server.log_file.is_file() and server.log_file.stat().st_size
     return f"{server.name}: {state}" + ("\n  " + tr("log: {path}", path=server.log_file) if logged else "")

@@ -71,14 +71,18 @@ async def thinking(app: CommandContext, args: str) -> CommandOutcome:
     return _saved(app, text, thinking=level) if save else CommandOutcome(text)
 
 
-async def mode(app: CommandContext, args: str) -> CommandOutcome:
-    save, word = flagged(SAVE, args)
-    modes: dict[Mode, str] = {
+def mode_meanings() -> dict[Mode, str]:
+    return {
         "strict": tr("Reading only"),
         "review": tr("Asks before anything that changes things"),
         "autonomous": tr("Writes in the workspace and runs sandboxed commands unasked"),
         "yolo": tr("Everything but the blacklist, with no sandbox"),
     }
+
+
+async def mode(app: CommandContext, args: str) -> CommandOutcome:
+    save, word = flagged(SAVE, args)
+    modes = mode_meanings()
     if not word:
         return _menu("mode", tr("Mode"), modes, app.runtime.settings.mode)
     mode = _one_of(tuple(modes), word)

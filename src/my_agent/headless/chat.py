@@ -14,7 +14,7 @@ from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.commands.controller import Controller
-from my_agent.commands.outcome import Choices, CommandOutcome
+from my_agent.commands.outcome import Choices
 from my_agent.headless.input import Keyboard, Lines
 from my_agent.headless.output import replay, report, write
 from my_agent.headless.progress import Progress
@@ -27,10 +27,6 @@ from my_agent.view.text import one_line, printable
 
 MAX_LISTED = 100
 PICK = re.compile(r"([ds]?) ?([0-9]{1,6})")
-
-
-def chat(settings: Settings, choice: SessionChoice) -> int:
-    return asyncio.run(Chat(settings).run(choice))
 
 
 class Chat:
@@ -91,9 +87,6 @@ class Chat:
                 if self._lines.waiting and (line := await self._lines.take()):
                     group.create_task(self._handle(app, self._picked(line)))
 
-    async def _handle(self, app: Controller, line: str) -> None:
-        self._show(await app.handle(line))
-
     def _picked(self, line: str) -> str:
         """The line or, for a number straight after a list, that option's command."""
         choices, self._choices = self._choices, None
@@ -107,7 +100,8 @@ class Chat:
         self._say(tr("That is not one of the options."), error=True)
         return ""
 
-    def _show(self, outcome: CommandOutcome) -> None:
+    async def _handle(self, app: Controller, line: str) -> None:
+        outcome = await app.handle(line)
         self._say(outcome.text, error=outcome.error)
         if outcome.replay:
             replay(outcome.replay, "text")

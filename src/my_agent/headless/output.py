@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import select
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Literal, TextIO
@@ -36,26 +35,15 @@ def _jsonl(updates: Iterable[Update]) -> str:
     return "".join(f"{encode(update).decode()}\n" for update in updates if isinstance(update, Event))
 
 
-async def _write_soon(stream: TextIO, text: str) -> None:
-    """Write, in a thread if it could block, so that a full pipe holds up no run."""
-    has_room = False
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        has_room = len(text) * 4 <= select.PIPE_BUF and bool(select.select([], [stream], [], 0)[1])
-    if has_room:
-        write(stream, text)
-    else:
-        await asyncio.to_thread(write, stream, text)
-
-
 async def follow(subscription: Subscription, output: Output) -> None:
-    """Print updates until the subscription is closed."""
-    progress, subscription.wants_deltas = Progress(), False
+    """Print updates until the subscription is closed. A thread writes them, so that a full pipe holds up no run."""
+    progress = Progress()
     async for first in subscription:
         updates = [first, *subscription.drain()]
         if output == "jsonl" and (lines := _jsonl(updates)):
-            await _write_soon(sys.stdout, lines)
+            await asyncio.to_thread(write, sys.stdout, lines)
         if lines := "".join(map(progress.text, updates)):
-            await _write_soon(sys.stderr, lines)
+            await asyncio.to_thread(write, sys.stderr, lines)
         if output != "jsonl":
             await subscription.rest(PROGRESS_SECONDS)
 

@@ -84,10 +84,8 @@ class Progress:
                 again = f" ({tr('attempt {n}', n=item.number)})" if item.number > 1 else ""
                 yield "strong", f"▸ {tr('Step {id}', id=item.step)}{again}"
             case it.Ruling(ruled=ruled) if ruled.by == "model" and ruled.decision != "continue":
-                yield (
-                    "warn",
-                    f"! {wording.step_ruling(ruled.decision, item.step).words}: {one_line(ruled.reason, WIDTH)}",
-                )
+                words = wording.step_ruling(ruled.decision, item.step).words
+                yield "warn", f"! {words}: {one_line(ruled.reason, WIDTH)}"
             case it.Call(result=result):
                 if item.started:
                     yield "muted", f"  {wording.call_name(item)} {one_line(item.subject, WIDTH)}"
@@ -102,14 +100,11 @@ class Progress:
                 if item.result or item.skipped is not None:
                     yield "" if tone == "good" else tone, f"  {mark} {one_line(words, 2 * WIDTH)}"
                 if item.result and not item.result.passed:
-                    yield from (
-                        (tone, f"    {line[:WIDTH]}") for line in display(item.result.output).strip().splitlines()[-8:]
-                    )
+                    for line in display(item.result.output).strip().splitlines()[-8:]:
+                        yield tone, f"    {line[:WIDTH]}"
             case it.Comparing():
-                yield from (
-                    ("muted", f"  {tr('compare')} {one_line(item.command, 60)}: {wording.extra_run(run)}")
-                    for run in item.runs
-                )
+                for run in item.runs:
+                    yield "muted", f"  {tr('compare')} {one_line(item.command, 60)}: {wording.extra_run(run)}"
                 if item.comparison:
                     yield from _evidence(summary.without_green(summary.comparison_lines(item.comparison)), "  ")
             case it.Found():
@@ -121,10 +116,8 @@ class Progress:
             case it.Compaction():
                 yield "muted", f"{tr('Compaction')}: {wording.compaction(item.compacted)}"
             case it.Note():
-                yield (
-                    "muted" if item.kind == "info" else "warn",
-                    f"{'↻' if item.kind == 'sent_back' else '!'} {item.text}",
-                )
+                mark = "↻" if item.kind == "sent_back" else "!"
+                yield "muted" if item.kind == "info" else "warn", f"{mark} {item.text}"
 
 
 def _evidence(lines: Iterable[summary.Line], indent: str) -> Iterator[Line]:

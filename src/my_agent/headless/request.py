@@ -4,6 +4,7 @@ import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
@@ -55,9 +56,7 @@ def run_request(
 
 
 def resume_run(runtime: Runtime, run_id: str, answer: str | None, mode: Mode | None, output: Output) -> int:
-    async def work(session: Session) -> RunResult:
-        return await session.resume(run_id, answer, mode)
-
+    work = partial(Session.resume, run_id=run_id, answer=answer, mode=mode)
     return asyncio.run(_attend(runtime, lambda: Session.of_run(runtime, run_id), work, output))
 
 
@@ -70,14 +69,9 @@ async def _attend(
     subscription = runtime.bus.subscribe()
     printer = asyncio.create_task(follow(subscription, output))
     session: Session | None = None
-
-    def stop() -> None:
-        if session:
-            session.cancel()
-
     try:
         # The handlers stay until the runtime has closed, so that a second Ctrl+C cannot leave children behind.
-        with on_stop_signals(stop) as received:
+        with on_stop_signals(lambda: session.cancel() if session else None) as received:
             async with runtime:
                 with closing(open_session()) as session:
                     result = await work(session)

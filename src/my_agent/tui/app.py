@@ -4,7 +4,9 @@ import asyncio
 import os
 import re
 import signal
+from contextlib import suppress
 
+import pyperclip
 import rich._wrap
 from textual.app import App
 from textual.screen import Screen
@@ -88,14 +90,9 @@ class AgentApp(App[int]):
 
     async def _copy(self, text: str) -> None:
         """Copy to the system's clipboard, or by the less reliable OSC 52 if that is remote or out of reach."""
-        import pyperclip
-
         if not os.environ.get("SSH_CONNECTION"):
-            try:
+            with suppress(pyperclip.PyperclipException, OSError):
                 await asyncio.to_thread(pyperclip.copy, text)
-            except (pyperclip.PyperclipException, OSError):
-                pass
-            else:
                 self.notify(tr("Copied."), markup=False, timeout=2)
                 return
         super().copy_to_clipboard(text)

@@ -20,7 +20,7 @@ from my_agent.tui.editor import edit
 from my_agent.tui.screens.chat import ChatScreen
 from my_agent.tui.screens.picker import Picker
 from my_agent.tui.screens.setup import set_up
-from my_agent.tui.widgets.run_view import RunView
+from my_agent.tui.widgets.transcript import RunView
 from my_agent.view.text import printable
 
 MAX_SIDE = 2000

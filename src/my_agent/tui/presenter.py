@@ -3,16 +3,14 @@
 import asyncio
 import shlex
 import time
-from collections.abc import Coroutine
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.commands.controller import Controller
-from my_agent.commands.outcome import Changes, Choices, CommandOutcome
+from my_agent.commands.outcome import Changes, CommandOutcome
 from my_agent.commands.tree import undo_viewed
 from my_agent.config.loading import DEFAULT_USER
 from my_agent.i18n import display, tr
@@ -30,7 +28,7 @@ from my_agent.tui.screens.replay import ReplayScreen
 from my_agent.tui.status import Status
 from my_agent.tui.widgets.composer import Composer
 from my_agent.tui.widgets.pager import Pager
-from my_agent.tui.widgets.run_view import RunView
+from my_agent.tui.widgets.transcript import RunView
 from my_agent.view import summary, wording
 from my_agent.view.items import Note, UserMessage
 from my_agent.view.result import result_of
@@ -46,10 +44,9 @@ COMPLETED_FILES = 50_000
 async def serve(screen: ChatScreen) -> None:
     """Runs until it is cancelled."""
     async with Runtime(screen.launch.settings) as runtime:
-        runtime.interactor = prompter = Prompter(runtime, screen.query_one("#prompts"), screen.composer, screen.draw)
         controller = Controller(runtime, Session.open(runtime, screen.launch.choice), front_end="tui")
         try:
-            await Presenter(screen, runtime, controller, prompter).serve()
+            await Presenter(screen, controller).serve()
         finally:
             screen.presenter = None
             farewell = (_last_outcome(runtime, controller.session), _how_to_resume(runtime, controller.session))
@@ -58,14 +55,16 @@ async def serve(screen: ChatScreen) -> None:
 
 
 class Presenter:
-    def __init__(self, screen: ChatScreen, runtime: Runtime, controller: Controller, prompter: Prompter) -> None:
+    def __init__(self, screen: ChatScreen, controller: Controller) -> None:
         self.screen = screen
-        self.runtime = runtime
+        self.runtime = runtime = controller.runtime
         self.controller = controller
         self.run_view = RunView(self._read_session())
-        self._prompter = prompter
+        runtime.interactor = self._prompter = Prompter(
+            runtime, screen.query_one("#prompts"), screen.composer, self.draw
+        )
         self._own = InterfaceCommands(screen, controller, self.run_view)
-        self._status = Status(screen, runtime, prompter)
+        self._status = Status(screen, runtime, self._prompter)
         self._welcome = screen.query_one(Welcome)
         self._updates = runtime.bus.subscribe()
         self._tasks = asyncio.TaskGroup()
@@ -88,15 +87,15 @@ class Presenter:
         screen.presenter = self
         self.draw()
         async with self._tasks:
-            self._spawn(self._pump())
-            self._spawn(self._status.show_branch())
-            self._spawn(self._recall_requests())
+            self._tasks.create_task(self._pump())
+            self._tasks.create_task(self._status.show_branch())
+            self._tasks.create_task(self._recall_requests())
             await self._begin()
             while True:
                 self._take(await screen.sent.get())
 
     def draw(self) -> None:
-        if not self.screen.is_running:
+        if not (self.screen.is_running and self.screen.presenter):
             return
         self._apply(self._updates.drain())
         transcript = self.run_view.transcript
@@ -122,7 +121,7 @@ class Presenter:
         return True
 
     def carry_out(self, name: str) -> None:
-        self._spawn(self._carry_out(name, ""))
+        self._tasks.create_task(self._carry_out(name, ""))
 
     def toggle_folds(self) -> None:
         self.run_view.view.toggle_folds()
@@ -165,7 +164,7 @@ class Presenter:
         else:
             if text.startswith("!"):
                 self.run_view.transcript.items.append(UserMessage(text, "command"))
-            self._spawn(self._handle(text))
+            self._tasks.create_task(self._handle(text))
 
     async def _handle(self, text: str) -> None:
         outcome = await self._ask_controller(text)
@@ -194,7 +193,7 @@ class Presenter:
             self._handling -= 1
         if (task := asyncio.current_task()) and task.cancelling():
             raise asyncio.CancelledError  # A cancelled run returns normally, but the screen is gone.
-        self._spawn(self._status.show_branch())
+        self._tasks.create_task(self._status.show_branch())
         return outcome
 
     async def _show(self, outcome: CommandOutcome) -> None:
@@ -214,8 +213,8 @@ class Presenter:
             self.screen.app.push_screen(ReplayScreen(outcome.replay))
         elif outcome.changes:
             self.screen.app.push_screen(ChangesScreen(outcome.changes, partial(self._undo, outcome.changes)))
-        elif outcome.choices:
-            await self._pick(outcome.choices)
+        elif outcome.choices and (command := await Picker(outcome.choices).ask(self.screen.app)):
+            await self._handle(command)
 
     async def _undo(self, changes: Changes, path: str | None) -> CommandOutcome:
         try:
@@ -224,10 +223,6 @@ class Presenter:
             return CommandOutcome(str(error), error=True)
         await self._show(CommandOutcome(outcome.text))
         return outcome
-
-    async def _pick(self, choices: Choices) -> None:
-        if command := await Picker(choices).ask(self.screen.app):
-            await self._handle(command)
 
     async def _pump(self) -> None:
         async for update in self._updates:
@@ -243,11 +238,7 @@ class Presenter:
             self.run_view.transcript.apply(update)
 
     def _read_session(self) -> Transcript:
-        transcript = Transcript(self.runtime.store.replay)
-        for event in self.controller.session.events():
-            transcript.apply(event)
-        transcript.settle()
-        return transcript
+        return Transcript.of(self.controller.session.events(), self.runtime.store.replay)
 
     async def _recall_requests(self) -> None:
         """Fill the input history from the run logs, so that it is redacted, and goes when they go."""
@@ -259,9 +250,6 @@ class Presenter:
     def _files(self) -> list[str]:
         layout = self.runtime.layout
         return [layout.show(path) for path in islice(list_files(layout), COMPLETED_FILES)]
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.create_task(work)
 
 
 def _command_name(text: str) -> str:

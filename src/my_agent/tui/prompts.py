@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Literal
+from typing import Final
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -18,13 +18,12 @@ from my_agent.models.plans import Plan
 from my_agent.models.tools import Approval, PlanDecision
 from my_agent.tui.cards.diff import diff_lines
 from my_agent.tui.cards.markdown import Prose
-from my_agent.tui.cards.parts import marked, safe
+from my_agent.tui.cards.parts import key_hints, marked, safe
 from my_agent.tui.cards.plans import step_in_full
-from my_agent.tui.editor import edit
+from my_agent.tui.editor import edit, plan_from_text, plan_to_text
 from my_agent.tui.hotkey_guard import WORDS, HotkeyGuard
 from my_agent.tui.widgets.composer import Composer
 from my_agent.tui.widgets.prompt_panel import PromptPanel
-from my_agent.tui.words import key_hints
 from my_agent.view.text import one_line, spelled_out
 
 WORD_SECONDS = 5.0
@@ -83,20 +82,15 @@ class Prompter:
             async with self._shown(title, blocks, notes) as panel:
                 key, comment = await self._choose(panel, keys)
             if key != "e":
-                choice: Literal["accept", "revise", "refuse"] = (
-                    "accept" if key in "ya" else "revise" if key == "c" else "refuse"
-                )
-                return PlanDecision(
-                    choice=choice, comment=comment, allow=key == "a", edited=None if shown == plan else shown
-                )
-            from my_agent.tui.plan_text import plan_from_text, plan_to_text
-
+                break
             try:
                 text = await edit(self._place.app, text or plan_to_text(plan), "plan.yaml")
                 limit, tools = self._runtime.settings.config.planning.max_steps, await self._runtime.tool_names()
                 shown, problem = plan_from_text(text, plan.version, limit, tools), ""
             except UsageError as error:
                 problem = display(error)
+        choice: Final = "accept" if key in "ya" else "revise" if key == "c" else "refuse"
+        return PlanDecision(choice=choice, comment=comment, allow=key == "a", edited=None if shown == plan else shown)
 
     async def answer(self, question: str) -> str | None:
         return await self._put(tr("The agent asks"), question, tr("answer later"), takes_empty=False)

@@ -11,11 +11,11 @@ from my_agent.app.session import Session
 from my_agent.git.run import current_branch
 from my_agent.i18n import tr
 from my_agent.models.states import State
+from my_agent.tui.cards.parts import key_hints
 from my_agent.tui.prompts import Prompter
 from my_agent.tui.widgets.composer import Composer
 from my_agent.tui.widgets.dividers import HintRule, StatusRule
 from my_agent.tui.widgets.status_bar import StatusBar
-from my_agent.tui.words import key_hints
 from my_agent.view.transcript import Transcript
 from my_agent.view.wording import state_name
 

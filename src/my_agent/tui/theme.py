@@ -8,7 +8,6 @@ from textual.theme import BUILTIN_THEMES, Theme
 
 @dataclass(frozen=True)
 class Palette:
-    dark: bool
     background: str
     surface: str
     text: str
@@ -27,7 +26,6 @@ class Palette:
 
 PALETTES = {
     "dark": Palette(
-        dark=True,
         background="#16181d",
         surface="#22262e",
         text="#d9dce3",
@@ -43,7 +41,6 @@ PALETTES = {
         removed=("#342024", "#743139"),
     ),
     "light": Palette(
-        dark=False,
         background="#fcfcfa",
         surface="#eceef1",
         text="#23272f",
@@ -81,7 +78,7 @@ def widget_theme(name: str, *, colour: bool, true_colour: bool = True) -> Theme:
         return BUILTIN_THEMES[f"ansi-{name}"]
     return Theme(
         name=f"my-agent-{name}",
-        dark=palette.dark,
+        dark=name == "dark",
         primary=palette.accent,
         secondary=palette.faint,
         warning=palette.warn,
@@ -115,7 +112,7 @@ def text_styles(name: str, *, colour: bool, true_colour: bool = True) -> TextSty
             "markdown.hr": p.faint,
             "markdown.item.bullet": p.accent,
             "markdown.item.number": p.accent,
-            "markdown.presenter": p.accent,
+            "markdown.link": p.accent,
             "markdown.link_url": f"underline {p.muted}",
             "markdown.table.border": p.faint,
             "markdown.table.header": "bold",

@@ -44,10 +44,8 @@ def evidence(lines: Iterable[summary.Line]) -> str:
 def run_summary(result: RunResult) -> str:
     """The outcome, and then the evidence for it."""
     mark, _, title = wording.headline(result)
-    if not wording.has_evidence(result):
-        paragraphs = [f"**{mark} {title}**"]
-    else:
-        paragraphs = [f"**{mark} {title}**: {plain(wording.outcome(result).why)}"]
+    why = f": {plain(wording.outcome(result).why)}" if wording.has_evidence(result) else ""
+    paragraphs = [f"**{mark} {title}**{why}"]
     for label, lines in summary.sections(result).items():
         paragraphs += [f"**{label}**", evidence(lines)]
     if result.files_changed:

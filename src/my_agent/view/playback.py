@@ -52,10 +52,9 @@ class Playback:
 
     def pause(self) -> float:
         """Seconds until the next event, at normal speed."""
+        pair = self.events[self.position - 1 : self.position + 1]
         try:
-            last, following = (
-                datetime.fromisoformat(event.time) for event in self.events[self.position - 1 : self.position + 1]
-            )
+            last, following = (datetime.fromisoformat(event.time) for event in pair)
         except ValueError:  # There is no such pair, or a time was damaged.
             return SHORTEST_PAUSE
         return max(SHORTEST_PAUSE, min(following.timestamp() - last.timestamp(), LONGEST_PAUSE))

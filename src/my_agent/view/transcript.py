@@ -1,6 +1,7 @@
 """Folds events into transcript items, for every front end, live or replayed."""
 
 from collections.abc import Callable, Iterable
+from typing import Self
 
 from my_agent.i18n import display, tr
 from my_agent.models import events as ev
@@ -18,6 +19,7 @@ from my_agent.view.text import one_line
 
 LIVE_OUTPUT_CHARACTERS = 8000
 
+Earlier = Callable[[str], Iterable[ev.Event]]
 Stream = tuple[str | None, str | None]
 """The step and the parent call that a reply belongs to. Several can stream at once."""
 
@@ -25,7 +27,7 @@ Stream = tuple[str | None, str | None]
 class Transcript:
     """The items that updates add up to. `earlier` gives the stored events of a run that resumes unseen."""
 
-    def __init__(self, earlier: Callable[[str], Iterable[ev.Event]] = lambda run_id: ()) -> None:
+    def __init__(self, earlier: Earlier = lambda run_id: ()) -> None:
         self.items: list[it.Item] = []
         self.run = RunState()
         """The latest run, as far as it is shown."""
@@ -53,6 +55,15 @@ class Transcript:
         self._replies: dict[Stream, it.Reply] = {}
         self._drafts: dict[Stream, list[it.CallDraft]] = {}
         self._wave: dict[str, it.Item] = {}
+
+    @classmethod
+    def of(cls, events: Iterable[ev.Event], earlier: Earlier = lambda run_id: ()) -> Self:
+        """The transcript of stored events, in which nothing runs any more."""
+        transcript = cls(earlier)
+        for event in events:
+            transcript.apply(event)
+        transcript.settle()
+        return transcript
 
     @property
     def last_answer(self) -> str | None:
@@ -85,15 +96,10 @@ class Transcript:
             self._change(thought, streaming=False)
         for reply in self._replies.values():
             self._change(reply, streaming=False, standing="interrupted")
-        cut: list[it.Item | None] = [
-            *self._thoughts.values(),
-            *self._replies.values(),
-            *self._calls.values(),
-            self._check,
-        ]
-        cut.append(self._evidence.running)
+        works = [work for work in (*self._calls.values(), self._check) if work]
+        cut = [*self._thoughts.values(), *self._replies.values(), *works, self._evidence.running]
         self._evidence.settle()
-        for work in filter(None, (*self._calls.values(), self._check)):
+        for work in works:
             self._change(work, status="over")
         if self._candidate and self._candidate.standing:
             self._change(self._candidate, standing="unconfirmed")

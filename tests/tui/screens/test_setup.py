@@ -1,6 +1,6 @@
 import stat
 
-from my_agent.tui.main import WANTS_DEMO
+from my_agent.tui.app import WANTS_DEMO
 from tests.support.model import Reply
 from tests.support.tui import open_chat
 

@@ -22,9 +22,8 @@ SUBAGENT_ITEMS = 3
 def call_card(call: Call, children: Sequence[RenderableType], unfolded: bool) -> RenderableType:
     """The card of a tool call. `children` are the drawings of a subagent's latest items."""
     mark, style, remark = wording.call_status(call)
-    title = Text.assemble(
-        (one_line(wording.call_name(call)), "bold"), " ", (one_line(call.subject or _gist(call)), "muted")
-    )
+    subject = call.subject or next(iter(_arguments(call).values()), "")
+    title = Text.assemble((one_line(wording.call_name(call)), "bold"), " ", (one_line(subject), "muted"))
     facts = [Text(remark, style)] if remark else []
     if call.seconds >= 0.1:
         facts.append(Text(duration(call.seconds), "muted"))
@@ -36,9 +35,8 @@ def call_card(call: Call, children: Sequence[RenderableType], unfolded: bool) ->
 def draft_card(draft: CallDraft) -> RenderableType:
     """The card of a call that is still being written: its path, and its last lines."""
     try:
-        values = {
-            k: v for k, v in from_json(draft.text, allow_partial="trailing-strings").items() if isinstance(v, str)
-        }
+        written = from_json(draft.text, allow_partial="trailing-strings")
+        values = {name: value for name, value in written.items() if isinstance(value, str)}
     except (ValueError, AttributeError):
         values = {}
     title = Text.assemble((one_line(draft.name), "bold"), " ", (one_line(values.pop("path", "")), "muted"))
@@ -88,7 +86,3 @@ def _arguments(call: Call) -> dict[str, str]:
         return {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in values.items()}
     except (ValueError, AttributeError, RecursionError):  # Models write what is not a JSON object, too.
         return {tr("arguments"): call.arguments} if call.arguments else {}
-
-
-def _gist(call: Call) -> str:
-    return next(iter(_arguments(call).values()), "")

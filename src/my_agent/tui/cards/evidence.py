@@ -42,13 +42,9 @@ def comparing_card(item: Comparing, unfolded: bool) -> RenderableType | None:
         return None
     title = Text.assemble((tr("compare"), "violet.bold"), " ", one_line(item.command))
     if item.status == "running":
-        head = Group(
-            Headline(title, Text(tr("running"), "accent")), ruled(Text(wording.extra_run(item.runs[-1]), "accent"))
-        )
-        output = (
-            [ruled(excerpt(item.output, "muted", lines=2, unfolded=False, tail=True))] if item.output.strip() else []
-        )
-        return marked("●", "accent", Group(head, *output))
+        now = ruled(Text(wording.extra_run(item.runs[-1]), "accent"))
+        tail = [ruled(excerpt(item.output, "muted", lines=2, unfolded=False, tail=True))] if item.output.strip() else []
+        return marked("●", "accent", Group(Headline(title, Text(tr("running"), "accent")), now, *tail))
     lines = summary.comparison_lines(item.comparison, _most(unfolded)) if item.comparison else []
     if not (lines or item.runs):
         return None
@@ -61,16 +57,8 @@ def comparing_card(item: Comparing, unfolded: bool) -> RenderableType | None:
 def finding_card(item: Found, unfolded: bool) -> RenderableType:
     line = summary.finding_line(item.finding, item.cited, _most(unfolded), ruled=item.finding.accepted)
     if item.gone:
-        line = summary.Line(
-            "!",
-            "warn",
-            line.words,
-            line.name,
-            tr("no longer applies"),
-            line.detail if unfolded else "",
-            line.old,
-            line.new,
-        )
+        detail = line.detail if unfolded else ""
+        line = line._replace(mark="!", tone="warn", remark=tr("no longer applies"), detail=detail)
     return evidence_line(line, unfolded)
 
 

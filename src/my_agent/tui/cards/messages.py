@@ -41,7 +41,7 @@ def thought_card(thought: Thought, unfolded: bool) -> RenderableType:
         return marked("▾", "muted", Group(title, ruled(safe(text, "thought"))))
     # While it streams, the latest sentence shows that something is happening.
     gist = thought.text.rstrip()[-400:].rpartition("\n")[2] if thought.streaming else thought.text
-    return marked("▸", "muted", Spread(Text.assemble(title, " ", (one_line(gist), "thought")), Text()))
+    return marked("▸", "muted", Spread(Text.assemble(title, " ", (one_line(gist), "thought"))))
 
 
 def compaction_card(item: Compaction, unfolded: bool) -> RenderableType:
@@ -65,4 +65,4 @@ def note_card(note: Note) -> RenderableType:
 
 
 def gist_card(reply: Reply) -> RenderableType:
-    return Spread(Text(one_line(reply.text)), Text())
+    return Spread(Text(one_line(reply.text)))

@@ -1,7 +1,7 @@
-"""Layout helpers for cards. All text is `Text`: a `str` would meet Rich's markup parser."""
+"""Layout helpers for cards and widgets. All text is `Text`: a `str` would meet Rich's markup parser."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rich import box
 from rich.console import Console, ConsoleOptions, Group, RenderableType
@@ -10,7 +10,6 @@ from rich.segment import Segment
 from rich.text import Text
 
 from my_agent.i18n import tr
-from my_agent.tui.words import spread
 from my_agent.view.text import printable
 
 MAX_UNFOLDED_LINES, MAX_UNFOLDED_CHARACTERS = 2000, 200_000
@@ -27,20 +26,20 @@ class Hanging:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
         narrower = options.update(width=max(2, options.max_width - self.mark.cell_len), height=None)
-        mark, rest = (list(text.render(console)) for text in (Text.assemble(self.mark), self._below()))
+        below = self.rest or " " * self.mark.cell_len
+        mark, rest = (list(Text.assemble(text).render(console)) for text in (self.mark, below))
         for number, line in enumerate(console.render_lines(self.body, narrower, pad=False)):
             yield from rest if number else mark
             yield from line
             yield Segment.line()
 
-    def _below(self) -> Text:
-        return Text.assemble(self.rest or " " * self.mark.cell_len)
-
 
 @dataclass(frozen=True)
 class Spread:
+    """One line with a part at each end."""
+
     left: Text
-    right: Text
+    right: Text = field(default_factory=Text)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         yield spread(self.left, self.right, options.max_width)
@@ -83,9 +82,8 @@ def boxed(title: Text, style: str, *rows: RenderableType, foot: Text | None = No
 
 
 def more(lines: int, unfolded: bool) -> Text:
-    return Text(
-        tr("… {n} more lines", n=lines) if unfolded else tr("… {n} more lines (Ctrl+O unfolds)", n=lines), "muted"
-    )
+    words = tr("… {n} more lines", n=lines) if unfolded else tr("… {n} more lines (Ctrl+O unfolds)", n=lines)
+    return Text(words, "muted")
 
 
 def excerpt(text: str, style: str, *, lines: int, unfolded: bool, tail: bool = False) -> RenderableType:
@@ -105,3 +103,15 @@ def excerpt(text: str, style: str, *, lines: int, unfolded: bool, tail: bool = F
         return body
     hidden = more(len(rows) - room, unfolded)
     return Group(hidden, body) if tail else Group(body, hidden)
+
+
+def key_hints(*hints: tuple[str, str]) -> Text:
+    return Text("  ").join(Text.assemble((key, "text.bold"), " ", (action, "muted")) for key, action in hints)
+
+
+def spread(left: Text, right: Text, width: int, fill: Text | None = None) -> Text:
+    """One line with a part at each end. The left one gives way."""
+    left = left.copy()
+    left.truncate(max(1, width - right.cell_len - 1), overflow="ellipsis")
+    gap = max(0, width - left.cell_len - right.cell_len)
+    return Text.assemble(left, (fill.plain * gap, fill.style) if fill else " " * gap, right, no_wrap=True)

@@ -59,7 +59,7 @@ def ruling_card(ruling: Ruling) -> RenderableType | None:
     if ruled.by == "model":
         return marked(mark, style, head)
     # A rule's reason is what the cards above already show.
-    return marked(mark, style, Text(words, style) if ruled.decision == "continue" else Spread(head, Text()))
+    return marked(mark, style, Text(words, style) if ruled.decision == "continue" else Spread(head))
 
 
 def _terms(step: Step) -> Iterator[tuple[str, Text]]:

@@ -15,11 +15,10 @@ from my_agent.commands.outcome import Changes, CommandOutcome
 from my_agent.i18n import tr
 from my_agent.models.evidence import FileDiff
 from my_agent.tui.cards.diff import DiffLine, coloured, diff_lines, line_counts
-from my_agent.tui.cards.parts import Spread, excerpt, marked
+from my_agent.tui.cards.parts import Spread, excerpt, key_hints, marked
 from my_agent.tui.screens.picker import Dialog
 from my_agent.tui.widgets.menu import Menu
-from my_agent.tui.widgets.pager import Pager
-from my_agent.tui.words import key_hints
+from my_agent.tui.widgets.pager import Pager, PagerScreen
 from my_agent.view import wording
 from my_agent.view.diffs import count_lines
 from my_agent.view.text import one_line, spelled_out
@@ -51,16 +50,12 @@ class DiffPager(Pager):
         return self._drawn[key]
 
 
-class ChangesScreen(Dialog[None]):
+class ChangesScreen(Dialog[None], PagerScreen):
+    pager: DiffPager
     BINDINGS: ClassVar = [
         Binding("right,tab", "file(1)", priority=True),
         Binding("left,shift+tab", "file(-1)", priority=True),
-        Binding("up", "scroll(-1)"),
-        Binding("down", "scroll(1)"),
-        Binding("pageup", "page(-1)", priority=True),
-        Binding("pagedown,space", "page(1)", priority=True),
-        Binding("home", "edge(False)", priority=True),
-        Binding("end", "edge(True)", priority=True),
+        Binding("space", "page(1)", priority=True),
         Binding("u", "undo(False)"),
         Binding("U", "undo(True)"),
         Binding("y", "confirm"),
@@ -74,7 +69,7 @@ class ChangesScreen(Dialog[None]):
         self._changes, self._undo = changes, undo
         self._counts = [count_lines(file.text) for file in changes.files]
         self._asked: tuple[str | None] | None = None
-        self._menu, self._pager = Menu(1), DiffPager()
+        self._menu, self.pager = Menu(1), DiffPager()
         self._title, self._foot = Static(id="file"), Static(id="keys")
 
     @property
@@ -83,7 +78,7 @@ class ChangesScreen(Dialog[None]):
 
     def compose(self) -> ComposeResult:
         yield self._title
-        yield Horizontal(self._menu, self._pager)
+        yield Horizontal(self._menu, self.pager)
         yield self._foot
 
     def on_mount(self) -> None:
@@ -95,23 +90,14 @@ class ChangesScreen(Dialog[None]):
         self._list_files()
 
     def on_menu_clicked(self) -> None:
-        self._pager.open(self._file)
+        self.pager.open(self._file)
         self._show()
 
     def action_file(self, by: int) -> None:
         if by:
             self._menu.move(by)
-            self._pager.open(self._file)
+            self.pager.open(self._file)
         self._show()
-
-    def action_scroll(self, lines: int) -> None:
-        self._pager.scroll_lines(lines)
-
-    def action_page(self, pages: int) -> None:
-        self._pager.scroll_pages(pages)
-
-    def action_edge(self, end: bool) -> None:
-        self._pager.show(None if end else (0, 0))
 
     def action_undo(self, every: bool) -> None:
         if not self._changes.undoable:
@@ -157,4 +143,4 @@ class ChangesScreen(Dialog[None]):
         self._title.update(Group(Spread(name, place), *(marked("!", "warn", Text(kind, "warn")) for kind in kinds)))
         undo = [("u", tr("undo this file")), ("U", tr("undo all"))] if self._changes.undoable else []
         keys = key_hints(("←→", tr("file")), ("↑↓", tr("scroll")), *undo, ("Esc", tr("close")))
-        self._foot.update(Group(*([message] if message else []), Spread(keys, Text())))
+        self._foot.update(Group(*([message] if message else []), Spread(keys)))

@@ -1,8 +1,8 @@
 """The main screen and its keys. It is painted, and takes input, before the runtime has been imported."""
 
 import asyncio
+import importlib
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -19,6 +19,7 @@ from my_agent.app.session_choice import SessionChoice
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
+from my_agent.tui.app import WANTS_DEMO, WANTS_SET_UP, AgentApp
 from my_agent.tui.widgets.completions import Completions
 from my_agent.tui.widgets.composer import Composer
 from my_agent.tui.widgets.dividers import HintRule, StatusRule
@@ -45,7 +46,6 @@ class Actions(Protocol):
 
     @property
     def busy(self) -> bool: ...
-    def draw(self) -> None: ...
     def interrupt(self) -> bool: ...
     def carry_out(self, name: str) -> None: ...
     def toggle_folds(self) -> None: ...
@@ -90,10 +90,9 @@ class ChatScreen(Screen[None]):
         Binding("end", "edge(True)", priority=True),
     ]
 
-    def __init__(self, launch: Launch, connect: Callable[["ChatScreen"], Awaitable[None]]) -> None:
+    def __init__(self, launch: Launch) -> None:
         super().__init__()
         self.launch = launch
-        self._connect = connect
         self.presenter: Actions | None = None
         self.sent: asyncio.Queue[Composer.Sent] = asyncio.Queue()
         """Lines wait here until the runtime is ready for them."""
@@ -127,10 +126,6 @@ class ChatScreen(Screen[None]):
         if self._serving:
             self._serving.cancel()
             await asyncio.wait([self._serving])
-
-    def draw(self) -> None:
-        if self.presenter:
-            self.presenter.draw()
 
     def on_composer_sent(self, sent: Composer.Sent) -> None:
         self.sent.put_nowait(sent)
@@ -190,8 +185,21 @@ class ChatScreen(Screen[None]):
         self.run_worker(asyncio.shield(self._serving))  # A worker reports a crash, but is not waited for at the end.
 
     async def _serve(self) -> None:
+        """Start the presenter. It imports the runtime, which is slow, so that is done in a thread."""
         try:
-            await self._connect(self)
+            presenter = await asyncio.to_thread(importlib.import_module, "my_agent.tui.presenter")
+            await presenter.serve(self)
         except UsageError as error:
             self.failure = error
             self.app.exit(2)
+
+
+def run_chat(launch: Launch) -> int:
+    """Run the chat. Returns the exit code, `WANTS_DEMO` or `WANTS_SET_UP`."""
+    chat = ChatScreen(launch)
+    code = asyncio.run(AgentApp(launch.settings.config.ui, chat).run_in_terminal())
+    if chat.failure:
+        raise chat.failure
+    if chat.farewell and code not in (WANTS_DEMO, WANTS_SET_UP):
+        print(chat.farewell)
+    return code

@@ -12,8 +12,8 @@ from textual.widgets import Input, Static
 
 from my_agent.commands.outcome import Choices, Option
 from my_agent.i18n import tr
+from my_agent.tui.cards.parts import key_hints
 from my_agent.tui.widgets.menu import Menu
-from my_agent.tui.words import key_hints
 from my_agent.view.text import one_line, printable
 
 ROWS_AROUND = 8

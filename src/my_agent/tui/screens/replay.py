@@ -7,17 +7,16 @@ from rich.console import Group
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.screen import Screen
 from textual.timer import Timer
 from textual.widgets import Static
 
 from my_agent.i18n import tr
 from my_agent.models.events import Event
-from my_agent.tui.cards.parts import Spread
+from my_agent.tui.cards.parts import Spread, key_hints
 from my_agent.tui.widgets.dividers import StatusRule
-from my_agent.tui.widgets.run_view import RunView
+from my_agent.tui.widgets.pager import PagerScreen
 from my_agent.tui.widgets.status_bar import Facts, StatusBar
-from my_agent.tui.words import key_hints
+from my_agent.tui.widgets.transcript import RunView
 from my_agent.view.playback import Landmark, Playback
 from my_agent.view.text import one_line
 from my_agent.view.wording import state_name
@@ -46,10 +45,10 @@ class ReplayBar(Static):
             ("q", tr("close")),
         )
         name = Text.assemble((tr("Replay"), "accent.bold"), f" {one_line(playback.transcript.run.run_id)} · {status}")
-        self.update(Group(Spread(name, progress), Spread(keys, Text())), layout=not self.size)
+        self.update(Group(Spread(name, progress), Spread(keys)), layout=not self.size)
 
 
-class ReplayScreen(Screen[None]):
+class ReplayScreen(PagerScreen):
     BINDINGS: ClassVar = [
         Binding("space", "toggle_play"),
         Binding("right", "step(1)"),
@@ -60,14 +59,8 @@ class ReplayScreen(Screen[None]):
         Binding("f", "jump('failure')"),
         Binding("v", "jump('verdict')"),
         Binding("e", "finish"),
-        Binding("up", "scroll(-1)"),
-        Binding("down", "scroll(1)"),
-        Binding("pageup", "page(-1)", priority=True),
-        Binding("pagedown", "page(1)", priority=True),
-        Binding("home", "edge(False)", priority=True),
-        Binding("end", "edge(True)", priority=True),
         Binding("ctrl+o", "fold"),
-        Binding("q,escape,ctrl+c", "close", priority=True),
+        Binding("q,escape,ctrl+c", "dismiss", priority=True),
     ]
 
     def __init__(self, events: Sequence[Event]) -> None:
@@ -76,6 +69,7 @@ class ReplayScreen(Screen[None]):
         self._speed = SPEEDS.index(1)
         self._next: Timer | None = None
         self._run_view = RunView(self.playback.transcript)
+        self.pager = self._run_view.view
 
     def compose(self) -> ComposeResult:
         yield self._run_view
@@ -105,7 +99,7 @@ class ReplayScreen(Screen[None]):
     def action_jump(self, landmark: Landmark) -> None:
         if self.playback.jump(landmark):
             self._pause()
-            self._run_view.view.show(None)
+            self.pager.show(None)
         else:
             self.notify(tr("This run has none."), markup=False, timeout=2)
 
@@ -113,20 +107,8 @@ class ReplayScreen(Screen[None]):
         self.playback.seek(len(self.playback.events))
         self._pause()
 
-    def action_scroll(self, lines: int) -> None:
-        self._run_view.view.scroll_lines(lines)
-
-    def action_page(self, pages: int) -> None:
-        self._run_view.view.scroll_pages(pages)
-
-    def action_edge(self, end: bool) -> None:
-        self._run_view.view.show(None if end else (0, 0))
-
     def action_fold(self) -> None:
         self._run_view.view.toggle_folds()
-
-    def action_close(self) -> None:
-        self.dismiss()
 
     def _advance(self) -> None:
         self.playback.step(1)

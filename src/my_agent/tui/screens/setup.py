@@ -14,8 +14,8 @@ from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.providers.profiles import Profile
+from my_agent.tui.cards.parts import key_hints
 from my_agent.tui.screens.picker import Dialog, Picker
-from my_agent.tui.words import key_hints
 from my_agent.view.text import one_line
 
 
@@ -49,12 +49,8 @@ class KeyForm(Dialog[Settings]):
         self._key = Input(password=True, placeholder=" " + (tr("Paste it here") if profile.hosts else tr("optional")))
         self._model = Input(profile.default_model)
         self._address = Input(profile.base_url)
-        self._progress = Static(
-            Text(
-                tr("The key is saved in {file}, which only you can read.", file=one_line(str(settings.env_file))),
-                "muted",
-            )
-        )
+        saved = tr("The key is saved in {file}, which only you can read.", file=one_line(str(settings.env_file)))
+        self._progress = Static(Text(saved, "muted"))
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
@@ -75,13 +71,8 @@ class KeyForm(Dialog[Settings]):
 
     async def _try(self) -> None:
         key, model, address = (field.value.strip() for field in (self._key, self._model, self._address))
-        choice = (
-            self._settings,
-            self._profile.name,
-            key,
-            model,
-            None if address == self._profile.base_url else address,
-        )
+        base_url = None if address == self._profile.base_url else address
+        choice = (self._settings, self._profile.name, key, model, base_url)
         self._progress.update(Text(tr("Trying {model}…", model=one_line(model)), "accent"))
         try:
             await onboarding.try_choice(*choice)

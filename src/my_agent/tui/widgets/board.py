@@ -13,8 +13,7 @@ from my_agent.models.results import RunResult
 from my_agent.models.states import State
 from my_agent.tui.cards.diff import line_counts
 from my_agent.tui.cards.evidence import evidence_lines
-from my_agent.tui.cards.parts import Spread, marked
-from my_agent.tui.words import key_hints
+from my_agent.tui.cards.parts import Spread, key_hints, marked
 from my_agent.view import summary, wording
 from my_agent.view.items import Judgement
 from my_agent.view.result import result_of

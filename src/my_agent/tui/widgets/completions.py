@@ -96,10 +96,8 @@ class Completions(Menu):
 
     def _offer_files(self) -> None:
         paths = best_matches(self.typed[1:], self._files or [])
-        self._show(
-            [f'@"{path}"' if re.search(r"\s", path) else f"@{path}" for path in paths],
-            [Text(one_line(p)) for p in paths],
-        )
+        words = [f'@"{path}"' if re.search(r"\s", path) else f"@{path}" for path in paths]
+        self._show(words, [Text(one_line(path)) for path in paths])
 
     def _show(self, words: list[str], rows: list[Text]) -> None:
         self._words = words

@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from my_agent.models.messages import Thinking
-from my_agent.tui.words import spread
+from my_agent.tui.cards.parts import spread
 from my_agent.view.text import duration
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

@@ -2,12 +2,15 @@
 
 from abc import abstractmethod
 from itertools import zip_longest
+from typing import ClassVar
 
 from rich.console import RenderableType
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
+from textual.binding import Binding
 from textual.geometry import Offset, Region
+from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -156,3 +159,26 @@ class Pager(Widget):
             block -= 1
             line += len(self.block_lines(block))
         return block, max(line, 0)
+
+
+class PagerScreen(Screen[None]):
+    """A screen whose keys scroll its pager."""
+
+    pager: Pager
+    BINDINGS: ClassVar = [
+        Binding("up", "scroll(-1)"),
+        Binding("down", "scroll(1)"),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+        Binding("home", "edge(False)", priority=True),
+        Binding("end", "edge(True)", priority=True),
+    ]
+
+    def action_scroll(self, lines: int) -> None:
+        self.pager.scroll_lines(lines)
+
+    def action_page(self, pages: int) -> None:
+        self.pager.scroll_pages(pages)
+
+    def action_edge(self, end: bool) -> None:
+        self.pager.show(None if end else (0, 0))

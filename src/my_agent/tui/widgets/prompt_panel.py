@@ -64,11 +64,8 @@ class PromptPanel(Widget):
     def __init__(self, title: str, blocks: Sequence[RenderableType], notes: dict[str, str]) -> None:
         """`notes` say what some of the keys would allow."""
         super().__init__()
-        self._notes = [
-            Text.assemble((key, "text.bold"), (f": {one_line(n, NOTE_CHARACTERS)}", "muted"))
-            for key, n in notes.items()
-            if n
-        ]
+        short = {key: one_line(note, NOTE_CHARACTERS) for key, note in notes.items() if note}
+        self._notes = [Text.assemble((key, "text.bold"), (f": {note}", "muted")) for key, note in short.items()]
         self.border_title = Text(title)
         cut = (Text(f"\n{key}: {spelled_out(n)}", "muted") for key, n in notes.items() if len(n) > NOTE_CHARACTERS)
         self.excerpt = Excerpt([*blocks, *cut], len(self._notes))

@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from my_agent.i18n import tr
 from my_agent.models.messages import Usage
-from my_agent.tui.words import spread
+from my_agent.tui.cards.parts import spread
 from my_agent.view.text import count, dollars, one_line
 
 CROWDED_CONTEXT = 0.8

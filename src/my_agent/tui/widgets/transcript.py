@@ -1,20 +1,25 @@
-"""The transcript widget."""
+"""The transcript widget, and the view that holds it with the evidence board, for the chat and for a replay."""
 
 from functools import partial
 
 from rich.console import RenderableType
 from rich.text import Text
+from textual.app import ComposeResult
 from textual.cache import LRUCache
 from textual.strip import Strip
+from textual.widget import Widget
 
 from my_agent.i18n import tr
 from my_agent.tui.cards.dispatch import card_of, sits_close
 from my_agent.tui.cards.markdown import GrowingProse
 from my_agent.tui.cards.parts import Hanging
+from my_agent.tui.widgets.board import Board
 from my_agent.tui.widgets.pager import Pager, Place
 from my_agent.view.items import Item, Reply
+from my_agent.view.transcript import Transcript
 
 KEPT_DRAWINGS = 300
+WIDE_COLUMNS = 120
 _BLANK = Strip([])
 
 
@@ -85,3 +90,32 @@ class TranscriptView(Pager):
 
     def _draw_card(self, card: RenderableType, margin: int = 1) -> list[Strip]:
         return self.draw(Hanging(Text(" " * margin), card), self._width - 1)
+
+
+class RunView(Widget):
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__()
+        self.transcript = transcript
+        self.cramped = False
+        """A prompt is open, and needs the rows below the transcript."""
+        self.view = TranscriptView()
+        self.board = Board()
+
+    def compose(self) -> ComposeResult:
+        yield self.view
+        yield self.board
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        wide = self.size.width >= WIDE_COLUMNS
+        self.set_class(wide, "wide")
+        self.board.show(self.transcript, wide=wide, cramped=self.cramped)
+        self.view.show_items(self.transcript.items)
+
+    def repaint(self) -> None:
+        """Draw everything afresh, for a new theme or language."""
+        self.board.forget_drawing()
+        self.view.forget_drawings()
+        self.redraw()

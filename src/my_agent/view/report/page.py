@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cache
 from itertools import pairwise
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -49,10 +48,7 @@ class _File:
 
 def render_report(events: Sequence[Event], diffs: Sequence[FileDiff]) -> str:
     """A run's page. Nothing is redacted here: pass stored events, and redacted diffs."""
-    transcript = Transcript()
-    for event in events:
-        transcript.apply(event)
-    transcript.settle()
+    transcript = Transcript.of(events)
     run = transcript.run
     page = _environment().get_template("report.html")
     return page.render(
@@ -86,7 +82,6 @@ def _excerpt(output: str) -> str:
     return f"{output[: MAX_EXCERPT // 2]}\n{gap}\n{output[-MAX_EXCERPT // 2 :]}"
 
 
-@cache
 def _environment() -> Environment:
     # With no HTML, images or links, a model's Markdown can neither load anything nor disguise an address.
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
