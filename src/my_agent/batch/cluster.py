@@ -10,7 +10,7 @@ import time
 import warnings
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from distributed import Client, Event, get_worker
@@ -37,21 +37,15 @@ _SENT = {
 }
 
 
-@dataclass(frozen=True)
-class _Terms:
-    config: dict[str, Any]
-    mode: Mode
-    plan: PlanMode
-    user: str
-
-
 class ClusterPool:
     def __init__(self, settings: Settings, budget: Budget, jobs: int | None, address: str) -> None:
         config, redact = settings.config, Redactor(secrets_in(settings.variables))
         for url in filter(None, (choice.base_url for choice in (config, *config.roles.values()))):
             if redact(url) != url:
                 raise UsageError("base_url holds a credential, which would be sent to the cluster. Use api_key.")
-        self._terms = _Terms(config.model_dump(include=_SENT), settings.mode, settings.plan, settings.user)
+        self._remote = partial(
+            _RemoteJob, config.model_dump(include=_SENT), settings.mode, settings.plan, settings.user
+        )
         self._budget = budget
         self._jobs = jobs
         self._threads, self._counted = 0, -float("inf")
@@ -86,7 +80,7 @@ class ClusterPool:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # With no shared disk, there is no other way.
             # With no arguments, which Dask would search for keys and print in its logs.
-            future: Future[Report] = self._executor.submit(_RemoteJob(self._terms, job, self._name))
+            future: Future[Report] = self._executor.submit(self._remote(job, self._name))
         return future
 
     def close(self) -> None:
@@ -112,14 +106,17 @@ class ClusterPool:
 class _RemoteJob:
     """A job that runs on a Dask worker, and is the task's `BatchLink` there."""
 
-    terms: _Terms
+    config: dict[str, Any]
+    mode: Mode
+    plan: PlanMode
+    user: str
     job: Job
     batch: str
 
     def __call__(self) -> Report:
-        own, terms = load_settings(), self.terms
-        config = Config.model_validate(own.config.model_dump() | terms.config)
-        return run_job(replace(own, config=config, mode=terms.mode, plan=terms.plan, user=terms.user), self.job, self)
+        own = load_settings()
+        config = Config.model_validate(own.config.model_dump() | self.config)
+        return run_job(replace(own, config=config, mode=self.mode, plan=self.plan, user=self.user), self.job, self)
 
     def spend(self, dollars: float) -> None:
         get_worker().log_event(self.batch, dollars)

@@ -19,7 +19,7 @@ from my_agent.batch.workers.workdirs import guards_for
 from my_agent.config.model_pool import ModelPool
 from my_agent.extensions.discovery import Extensions
 from my_agent.git.repository import find_repository
-from my_agent.i18n import msg, tr
+from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason, State
@@ -83,7 +83,7 @@ def run_batch(
             with batch.catching_signals(), display.live(results.rows.values()), contextlib.closing(pool):
                 batch.run(pool)
             batch.collect()
-        summary = Summary.of([task.id for task in file.tasks], results.rows, budget.spent)
+        summary = Summary([task.id for task in file.tasks], results.rows, budget.spent)
         write_page(results.folder, file.path.name, summary)
     display.conclude(summary, out, capped=not budget.may_spend())
     if summary.completed == summary.total:
@@ -171,7 +171,7 @@ class _Batch:
             return pool.submit(job)
         except (UsageError, OSError) as error:
             failed: Future[Report] = Future()
-            failed.set_exception(UsageError(str(error)))
+            failed.set_result(Report.failed(Reason.SETUP_FAILED, str(error)))
             return failed
 
 
@@ -179,7 +179,7 @@ def _report_of(future: Future[Report]) -> Report:
     try:
         return future.result()
     except CancelledError:
-        return Report.failed(Reason.CANCELLED, msg("Cancelled."), State.CANCELLED)
+        return Report.cancelled()
     except UsageError as error:
         return Report.failed(Reason.SETUP_FAILED, str(error))
     except Exception as error:

@@ -25,44 +25,19 @@ class Rate:
         return f"{self.count / self.of:.0%}" if self.of else "–"
 
 
-@dataclass(frozen=True)
 class Summary:
-    rows: Sequence[Row]
-    """In the order of the task file."""
-    not_run: Sequence[str]
-    cost: float | None
-
-    @classmethod
-    def of(cls, ids: Sequence[str], rows: Mapping[str, Row], spent: float) -> "Summary":
-        priced = spent or any(row.cost is not None for row in rows.values())
-        return cls(
-            [rows[id] for id in ids if id in rows], [id for id in ids if id not in rows], spent if priced else None
-        )
-
-    @property
-    def total(self) -> int:
-        return len(self.rows) + len(self.not_run)
-
-    @property
-    def completed(self) -> int:
-        return self.count(State.COMPLETED)
-
-    @property
-    def left(self) -> int:
+    def __init__(self, ids: Sequence[str], rows: Mapping[str, Row], spent: float) -> None:
+        self.rows = [rows[id] for id in ids if id in rows]
+        self.not_run = [id for id in ids if id not in rows]
+        self.total = len(ids)
+        self.completed = self.count(State.COMPLETED)
+        self.cost = spent if spent or any(row.cost is not None for row in self.rows) else None
+        self.left = len(self.not_run) + sum(not row.finished for row in self.rows)
         """The tasks that another start would run."""
-        return len(self.not_run) + sum(not row.finished for row in self.rows)
-
-    @property
-    def solved(self) -> Rate:
-        """The share solved, of the tasks whose hidden checks ran."""
-        graded = [row.solved for row in self.rows if row.solved is not None]
-        return Rate(sum(graded), len(graded))
-
-    @property
-    def false_successes(self) -> Rate:
-        """The share not solved, of the graded tasks that ended COMPLETED."""
-        claimed = [row for row in self.rows if row.solved is not None and row.state == State.COMPLETED]
-        return Rate(sum(row.false_success for row in claimed), len(claimed))
+        graded = [row for row in self.rows if row.solved is not None]
+        self.solved = Rate(sum(row.solved is True for row in graded), len(graded))
+        claimed = [row for row in graded if row.state == State.COMPLETED]
+        self.false_successes = Rate(sum(row.false_success for row in claimed), len(claimed))
 
     def count(self, state: State) -> int:
         return sum(row.state == state for row in self.rows)

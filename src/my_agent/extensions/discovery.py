@@ -226,8 +226,8 @@ class Extensions:
                 commands[skill.name] = command
         for plugin in plugins:
             for file in plugin.commands:
-                template = Template(file)
-                run = partial(_expand, template, plugin.root)
+                template = Template(file, for_claude=True, plugin_root=plugin.root)
+                run = partial(_expand, template)
                 commands[f"{plugin.name}:{file.stem}"] = ExtraCommand(template.description(), run, sends=True)
         return commands
 
@@ -251,9 +251,5 @@ def _prompt_command(server: Server, prompt: RemotePrompt) -> ExtraCommand:
     return ExtraCommand(description, run, sends=True)
 
 
-async def _expand(template: Template, plugin_root: Path, arguments: str) -> str:
-    text = template.expand(arguments, from_plugin=True).replace("${CLAUDE_PLUGIN_ROOT}", str(plugin_root))
-    if re.search(r"(?<!\S)!`[^`\n]+`", text):
-        # Claude Code would run these itself. Left to the model, they pass the same permissions as any command.
-        text += "\n\nEach !`command` above stands for that command's output: run it first."
-    return text
+async def _expand(template: Template, arguments: str) -> str:
+    return template.expand(arguments)

@@ -27,7 +27,8 @@ _PACKAGE = str(Path(__file__).parents[1])
 def load_extensions(places: Iterable[Path], warn: Warn) -> Iterator[Extension]:
     """Load each extension. One that fails adds nothing, not even what it added before failing."""
     files = dict.fromkeys(file.resolve() for place in places for file in _files(place))
-    sources = _entry_points()
+    installed = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name)
+    sources: list[tuple[str, Callable[[], Any]]] = [(point.name, point.load) for point in installed]
     sources += [(str(file), partial(_import, file)) for file in files]
     for name, load in sources:
         try:
@@ -67,10 +68,6 @@ def _import(file: Path) -> ModuleType:
     # Compiled afresh: cached bytecode would litter the user's folder, and miss an edit made within the second.
     exec(compile(file.read_bytes(), file, "exec"), vars(module))
     return module
-
-
-def _entry_points() -> list[tuple[str, Callable[[], Any]]]:
-    return [(point.name, point.load) for point in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda p: p.name)]
 
 
 def _cause(error: BaseException) -> str:

@@ -196,8 +196,7 @@ async def connect(
     """Open a session; enter and leave it in one task. `on_end` is called if the server closes the connection."""
     failures: list[Exception] = []
     for transport in config.transports:
-        link = Link(config, transport, log, login.auth if login else None)
-        link.on_change = on_change
+        link = Link(config, transport, log, login.auth if login else None, on_change)
         client = Client(
             link.streams(),
             client_info=types.Implementation(name="my-agent", version=VERSION),

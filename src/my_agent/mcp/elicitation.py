@@ -4,6 +4,8 @@ import math
 import re
 from typing import Any
 
+from jsonschema import Draft202012Validator
+
 from my_agent.i18n import tr
 from my_agent.mcp.host import open_browser
 from my_agent.models.tools import FormReply
@@ -97,8 +99,6 @@ def _choices(field: dict[str, Any]) -> list[tuple[Any, str]]:
 
 def _entry(name: str, field: dict[str, Any], required: bool, text: str) -> dict[str, Any]:
     """What a typed answer adds to the form. Raises `ValueError` with the reason if it does not fit."""
-    from jsonschema import Draft202012Validator
-
     if not text:
         if field.get("default") is None and required:
             raise ValueError(tr("this field is required"))

@@ -1,7 +1,7 @@
-"""All of a session's MCP servers."""
+"""All of a session's MCP servers, and the tools that they offer."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -12,13 +12,12 @@ from my_agent.i18n import tr
 from my_agent.mcp.config import Declaration
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import assign_names
-from my_agent.mcp.resources import ListResourcesTool, ReadResourceTool
 from my_agent.mcp.schema import RemoteTool, check_names
 from my_agent.mcp.server import Server
 from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.messages import ToolSpec
-from my_agent.models.tools import Intent, ToolResult
-from my_agent.tools.base import Arguments, CallContext, Tool
+from my_agent.models.tools import Intent, ToolResult, Traits
+from my_agent.tools.base import A, Arguments, CallContext, Tool
 from my_agent.tools.function import one_line
 
 WAIT_SECONDS = 15
@@ -59,6 +58,50 @@ class McpTool(Tool[AnyArguments]):
         return await self._server.call(self._remote.name, args.model_extra or {}, context.progress)
 
 
+class ListArguments(Arguments):
+    server: str
+
+
+class ReadArguments(ListArguments):
+    uri: str
+
+
+class _ResourceTool(Tool[A]):
+    effect = "network"  # Unlike a tool call, the protocol defines these as reads.
+    traits = Traits(kind="fetch")
+
+    def __init__(self, servers: Sequence[Server]) -> None:
+        self._servers = {server.name: server for server in servers}
+        self.description = f"{self.description} Servers: {', '.join(self._servers)}."
+
+    async def intent(self, args: A) -> Intent:
+        return Intent(self.name, self.effect, subject=" ".join(args.model_dump().values()))
+
+    def _server(self, name: str) -> Server:
+        if name not in self._servers:
+            raise ToolError(f"No MCP server {name!r} has resources. These do: {', '.join(self._servers)}.")
+        return self._servers[name]
+
+
+class ListResourcesTool(_ResourceTool[ListArguments]):
+    name = "list_mcp_resources"
+    description = "List an MCP server's resources and URI templates."
+    arguments = ListArguments
+
+    async def run(self, args: ListArguments, context: CallContext) -> ToolResult:
+        lines = await self._server(args.server).request(lambda session: session.list_resources())
+        return ToolResult(text="\n".join(lines) or "It has no resources.")
+
+
+class ReadResourceTool(_ResourceTool[ReadArguments]):
+    name = "read_mcp_resource"
+    description = "Read an MCP server's resource."
+    arguments = ReadArguments
+
+    async def run(self, args: ReadArguments, context: CallContext) -> ToolResult:
+        return await self._server(args.server).request(lambda session: session.read_resource(args.uri))
+
+
 class Servers:
     def __init__(self, declarations: Mapping[str, Declaration], host: Host) -> None:
         self._warn = host.warn
@@ -87,7 +130,7 @@ class Servers:
     async def wait(self) -> None:
         """Wait for all servers to connect or fail, and name the late ones."""
         self.start()
-        await _wait(self)
+        await self._settled()
         for server in self:
             await server.renew_login()
             if server.state == "connecting":
@@ -125,14 +168,13 @@ class Servers:
         self.start()
         for server in chosen:
             server.start()
-        await _wait(self)
+        await self._settled()
 
     async def aclose(self) -> None:
         await asyncio.gather(*(server.stop() for server in self))
 
-
-async def _wait(servers: Iterable[Server]) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(WAIT_SECONDS):
-            for server in servers:
-                await server.settled()
+    async def _settled(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(WAIT_SECONDS):
+                for server in self:
+                    await server.settled()

@@ -4,6 +4,7 @@ import os
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 from typing import Any, TextIO
 
 import anyio
@@ -49,19 +50,19 @@ class Routes(httpx2.AsyncBaseTransport):
             await transport.aclose()
 
 
+@dataclass(repr=False)
 class Link:
     """One try on one transport."""
 
-    def __init__(self, config: ServerConfig, transport: Transport, log: TextIO, auth: httpx2.Auth | None) -> None:
-        self.on_end: Callable[[], None] | None = None
-        self.on_change: Callable[[], None] = lambda: None
-        """Called when the server announces a changed list, before any later message is passed on."""
-        self.refusal = ""
-        """The last HTTP status, if it was an error; the SDK leaves it out of its own."""
-        self._config = config
-        self._transport = transport
-        self._log = log
-        self._auth = auth
+    config: ServerConfig
+    transport: Transport
+    log: TextIO
+    auth: httpx2.Auth | None
+    on_change: Callable[[], None]
+    """Called when the server announces a changed list, before any later message is passed on."""
+    on_end: Callable[[], None] | None = None
+    refusal: str = ""
+    """The last HTTP status, if it was an error; the SDK leaves it out of its own."""
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
@@ -87,14 +88,14 @@ class Link:
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[Any]:
-        config = self._config
+        config = self.config
         async with AsyncExitStack() as stack:
-            if self._transport == "stdio":
+            if self.transport == "stdio":
                 env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
                 env |= {"PATH": hook_path(config.workspace), **config.env}
                 program = StdioServerParameters(command=config.command, args=list(config.args), env=env, cwd=config.cwd)
-                transport = stdio_client(program, errlog=self._log)
-            elif self._transport == "sse":
+                transport = stdio_client(program, errlog=self.log)
+            elif self.transport == "sse":
                 transport = sse_client(config.url, httpx_client_factory=self._http, max_sse_event_size=MAX_EVENT_BYTES)
             else:
                 http = await stack.enter_async_context(self._http())
@@ -106,8 +107,8 @@ class Link:
             self.refusal = refusal_in(response) if response.is_error else ""
 
         return httpx2.AsyncClient(
-            headers=self._config.headers,
-            auth=self._auth,
+            headers=self.config.headers,
+            auth=self.auth,
             # An event stream may be silent for hours, and calls have a deadline of their own.
             timeout=httpx2.Timeout(30, read=None),
             transport=Routes(),

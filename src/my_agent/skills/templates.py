@@ -19,6 +19,7 @@ class Template(NamedTuple):
     path: Path
     for_claude: bool = False
     """It is one of Claude Code's commands."""
+    plugin_root: Path | None = None
 
     def description(self) -> str:
         try:
@@ -27,14 +28,16 @@ class Template(NamedTuple):
             return str(error)
         return document.text("description") or document.body.partition("\n")[0][:80]
 
-    def expand(self, args: str, from_plugin: bool = False) -> str:
+    def expand(self, args: str) -> str:
         """The template's text with its arguments. Those that it has no place for go at the end.
 
         Claude Code once counted from `$1` and now counts from `$0`, so a command of its that uses `$0` gets that.
         """
         body = read_document(self.path).body
-        zero = (from_plugin or self.for_claude) and any(match["digit"] == "0" for match in PLACEHOLDER.finditer(body))
+        zero = self.for_claude and any(match["digit"] == "0" for match in PLACEHOLDER.finditer(body))
         text, filled = _fill(body, args, first_digit=0 if zero else 1)
+        if self.plugin_root:
+            text = text.replace("${CLAUDE_PLUGIN_ROOT}", str(self.plugin_root))
         if self.for_claude and re.search(r"(?<!\S)!`[^`\n]+`", body):
             # Claude Code would run these itself. Left to the model, they pass the same permissions as any command.
             text += "\n\nEach !`command` above stands for that command's output: run it first."

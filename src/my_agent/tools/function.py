@@ -32,7 +32,8 @@ class FunctionTool(Tool[Arguments]):
         if effect not in effects:
             raise UsageError(f"Tool {self.name}: the effect must be one of {', '.join(effects)}.")
         self.effect = effect
-        self.description = inspect.getdoc(_unwrapped(function)) or self.name.replace("_", " ")
+        documented = function.func if isinstance(function, partial) else function
+        self.description = inspect.getdoc(documented) or self.name.replace("_", " ")
         self._function = function
         try:
             self.arguments = _arguments_of(function)
@@ -92,10 +93,6 @@ async def _in_thread(work: Callable[[], Any]) -> Any:
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return await asyncio.wrap_future(future)
-
-
-def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
-    return function.func if isinstance(function, partial) else function
 
 
 def _arguments_of(function: Callable[..., Any]) -> type[Arguments]:

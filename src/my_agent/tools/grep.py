@@ -8,16 +8,14 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
+
+import regex
 
 from my_agent.models.errors import ToolError
 from my_agent.models.tools import ToolResult, Traits
 from my_agent.tools.base import Arguments
 from my_agent.tools.read_base import SKIPPED_NOTE, ReadingTool, page
 from my_agent.workspace.files import Target, read_bytes
-
-if TYPE_CHECKING:
-    from regex import Pattern
 
 MAX_LINES = 500
 MAX_CONTEXT = 50
@@ -81,9 +79,7 @@ class GrepTool(ReadingTool[GrepArguments]):
                     yield from _show(name, document.text, hits, context)
 
 
-def _compile(source: str, notes: list[str]) -> "Pattern[str]":
-    import regex
-
+def _compile(source: str, notes: list[str]) -> regex.Pattern[str]:
     if not 0 < len(source) <= MAX_PATTERN_CHARS:
         raise ToolError(f"The pattern must have 1 to {MAX_PATTERN_CHARS} characters.")
     # The library unrolls counted repeats as it compiles, where no timeout applies. Those of groups may multiply.
@@ -98,7 +94,7 @@ def _compile(source: str, notes: list[str]) -> "Pattern[str]":
         return regex.compile(regex.escape(source))
 
 
-def _hits(pattern: "Pattern[str]", text: str) -> Iterator[tuple[int, int]]:
+def _hits(pattern: regex.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
     """The index of each matching line, and the column of its first match."""
     deadline = time.monotonic() + FILE_SECONDS + SECONDS_PER_CHAR * len(text)
     spans_lines = "\n" in pattern.pattern or "\\n" in pattern.pattern

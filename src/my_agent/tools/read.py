@@ -5,8 +5,6 @@ import re
 import textwrap
 from threading import Event
 
-from pydantic import field_validator
-
 from my_agent.models.errors import ToolError
 from my_agent.models.messages import Image
 from my_agent.models.tools import ToolResult
@@ -35,13 +33,6 @@ class ReadArguments(Arguments):
     offset: int | None = None
     limit: int | None = None
 
-    @field_validator("limit")
-    @classmethod
-    def _not_negative(cls, limit: int | None) -> int | None:
-        if limit is not None and limit < 0:
-            raise ValueError("must not be negative")
-        return limit
-
 
 class ReadTool(ReadingTool[ReadArguments]):
     name = "read"
@@ -51,6 +42,8 @@ class ReadTool(ReadingTool[ReadArguments]):
     """The fingerprint and the text of the last PDF or Word file, which is slow to get again for each page."""
 
     def _read(self, args: ReadArguments, target: Target, cancelled: Event) -> ToolResult:
+        if args.limit and args.limit < 0:
+            raise ToolError("limit must not be negative.")
         data = self._files.load(target)
         for media_type, signature in _IMAGE_SIGNATURES.items():
             if re.match(signature, data, re.DOTALL):

@@ -5,17 +5,14 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from threading import Event
-from typing import TypeVar
 
 from my_agent.models.errors import ToolError
 from my_agent.models.messages import clean
 from my_agent.models.tools import Detail, Effect, Intent, ToolResult, Traits
-from my_agent.tools.base import Arguments, CallContext, Tool
+from my_agent.tools.base import A, CallContext, Tool
 from my_agent.workspace.files import Files, Target
 from my_agent.workspace.patterns import selector
 from my_agent.workspace.walk import as_folder, walk
-
-A = TypeVar("A", bound=Arguments)
 
 PAGE_BYTES = 49_000
 SKIPPED_NOTE = "Ignored files and dependency folders are skipped unless given as path."

@@ -15,15 +15,12 @@ class Registry:
     ) -> None:
         """`added` gives those that can change during a run. A later tool replaces an earlier one of the same name."""
         self._fixed, self._disabled, self._added = list(tools), disabled, added
-        self._taken: Sequence[Tool[Any]] | None = None
         self.refresh()
 
     def refresh(self) -> None:
-        if (added := self._added()) is not self._taken:
-            self._taken = added
-            self._tools = {tool.name: tool for tool in (*self._fixed, *added) if tool.name not in self._disabled}
-            for tool in self:
-                tool.peers = list(self)
+        self._tools = {tool.name: tool for tool in (*self._fixed, *self._added()) if tool.name not in self._disabled}
+        for tool in self:
+            tool.peers = list(self)
 
     def get(self, name: str) -> Tool[Any] | None:
         return self._tools.get(name)

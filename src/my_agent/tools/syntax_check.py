@@ -9,6 +9,9 @@ import warnings
 from collections.abc import Callable
 from pathlib import PurePath
 
+import json5
+import yaml
+
 MAX_CHARS = 1_000_000
 MAX_COMMENTED_CHARS = 50_000  # The parser that takes comments is slow.
 _TAKES_COMMENTS = re.compile(r"\.jsonc$|[jt]sconfig[^/]*$|(^|/)\.(vscode|devcontainer|eslintrc)|deno\.json$")
@@ -46,15 +49,11 @@ def _python(text: str) -> None:
 
 
 def _commented_json(text: str) -> None:
-    import json5
-
     if len(text) <= MAX_COMMENTED_CHARS:
         json5.loads(text)
 
 
 def _yaml(text: str) -> None:
-    import yaml
-
     try:
         for _ in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
             pass

@@ -4,19 +4,16 @@ import asyncio
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from my_agent.models.errors import ToolError
 from my_agent.models.messages import clean
 from my_agent.models.tools import Detail, Effect, Intent, ToolResult, Traits
-from my_agent.tools.base import Arguments, CallContext, Tool
+from my_agent.tools.base import A, CallContext, Tool
 from my_agent.tools.notebooks import Notebook
 from my_agent.tools.syntax_check import syntax_note
 from my_agent.workspace.diff import unified_diff
 from my_agent.workspace.document import Document
 from my_agent.workspace.files import MAX_FILE_BYTES, Files, Target, fingerprint
-
-A = TypeVar("A", bound=Arguments)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +87,9 @@ def _side_run(run: Run, attempts: Sequence[Attempt], emit: Callable[[e.Update], 
 def _adopt(run: Run, attempt: Attempt) -> None:
     """Log an attempt's events one for one, since a compaction names messages by their run and number."""
     old_id, new_id = attempt.result.run_id.encode(), run.state.run_id.encode()
-    for event in takewhile(lambda event: not _is_ending(event.data), attempt.events[1:]):
+    for event in attempt.events[1:]:
+        if isinstance(event.data, e.StateChanged) and event.data.to not in ACTIVE:
+            break
         data = (decode(encode(event).replace(old_id, new_id)) or event).data
         if isinstance(data, e.SnapshotTaken):
             data = e.Warned(text=msg("Files in the copy changed outside any call."))
@@ -117,9 +118,8 @@ async def _apply(run: Run, winner: Attempt, patch_file: Path) -> None:
     applied = state.segments
     try:
         if clashes := await _write(run, winner):
-            problem = msg(
-                "These files changed meanwhile, or cannot be written: {paths}.", paths=", ".join(clashes[:20])
-            )
+            paths = ", ".join(clashes[:20])
+            problem = msg("These files changed meanwhile, or cannot be written: {paths}.", paths=paths)
             raise Halt(Reason.NOT_APPLIED, joined(" ", (problem, _keep_patch(winner, patch_file))))
         applied = list(applied)  # What changes while the checks run may be the user's, and is never put back.
         results = await run_checks(run, [*held, *state.user_checks])
@@ -169,10 +169,6 @@ def _keep_patch(winner: Attempt, patch_file: Path) -> str:
     return msg(
         "Nothing was applied. The patch of attempt {number} is kept in {path}", number=winner.number, path=patch_file
     )
-
-
-def _is_ending(data: e.Payload) -> bool:
-    return isinstance(data, e.StateChanged) and data.to not in ACTIVE
 
 
 def _none_passed(best: Attempt, count: int, run_id: str) -> Halt:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from my_agent.agent import prompt_sections
 from my_agent.agent.halt import Halt
+from my_agent.agent.prompt_sections import bullets, what_was_asked
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_object, parse
@@ -78,7 +78,7 @@ async def choose(run: Run, candidates: Sequence[Attempt]) -> tuple[Attempt, str]
 
     texts = {f"attempt_{number}": _evidence(by_number[number]) for number in sorted(by_number)}
     try:
-        choice = await ask_object(run, JUDGE, prompt("chooser"), texts | prompt_sections.what_was_asked(run), read)
+        choice = await ask_object(run, JUDGE, prompt("chooser"), texts | what_was_asked(run), read)
     except Halt as halt:
         return candidates[0], msg("it has the best evidence. {why}", why=halt)
     return by_number[choice.winner], joined(" ", (msg("the judge chose it."), choice.reason.strip()))
@@ -87,10 +87,8 @@ async def choose(run: Run, candidates: Sequence[Attempt]) -> tuple[Attempt, str]
 def _evidence(attempt: Attempt) -> str:
     result = attempt.result
     parts = {
-        "Checks": prompt_sections.bullets(
-            f"{check.command}: {'passed' if check.passed else 'FAILED'}" for check in result.checks
-        ),
-        "Findings": prompt_sections.bullets(f"{finding.path or ''} {finding.detail}" for finding in result.findings),
+        "Checks": bullets(f"{check.command}: {'passed' if check.passed else 'FAILED'}" for check in result.checks),
+        "Findings": bullets(f"{finding.path or ''} {finding.detail}" for finding in result.findings),
         "Answer": clip(result.answer or "", 3000),
         "Diff": clip(attempt.diff, MAX_DIFF_BYTES) or "No file changed.",
     }

@@ -8,10 +8,11 @@ from typing import Protocol
 
 from my_agent.app.runtime import RunContext
 from my_agent.copies.task import Source
+from my_agent.i18n import msg
 from my_agent.models.base import Frozen
 from my_agent.models.evidence import FileChange, FileDiff
 from my_agent.models.results import RunResult
-from my_agent.models.states import State
+from my_agent.models.states import Reason, State
 from my_agent.ports import Warn
 
 
@@ -56,6 +57,10 @@ class Report:
     @classmethod
     def failed(cls, reason: str, message: str, state: State = State.FAILED) -> "Report":
         return cls(RunResult(run_id="", session_id="", state=state, reason=reason, message=message), finished=False)
+
+    @classmethod
+    def cancelled(cls) -> "Report":
+        return cls.failed(Reason.CANCELLED, msg("Cancelled."), State.CANCELLED)
 
 
 class BatchLink(Protocol):

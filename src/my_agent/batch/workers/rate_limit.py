@@ -3,19 +3,16 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from my_agent.agent.halt import Halt
 from my_agent.config.model_pool import ModelPool
 from my_agent.i18n import msg, tr
-from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import ModelReply, ModelRequest, Role
-from my_agent.models.settings import Settings
 from my_agent.models.states import Reason
 from my_agent.ports import Model, OnDelta, Warn
-from my_agent.store.redaction import Redactor
 
 PATIENCE_SECONDS = 600
 """A provider that has refused every call for this long is out of service."""
@@ -32,20 +29,12 @@ class Limits:
     refused_since: float | None = None
 
 
-class RateLimitedPool(ModelPool):
-    def __init__(
-        self,
-        settings: Settings,
-        providers: Mapping[str, Callable[[Endpoint], Model]],
-        redactor: Redactor,
-        limits: Limits,
-    ) -> None:
-        super().__init__(settings, providers, redactor)
-        self._limits = limits
-        self._delay = settings.config.requests.retry_delay
+def pool_under(limits: Limits, delay: float) -> type[ModelPool]:
+    class Pool(ModelPool):
+        def get(self, role: Role, name: str | None = None) -> Model:
+            return _RateLimitedModel(super().get(role, name), limits, delay)
 
-    def get(self, role: Role, name: str | None = None) -> Model:
-        return _RateLimitedModel(super().get(role, name), self._limits, self._delay)
+    return Pool
 
 
 class _RateLimitedModel:

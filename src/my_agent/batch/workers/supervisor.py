@@ -16,7 +16,7 @@ from my_agent.batch.workers.protocol import BatchLink, Job, Report
 from my_agent.batch.workers.workdirs import WorkDir, new_workdir
 from my_agent.i18n import msg
 from my_agent.models.settings import Settings
-from my_agent.models.states import Reason, State
+from my_agent.models.states import Reason
 from my_agent.state.reducer import fold
 from my_agent.store.codec import decode
 from my_agent.view.result import result_of
@@ -78,7 +78,7 @@ def supervise(settings: Settings, job: Job, workdir: WorkDir, link: BatchLink) -
         except (EOFError, ConnectionError):
             report = Report.failed(Reason.CRASHED, msg("The process that ran it died; it may have run out of memory."))
     if not link.is_wanted() and report.result.reason == Reason.CRASHED:
-        report = Report.failed(Reason.CANCELLED, msg("Cancelled."), State.CANCELLED)
+        report = Report.cancelled()
     log = workdir.log()
     if log and not report.result.run_id:  # The run could not speak for itself, so its log says how far it came.
         so_far = result_of(fold(filter(None, map(decode, log.split(b"\n")))))

@@ -6,7 +6,6 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from my_agent.copies.task import Source, make_copy
@@ -22,23 +21,14 @@ MAX_ARCHIVE_BYTES = 500_000_000
 _YOUNG_SECONDS = 60
 
 
-@dataclass(frozen=True)
 class WorkDir:
     """The folder of one run: its copy of the workspace, and its own records."""
 
-    folder: Path
-
-    @property
-    def work(self) -> Path:
-        return self.folder / "work"
-
-    @property
-    def records(self) -> Path:
-        return self.folder / "records"
-
-    @property
-    def snapshots(self) -> Path:
-        return self.folder / "snapshots"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.work = folder / "work"
+        self.records = folder / "records"
+        self.snapshots = folder / "snapshots"
 
     def log(self) -> bytes:
         return b"".join(path.read_bytes() for path in self.records.glob("run_*.jsonl"))

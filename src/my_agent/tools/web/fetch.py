@@ -6,8 +6,8 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
-from typing import TYPE_CHECKING
 
+import httpx2
 from pydantic import NonNegativeInt
 
 from my_agent.models.config import Web
@@ -16,9 +16,6 @@ from my_agent.models.messages import clean
 from my_agent.models.tools import Effect, ToolResult, Traits
 from my_agent.tools.base import Arguments, CallContext, Tool
 from my_agent.tools.web.http import MAX_BODY_BYTES, client_for, fetching, read_body
-
-if TYPE_CHECKING:
-    import httpx2
 
 MAX_REDIRECTS = 10
 PAGE_BYTES = 40_000
@@ -52,8 +49,6 @@ class WebFetchTool(Tool[WebFetchArguments]):
         self._listening = listening
 
     async def run(self, args: WebFetchArguments, context: CallContext) -> ToolResult:
-        import httpx2
-
         address = args.url.strip()
         async with fetching(address):
             url = httpx2.URL(address if re.match(r"[a-zA-Z][\w+.-]*:(?!\d)", address) else f"https://{address}")
@@ -81,9 +76,7 @@ class WebFetchTool(Tool[WebFetchArguments]):
             lines.append(f"[Only the first {MAX_BODY_BYTES:,} bytes were downloaded.]")
         return ToolResult(text="\n".join(lines))
 
-    async def _get(self, url: "httpx2.URL", local: bool) -> "tuple[httpx2.Response, bytes, bool]":
-        import httpx2
-
+    async def _get(self, url: httpx2.URL, local: bool) -> tuple[httpx2.Response, bytes, bool]:
         if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) <= 65535:
             raise ToolError(f"{url} is not an http or https address.")
         if self._config.allow_private:
@@ -101,10 +94,8 @@ class WebFetchTool(Tool[WebFetchArguments]):
         return await _download(url, url.copy_with(host=last))
 
 
-async def _download(url: "httpx2.URL", destination: "httpx2.URL") -> "tuple[httpx2.Response, bytes, bool]":
+async def _download(url: httpx2.URL, destination: httpx2.URL) -> tuple[httpx2.Response, bytes, bool]:
     """Connect to `destination`, but ask for, and check the certificate of, the host in `url`."""
-    import httpx2
-
     async with (
         client_for(url) as client,
         client.stream(
@@ -122,11 +113,11 @@ async def _download(url: "httpx2.URL", destination: "httpx2.URL") -> "tuple[http
         return response, *await read_body(response)
 
 
-def _media_type(response: "httpx2.Response") -> str:
+def _media_type(response: httpx2.Response) -> str:
     return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
-def _as_text(response: "httpx2.Response", body: bytes, cut: bool, url: str) -> str:
+def _as_text(response: httpx2.Response, body: bytes, cut: bool, url: str) -> str:
     from bs4 import ParserRejectedMarkup, UnicodeDammit
 
     from my_agent.tools.web.html_text import to_markdown

@@ -4,15 +4,13 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+import httpx2
 from pydantic import BaseModel, ValidationError
 
 from my_agent.models.errors import ToolError, explain
 from my_agent.providers.addresses import proxy_for
-
-if TYPE_CHECKING:
-    import httpx2
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -24,8 +22,6 @@ USER_AGENT = "Mozilla/5.0 (compatible; my-agent)"
 @asynccontextmanager
 async def fetching(url: str) -> AsyncIterator[None]:
     """One deadline for all that is done inside, so that a server cannot hold a call by dripping bytes."""
-    import httpx2
-
     try:
         async with asyncio.timeout(SECONDS):
             yield
@@ -35,14 +31,12 @@ async def fetching(url: str) -> AsyncIterator[None]:
         raise ToolError(f"Cannot fetch {url}: {error or type(error).__name__}") from None
 
 
-def client_for(url: "httpx2.URL") -> "httpx2.AsyncClient":
-    import httpx2
-
+def client_for(url: httpx2.URL) -> httpx2.AsyncClient:
     transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(str(url)))
     return httpx2.AsyncClient(transport=transport, timeout=None, headers={"User-Agent": USER_AGENT})
 
 
-async def read_body(response: "httpx2.Response") -> tuple[bytes, bool]:
+async def read_body(response: httpx2.Response) -> tuple[bytes, bool]:
     """The start of the body, unpacked, and whether there was more."""
     body = bytearray()
     async for chunk in response.aiter_bytes():
@@ -52,16 +46,8 @@ async def read_body(response: "httpx2.Response") -> tuple[bytes, bool]:
     return bytes(body), False
 
 
-class ServiceError(ToolError):
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-async def ask_service(service: str, address: str, params: dict[str, Any], reply: type[M]) -> M:
+async def ask_service(service: str, address: str, params: dict[str, Any], reply: type[M], if_forbidden: str = "") -> M:
     """Call a JSON service. The user chose its address, so it may be a private one."""
-    import httpx2
-
     async with fetching(service):
         url = httpx2.URL(address).copy_merge_params(params)
         async with client_for(url) as client, client.stream("GET", url, follow_redirects=True) as response:
@@ -74,8 +60,8 @@ async def ask_service(service: str, address: str, params: dict[str, Any], reply:
         data = None
     if not response.is_success:
         reason = data.get("reason") if isinstance(data, dict) else None
-        status = response.status_code
-        raise ServiceError(f"HTTP {status} from {service}: {str(reason or response.reason_phrase)[:300]}.", status)
+        problem = f"HTTP {response.status_code} from {service}: {str(reason or response.reason_phrase)[:300]}."
+        raise ToolError(f"{problem} {if_forbidden}".rstrip() if response.status_code == 403 else problem)
     try:
         return reply.model_validate(data)
     except ValidationError as error:

@@ -8,7 +8,7 @@ from my_agent.models.errors import ToolError
 from my_agent.models.messages import clean
 from my_agent.models.tools import Effect, ToolResult, Traits
 from my_agent.tools.base import Arguments, CallContext, Tool
-from my_agent.tools.web.http import ServiceError, ask_service, fetching
+from my_agent.tools.web.http import ask_service, fetching
 
 MAX_RESULTS = 8
 MAX_QUERY_CHARS = 1000
@@ -59,12 +59,8 @@ class WebSearchTool(Tool[WebSearchArguments]):
 async def _ask_searxng(address: str, query: str) -> list[_Hit]:
     base, mark, params = address.partition("?")
     endpoint = f"{base.rstrip('/').removesuffix('/search')}/search{mark}{params}"
-    try:
-        reply = await ask_service("the search service", endpoint, {"q": query, "format": "json"}, _SearxngReply)
-    except ServiceError as error:
-        if error.status == 403:
-            raise ToolError(f"{error} SearXNG needs json among search.formats in its settings.yml.") from None
-        raise
+    advice = "SearXNG needs json among search.formats in its settings.yml."
+    reply = await ask_service("the search service", endpoint, {"q": query, "format": "json"}, _SearxngReply, advice)
     if not reply.results and reply.unresponsive_engines:
         failures = "; ".join(": ".join(engine) for engine in reply.unresponsive_engines)
         raise ToolError(f"No results, and some engines failed: {_one_line(failures)}.")
