@@ -240,13 +240,7 @@ class Runtime:
         return run
 
     async def resume_run(
-        self,
-        state: RunState,
-        *,
-        conversation: Conversation,
-        briefing: str,
-        answer: UserSpoke | None = None,
-        mode: Mode | None = None,
+        self, state: RunState, conversation: Conversation, briefing: str, answer: UserSpoke | None, mode: Mode | None
     ) -> Driver:
         if not state.kind.may_revise:
             raise UsageError(msg("Run {run} only verified a change. Run `my-agent verify` again.", run=state.run_id))

@@ -154,9 +154,8 @@ class CommandContext:
                 outcome = replace(outcome, result=(await self.submit(text)).result)
             except UsageError as error:
                 queue.appendleft(text)
-                return self._with_queue_note(
-                    replace(outcome, text=f"{outcome.text}\n{display(error)}".strip(), error=True)
-                )
+                outcome = replace(outcome, text=f"{outcome.text}\n{display(error)}".strip(), error=True)
+                break
             if outcome.result and not outcome.result.run_id:
                 queue.appendleft(text)
         return self._with_queue_note(outcome)

@@ -36,7 +36,7 @@ async def follow_up(app: CommandContext, args: str) -> CommandOutcome:
     elif args and not app.session.running:
         return await app.request(await app.expand(args))
     elif args:
-        app.session.follow_up(await app.expand(args))
+        queue.append(await app.expand(args))
     lines = [f"{number}. {one_line(text)}" for number, text in enumerate(queue, 1)]
     return CommandOutcome("\n".join([tr("Queued:"), *lines]) if lines else tr("Nothing is queued."))
 

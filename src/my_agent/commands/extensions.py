@@ -35,9 +35,8 @@ async def hooks(app: CommandContext, args: str) -> CommandOutcome:
             source.record(verb == "on")
     elif args:
         raise UsageError(tr("Usage: {usage}", usage="/hooks [on|off [SOURCE]]"))
-    return CommandOutcome(
-        "\n".join(map(_source, sources)) or tr("No trusted project or plugin brings Claude Code hooks.")
-    )
+    listed = "\n".join(map(_source, sources))
+    return CommandOutcome(listed or tr("No trusted project or plugin brings Claude Code hooks."))
 
 
 async def _log_in(app: CommandContext, name: str) -> CommandOutcome:

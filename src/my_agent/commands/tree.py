@@ -71,9 +71,8 @@ async def diff(app: CommandContext, args: str) -> CommandOutcome:
     if state is None or not (files := await app.runtime.diffs(state)):
         return CommandOutcome(tr("No run has changes to show."))
     if app.front_end != "tui":
-        return CommandOutcome(
-            fenced(spelled_out("".join(file.text for file in files).replace("\r\n", "\n")), "diff"), markdown=True
-        )
+        patch = "".join(file.text for file in files).replace("\r\n", "\n")
+        return CommandOutcome(fenced(spelled_out(patch), "diff"), markdown=True)
     return CommandOutcome(changes=await _changes(app, state, files))
 
 

@@ -7,8 +7,7 @@ import asyncio
 import re
 import signal
 import sys
-from collections.abc import Callable, Coroutine, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
@@ -67,7 +66,10 @@ class Chat:
             self._print(self._updates.drain())
             if self._lines.typed:
                 write(sys.stdout, "> ")
-            await _first_of(self._lines.peek, self._leaving.wait)
+            waits = [asyncio.create_task(wait) for wait in (self._lines.peek(), self._leaving.wait())]
+            _, pending = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            for task in pending:
+                task.cancel()
             if self._leaving.is_set() or (line := await self._lines.take()) is None:
                 return
             self._interrupted = False
@@ -148,13 +150,6 @@ class Chat:
     async def _print_updates(self) -> None:
         async for update in self._updates:
             self._print([update])
-
-
-async def _first_of(*waits: Callable[[], Coroutine[Any, Any, object]]) -> None:
-    tasks = [asyncio.create_task(wait()) for wait in waits]
-    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in tasks:
-        task.cancel()
 
 
 def _numbered(choices: Choices) -> str:

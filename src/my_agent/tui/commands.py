@@ -1,4 +1,4 @@
-"""The slash commands that only the terminal interface carries out."""
+"""The commands that only the terminal interface carries out."""
 
 import asyncio
 import io
@@ -30,7 +30,7 @@ MAX_PNG_BYTES = 3_000_000
 
 @dataclass
 class InterfaceCommands:
-    """The interface's own slash commands, each a method of the same name."""
+    """The interface's own commands, each a method of the same name. One with nothing to say returns None."""
 
     _screen: ChatScreen
     _controller: Controller
@@ -52,16 +52,14 @@ class InterfaceCommands:
         await asyncio.to_thread(preload)
         return CommandOutcome(tr("{model} answered, and is now your model.", model=self._controller.runtime.model_name))
 
-    async def copy(self, _: str) -> CommandOutcome:
+    async def copy(self, _: str) -> None:
         if (answer := self._run_view.transcript.last_answer) is None:
             raise UsageError(tr("There is no answer to copy yet."))
         self._screen.app.copy_to_clipboard(printable(answer))
-        return CommandOutcome()
 
-    async def editor(self, _: str) -> CommandOutcome:
+    async def editor(self, _: str) -> None:
         composer = self._screen.composer
         composer.recall(await edit(self._screen.app, composer.draft))
-        return CommandOutcome()
 
     async def search(self, words: str) -> CommandOutcome:
         composer = self._screen.composer
@@ -77,6 +75,12 @@ class InterfaceCommands:
             return CommandOutcome(tr("The clipboard holds no image. Paste text with your terminal's own key."))
         self._screen.composer.add_image(path)
         return CommandOutcome()
+
+    async def fold(self, _: str) -> None:
+        self._run_view.view.toggle_folds()
+
+    async def cycle_thinking(self, _: str) -> None:
+        self._controller.cycle_thinking()
 
     async def keys(self, _: str) -> CommandOutcome:
         keys = {

@@ -123,13 +123,6 @@ class Presenter:
     def carry_out(self, name: str) -> None:
         self._tasks.create_task(self._carry_out(name, ""))
 
-    def toggle_folds(self) -> None:
-        self.run_view.view.toggle_folds()
-
-    def cycle_thinking(self) -> None:
-        self.controller.cycle_thinking()
-        self.draw()
-
     def pager(self) -> Pager:
         """What the scroll keys move: an open prompt, unless all of it is in sight."""
         excerpt = self._prompter.panel and self._prompter.panel.excerpt
@@ -159,7 +152,7 @@ class Presenter:
         elif self._demo_over and not text.startswith(("/", "!")):
             self.carry_out("login")
         elif sent.afterwards and self.controller.session.running:
-            self.controller.session.follow_up(text)
+            self.controller.session.follow_ups.append(text)
             self.draw()
         else:
             if text.startswith("!"):
@@ -179,7 +172,7 @@ class Presenter:
 
     async def _carry_out(self, name: str, args: str) -> None:
         try:
-            outcome = await getattr(self._own, name)(args)
+            outcome = await getattr(self._own, name)(args) or CommandOutcome()
         except UsageError as error:
             outcome = CommandOutcome(str(error), error=True)
         await self._show(outcome)

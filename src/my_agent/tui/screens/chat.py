@@ -48,8 +48,6 @@ class Actions(Protocol):
     def busy(self) -> bool: ...
     def interrupt(self) -> bool: ...
     def carry_out(self, name: str) -> None: ...
-    def toggle_folds(self) -> None: ...
-    def cycle_thinking(self) -> None: ...
     def pager(self) -> Pager: ...
 
 
@@ -82,8 +80,8 @@ class ChatScreen(Screen[None]):
         Binding("ctrl+f", "interface('search')", priority=True),
         Binding("ctrl+v", "interface('paste')", priority=True),
         Binding("ctrl+d", "end_of_input", priority=True),
-        Binding("ctrl+o", "fold", priority=True),
-        Binding("shift+tab,ctrl+t", "cycle_thinking", priority=True),
+        Binding("ctrl+o", "interface('fold')", priority=True),
+        Binding("shift+tab,ctrl+t", "interface('cycle_thinking')", priority=True),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
         Binding("home", "edge(False)", priority=True),
@@ -158,14 +156,6 @@ class ChatScreen(Screen[None]):
         else:
             self._quit_asked_at = time.monotonic()
             self.query_one(HintRule).flash(Text(tr("Press it again to quit."), "warn.bold"), QUIT_SECONDS)
-
-    def action_fold(self) -> None:
-        if self.presenter:
-            self.presenter.toggle_folds()
-
-    def action_cycle_thinking(self) -> None:
-        if self.presenter:
-            self.presenter.cycle_thinking()
 
     def action_page(self, pages: int) -> None:
         if self.presenter:

@@ -55,10 +55,9 @@ class Picker(Dialog[str]):
         super().__init__()
         self._choices = choices
         self._search = search
-        # A question may be too long for the border.
-        self._title, self._intro = (
-            (tr("Confirm"), choices.title) if choices.kind == "confirm" else (choices.title, intro)
-        )
+        self._title, self._intro = choices.title, intro
+        if choices.kind == "confirm":  # A question may be too long for the border.
+            self._title, self._intro = tr("Confirm"), choices.title
         self._matches: list[Option] = []
         self._menu = Menu(1)
         self._keys = Static(classes="keys")

@@ -161,9 +161,8 @@ def _in_one_line(transcript: Transcript, result: RunResult) -> RenderableType:
     if files := transcript.files:
         known = [counts for counts in files.values() if counts]
         lines = line_counts(*map(sum, zip(*known, strict=True)), plain=doubt) if len(known) == len(files) else Text()
-        parts.append(
-            Text.assemble((tr("1 file" if len(files) == 1 else "{n} files", n=len(files)), "muted"), " ", lines)
-        )
+        words = tr("1 file" if len(files) == 1 else "{n} files", n=len(files))
+        parts.append(Text.assemble((words, "muted"), " ", lines))
     return Spread(Text(" · ", "muted").join(parts), key_hints(("Ctrl+X", tr("view"))) if files else Text())
 
 
@@ -199,9 +198,8 @@ def _in_full(title: str, entries: tuple[BoardRow, ...], good: str) -> Renderable
 def _compact(title: str, entries: tuple[BoardRow, ...], good: str) -> RenderableType:
     current = next(index for index, entry in enumerate(entries) if not entry.done)
     near = entries[max(0, min(current, len(entries) - COMPACT_ROWS)) :][:COMPACT_ROWS]
-    return Group(
-        Text(), _heading(title, entries, good), *(marked(*_mark(e, good), Spread(_name(e), _remarks(e))) for e in near)
-    )
+    rows = (marked(*_mark(entry, good), Spread(_name(entry), _remarks(entry))) for entry in near)
+    return Group(Text(), _heading(title, entries, good), *rows)
 
 
 def _name(entry: BoardRow) -> Text:

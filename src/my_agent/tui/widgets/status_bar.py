@@ -53,9 +53,8 @@ class StatusBar(Widget):
         branch = f" ({one_line(facts.branch, 30)})" if facts.branch else ""
         if len(shown + branch) > room:  # A path's end says more than its start.
             shown = "…" + shown[-max(8, room - len(branch) - 1) :]
-        return Text.assemble(
-            (shown, "muted"), (branch, "teal"), (facts.title and f" · {one_line(facts.title)}", "muted")
-        )
+        title = f" · {one_line(facts.title)}" if facts.title else ""
+        return Text.assemble((shown, "muted"), (branch, "teal"), (title, "muted"))
 
     def _spending(self) -> Text:
         usage, context = self._facts.usage or Usage(), self._facts.context_used
@@ -63,9 +62,8 @@ class StatusBar(Widget):
         if usage.cost is not None:
             parts.append(Text(dollars(usage.cost)))
         if context is not None:
-            parts.append(
-                Text(tr("context {share:.0%}", share=context), "warn.bold" if context > CROWDED_CONTEXT else "")
-            )
+            style = "warn.bold" if context > CROWDED_CONTEXT else ""
+            parts.append(Text(tr("context {share:.0%}", share=context), style))
         if usage.input_tokens:
             parts.append(Text(tr("cache {share:.0%}", share=usage.cached_tokens / usage.input_tokens)))
         return Text(" · ", "muted").join(parts)
