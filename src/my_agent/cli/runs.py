@@ -10,6 +10,7 @@ from pathlib import Path
 
 from my_agent.cli.options import settings_for_work, settings_from
 from my_agent.cli.start import need_terminal
+from my_agent.headless import output
 from my_agent.i18n import msg, tr
 from my_agent.models.errors import UsageError, os_reason
 from my_agent.models.events import Event, RunStarted
@@ -18,12 +19,11 @@ from my_agent.models.settings import Settings
 from my_agent.state.reducer import fold
 from my_agent.store.events import JsonlEventStore
 from my_agent.store.redaction import Redactor, secrets_in
+from my_agent.view.diffs import split_patch
 from my_agent.view.text import printable
 
 
 def runs(args: Namespace) -> int:
-    from my_agent.headless.output import write
-
     settings = settings_from(args)
     rows = [
         {
@@ -43,7 +43,7 @@ def runs(args: Namespace) -> int:
             f"{row['run_id']}  {row['state'] or 'unfinished':11}  {printable(str(row['request']))}" for row in rows
         ]
         lines = lines or [tr("No runs yet in {workspace}.", workspace=settings.workspace)]
-    write(sys.stdout, "".join(f"{line}\n" for line in lines))
+    output.write(sys.stdout, "".join(f"{line}\n" for line in lines))
     return 0
 
 
@@ -55,8 +55,6 @@ def replay(args: Namespace) -> int:
         from my_agent.tui.screens.replay import ReplayScreen
 
         return asyncio.run(AgentApp(settings.config.ui, ReplayScreen(events)).run_in_terminal())
-    from my_agent.headless import output
-
     output.replay(events, args.output or "text")
     return 0
 
@@ -96,7 +94,6 @@ redo = undo
 def report(args: Namespace) -> int:
     from my_agent.app.runtime import Runtime
     from my_agent.batch.results import diff_beside
-    from my_agent.view.diffs import split_patch
     from my_agent.view.report.page import render_report
 
     settings, events = _stored(args)

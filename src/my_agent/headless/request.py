@@ -9,6 +9,7 @@ from functools import partial
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
+from my_agent.commands.controller import Controller
 from my_agent.headless.output import Output, follow, report
 from my_agent.models.config import Mode
 from my_agent.models.results import RunResult
@@ -43,14 +44,10 @@ def run_request(
     """Run one request. `afresh` starts a new run even where the session has an unfinished one."""
 
     async def work(session: Session) -> RunResult:
-        request = text
         if afresh:
             session.set_aside()
-        if text.startswith("/") or session.saved_model:
-            from my_agent.commands.controller import Controller
-
-            request = await Controller(runtime, session).expand(text)
-        return await session.submit(request, piped)
+        controller = Controller(runtime, session)  # It also goes back to the session's model.
+        return await session.submit(await controller.expand(text) if text.startswith("/") else text, piped)
 
     return asyncio.run(_attend(runtime, lambda: Session.open(runtime, choice), work, output))
 
