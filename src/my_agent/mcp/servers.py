@@ -32,7 +32,6 @@ class AnyArguments(Arguments):
 
 
 class McpTool(Tool[AnyArguments]):
-    arguments = AnyArguments
     effect = "external"  # A server's `readOnlyHint` is its own word, not proof.
 
     def __init__(self, name: str, server: Server, remote: RemoteTool) -> None:
@@ -86,7 +85,6 @@ class _ResourceTool(Tool[A]):
 class ListResourcesTool(_ResourceTool[ListArguments]):
     name = "list_mcp_resources"
     description = "List an MCP server's resources and URI templates."
-    arguments = ListArguments
 
     async def run(self, args: ListArguments, context: CallContext) -> ToolResult:
         lines = await self._server(args.server).request(lambda session: session.list_resources())
@@ -96,7 +94,6 @@ class ListResourcesTool(_ResourceTool[ListArguments]):
 class ReadResourceTool(_ResourceTool[ReadArguments]):
     name = "read_mcp_resource"
     description = "Read an MCP server's resource."
-    arguments = ReadArguments
 
     async def run(self, args: ReadArguments, context: CallContext) -> ToolResult:
         return await self._server(args.server).request(lambda session: session.read_resource(args.uri))

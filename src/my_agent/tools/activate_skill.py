@@ -15,7 +15,6 @@ class SkillArguments(Arguments):
 class ActivateSkillTool(Tool[SkillArguments]):
     name = "activate_skill"
     description = "Load a skill."
-    arguments = SkillArguments
     effect = "read"
     traits = Traits(quiet=True)
 

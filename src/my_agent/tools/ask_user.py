@@ -13,7 +13,6 @@ class AskArguments(Arguments):
 class AskUserTool(Tool[AskArguments]):
     name = "ask_user"
     description = "Ask the user, if blocked or the choice is theirs."
-    arguments = AskArguments
     effect = "session"
     for_subagents = False
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -47,7 +47,6 @@ class Tool(ABC, Generic[A]):
 
     name: str
     description: str
-    arguments: type[A]
     effect: Effect
     traits = Traits()
     for_subagents = True
@@ -56,6 +55,11 @@ class Tool(ABC, Generic[A]):
 
     def is_granted(self, subagent: Subagent) -> bool:
         return self.for_subagents and subagent.grants(self.name, self.effect)
+
+    @cached_property
+    def arguments(self) -> type[A]:
+        """The class that the tool names in its base, as in `Tool[ReadArguments]`."""
+        return cast(type[A], get_args(cast(Any, self).__orig_bases__[0])[0])
 
     @cached_property
     def spec(self) -> ToolSpec:

@@ -32,7 +32,6 @@ class BashArguments(Arguments):
 class BashTool(Tool[BashArguments]):
     name = "bash"
     description = "Run a command in a new shell in the workspace. No stdin. Use background for servers."
-    arguments = BashArguments
     effect = "execute"
     traits = Traits(kind="execute")
 

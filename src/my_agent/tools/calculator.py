@@ -97,7 +97,6 @@ class CalculatorArguments(Arguments):
 class CalculatorTool(Tool[CalculatorArguments]):
     name = "calculator"
     description = "Evaluate arithmetic, sqrt, log etc."
-    arguments = CalculatorArguments
     effect: Effect = "read"
 
     async def run(self, args: CalculatorArguments, context: CallContext) -> ToolResult:

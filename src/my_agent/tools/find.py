@@ -18,7 +18,6 @@ class FindArguments(Arguments):
 class FindTool(ReadingTool[FindArguments]):
     name = "find"
     description = "Find files by glob: src/**/*.{js,ts}"
-    arguments = FindArguments
     traits = Traits(kind="search", quiet=True)
 
     def _read(self, args: FindArguments, target: Target, cancelled: Event) -> ToolResult:

@@ -13,7 +13,6 @@ class FixCheckArguments(Arguments):
 class FixCheckTool(Tool[FixCheckArguments]):
     name = "fix_check"
     description = "Replace a wrong check that is not the user's."
-    arguments = FixCheckArguments
     effect = "session"
     for_subagents = False
 

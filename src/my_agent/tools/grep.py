@@ -41,7 +41,6 @@ class GrepArguments(Arguments):
 class GrepTool(ReadingTool[GrepArguments]):
     name = "grep"
     description = "Search by regex; (?i) ignores case. Skips ignored files."
-    arguments = GrepArguments
     traits = Traits(kind="search", quiet=True)
 
     def _read(self, args: GrepArguments, target: Target, cancelled: Event) -> ToolResult:

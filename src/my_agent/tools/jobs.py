@@ -18,7 +18,6 @@ class JobsArguments(Arguments):
 class JobsTool(Tool[JobsArguments]):
     name = "jobs"
     description = "List, read or stop background jobs."
-    arguments = JobsArguments
     effect = "session"
     traits = Traits(kind="execute")
 

@@ -20,7 +20,6 @@ class LsArguments(Arguments):
 class LsTool(ReadingTool[LsArguments]):
     name = "ls"
     description = "List a folder."
-    arguments = LsArguments
 
     def _read(self, args: LsArguments, target: Target, cancelled: Event) -> ToolResult:
         if os.path.isfile(target.path):

@@ -20,7 +20,6 @@ class MemoryArguments(Arguments):
 class MemoryTool(Tool[MemoryArguments]):
     name = "memory"
     description = "Remember a lasting fact, never a one-off correction. Empty text forgets replaces."
-    arguments = MemoryArguments
     effect = "external"
 
     def __init__(self, memory: Memory) -> None:

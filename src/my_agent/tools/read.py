@@ -37,7 +37,6 @@ class ReadArguments(Arguments):
 class ReadTool(ReadingTool[ReadArguments]):
     name = "read"
     description = "Read text, image, notebook, PDF or docx. offset (from 1) and limit count lines."
-    arguments = ReadArguments
     _extracted = ("", "")
     """The fingerprint and the text of the last PDF or Word file, which is slow to get again for each page."""
 

@@ -15,7 +15,6 @@ class TaskArguments(Arguments):
 
 class TaskTool(Tool[TaskArguments]):
     name = "task"
-    arguments = TaskArguments
     effect = "delegate"
     traits = Traits(kind="think")
     for_subagents = False

@@ -33,7 +33,6 @@ class TodoArguments(Arguments):
 class TodoTool(Tool[TodoArguments]):
     name = "todo"
     description = "Add todos, or update them by id."
-    arguments = TodoArguments
     effect = "session"
     traits = Traits(kind="think", quiet=True)
     for_subagents = False

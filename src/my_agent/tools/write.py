@@ -20,7 +20,6 @@ class WriteArguments(Arguments):
 class WriteTool(WritingTool[WriteArguments]):
     name = "write"
     description = "Create a file, or replace all of it."
-    arguments = WriteArguments
 
     def _plan(self, args: WriteArguments) -> Change:
         target = self._files.resolve_writable(args.path)

@@ -1,10 +1,11 @@
 """Model calls under the batch's cost cap and the provider's rate limit."""
 
 import asyncio
+import contextlib
 import random
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 
 from my_agent.agent.halt import Halt
 from my_agent.config.model_pool import ModelPool
@@ -12,7 +13,7 @@ from my_agent.i18n import msg, tr
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import ModelReply, ModelRequest, Role
 from my_agent.models.states import Reason
-from my_agent.ports import Model, OnDelta, Warn
+from my_agent.ports import Model, OnDelta
 
 PATIENCE_SECONDS = 600
 """A provider that has refused every call for this long is out of service."""
@@ -21,12 +22,23 @@ SHORTEST_WAIT, LONGEST_WAIT = 0.05, 30.0
 
 @dataclass
 class Limits:
-    spend: Callable[[float], None]
-    may_spend: Callable[[], bool]
-    warn: Warn
+    """A task's line to its batch, and the limits that it has met."""
+
+    connection: Connection
     waited: bool = False
     capped: bool = False
     refused_since: float | None = None
+
+    def tell(self, what: str, value: object = None) -> None:
+        with contextlib.suppress(OSError):
+            self.connection.send((what, value))
+
+    def may_spend(self) -> bool:
+        self.tell("may_spend")
+        try:
+            return bool(self.connection.recv())
+        except (EOFError, OSError):
+            return False
 
 
 def pool_under(limits: Limits, delay: float) -> type[ModelPool]:
@@ -60,11 +72,11 @@ class _RateLimitedModel:
                 if time.monotonic() + wait > limits.refused_since + PATIENCE_SECONDS:
                     raise
                 limits.waited, delay = True, min(LONGEST_WAIT, delay * 2)
-                limits.warn(tr("The provider limits the rate of calls, so the work slows down."))
+                limits.tell("warn", tr("The provider limits the rate of calls, so the work slows down."))
                 await asyncio.sleep(wait)
             else:
                 limits.refused_since = None
-                limits.spend(reply.usage.cost or 0)
+                limits.tell("spend", reply.usage.cost or 0)
                 return reply
         limits.capped = True
         raise Halt(Reason.COST_BUDGET, msg("The budget that all the runs share is spent (--max-cost)."))

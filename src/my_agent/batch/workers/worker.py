@@ -1,7 +1,6 @@
 """The worker process, which runs one job. See `supervisor` for the other end of the connection."""
 
 import asyncio
-import contextlib
 import os
 import secrets
 import shlex
@@ -60,7 +59,7 @@ class _Worker:
         self._settings = settings
         self._job = job
         self._workdir = workdir
-        self._limits = Limits(lambda cost: self._tell("spend", cost), self._may_spend, lambda t: self._tell("warn", t))
+        self._limits = Limits(connection)
 
     def run(self) -> Report:
         redact = Redactor(secrets_in(self._settings.variables))
@@ -132,20 +131,20 @@ class _Worker:
     async def _pass_on_notices(self, runtime: Runtime) -> None:
         async for update in runtime.bus.subscribe():
             if isinstance(update, Notice):
-                self._tell("warn", update.text)
+                self._limits.tell("warn", update.text)
 
     async def _work(self, runtime: Runtime) -> Report:
         job = self._job
         await runtime.__aenter__()
         if runtime.settings.mode == "yolo" or not runtime.sandbox.active:
-            self._tell("warn", _exposure(job))
+            self._limits.tell("warn", _exposure(job))
         context = job.context or RunContext(
             Conversation(), runtime.instructions.text(), await attach(job.request, runtime)
         )
         run = await runtime.start_run(job.request, context, secrets.token_hex(6))
-        self._tell("deadline", run.state.started.timeout)
+        self._limits.tell("deadline", run.state.started.timeout)
         await run.drive()
-        self._tell("deadline", None)
+        self._limits.tell("deadline", None)
         result = result_of(run.state, runtime.redactor)
         report = await self._with_changes(Report(result, self._is_finished(result)), runtime, run.state)
         if job.context is None:
@@ -174,17 +173,6 @@ class _Worker:
             case Reason.PROVIDER_REJECTED:  # Refused from the first call on, as a wrong model name is.
                 return bool(result.usage.output_tokens)
         return result.reason not in _NO_VERDICT
-
-    def _tell(self, what: str, value: object = None) -> None:
-        with contextlib.suppress(OSError):
-            self._connection.send((what, value))
-
-    def _may_spend(self) -> bool:
-        self._tell("may_spend")
-        try:
-            return bool(self._connection.recv())
-        except (EOFError, OSError):
-            return False
 
 
 def _exposure(job: Job) -> str:

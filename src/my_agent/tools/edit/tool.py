@@ -21,7 +21,6 @@ class EditArguments(Arguments):
 class EditTool(WritingTool[EditArguments]):
     name = "edit"
     description = "Replace old_text, which must occur once unless replace_all."
-    arguments = EditArguments
 
     def _plan(self, args: EditArguments) -> Change:
         target = self._files.resolve_writable(args.path)

@@ -40,7 +40,6 @@ class WebFetchArguments(Arguments):
 class WebFetchTool(Tool[WebFetchArguments]):
     name = "web_fetch"
     description = "Read a web page as text."
-    arguments = WebFetchArguments
     effect: Effect = "network"
     traits = Traits(kind="fetch", quiet=True)
 

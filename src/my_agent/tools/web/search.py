@@ -33,7 +33,6 @@ class _SearxngReply(Frozen):
 class WebSearchTool(Tool[WebSearchArguments]):
     name = "web_search"
     description = "Search the web."
-    arguments = WebSearchArguments
     effect: Effect = "network"
     traits = Traits(kind="fetch")
 

@@ -69,7 +69,6 @@ class _Forecast(Frozen):
 class WeatherTool(Tool[WeatherArguments]):
     name = "weather"
     description = "Weather for a city or lat,lon."
-    arguments = WeatherArguments
     effect: Effect = "network"
     traits = Traits(kind="fetch")
 
