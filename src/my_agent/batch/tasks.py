@@ -17,6 +17,7 @@ from my_agent.i18n import joined, msg
 from my_agent.models.config import Filled, Section
 from my_agent.models.errors import UsageError, explain
 from my_agent.models.messages import MAX_REQUEST_BYTES, clean
+from my_agent.workspace.jsonfile import once_each
 from my_agent.workspace.text import read_text
 
 MAX_FILE_BYTES = 200_000_000
@@ -178,20 +179,10 @@ class TaskFile:
             raise ValueError(f"hidden_files are larger than the limit of {MAX_HIDDEN_BYTES:,} bytes")
 
 
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """A JSON object, refused if a key repeats: of two lists of `checks`, only the last would count."""
-    record: dict[str, object] = {}
-    for key, value in pairs:
-        if key in record:
-            raise ValueError(f"the key {key[:60]!r} is given twice")
-        record[key] = value
-    return record
-
-
 def _parse(line: str) -> Task:
     try:
         # Files joined with `cat` have a byte order mark in the middle.
-        record = json.loads(line.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
+        record = json.loads(line.removeprefix("\ufeff"), object_pairs_hook=once_each)
     except json.JSONDecodeError as error:
         raise ValueError(f"this is not valid JSON ({error.msg}, column {error.colno}); a task takes one line") from None
     except RecursionError:

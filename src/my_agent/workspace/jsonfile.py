@@ -31,17 +31,18 @@ def parse_json(text: str, path: Path) -> dict[str, Any]:
 
 def _parse(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_once_each)
+        return json.loads(text, object_pairs_hook=once_each)
     except json.JSONDecodeError:
         import json5  # Far slower, so only for the files that need it.
 
-        return json5.loads(text, object_pairs_hook=_once_each)
+        return json5.loads(text, object_pairs_hook=once_each)
 
 
-def _once_each(pairs: Any) -> dict[str, Any]:
+def once_each(pairs: Any) -> dict[str, Any]:
+    """A JSON object, refused if a key repeats, since only its last value would count."""
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
-            raise ValueError(f"the key {key!r} is given twice")
+            raise ValueError(f"the key {key[:60]!r} is given twice")
         found[key] = value
     return found
