@@ -133,6 +133,7 @@ async def test_requests_carry_role_and_step_and_nothing_from_the_environment(dia
     for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
         monkeypatch.setenv(name, "X-Private: ambient\nAuthorization: ambient")
     line = dial(provider=provider)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{line.server.origin}/ambient")
     for step in ("s1", "第 1 步\r\n100%", None):
         await line.ask(role="judge", step=step)
     plain, odd, none = (seen.headers for seen in line.server.seen)

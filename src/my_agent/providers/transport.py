@@ -1,7 +1,6 @@
-"""HTTP requests and event streams for one endpoint. Every failure becomes a `ModelError`.
+"""Requests to one endpoint through the openai SDK, which no other module imports. Every failure is a `ModelError`.
 
-No provider's SDK is used. The wires encode their own requests and read their own streams, so one would only add
-headers, and slow every start and every turn.
+Streams are read raw, since the SDK's parser raises on an empty event and yields nothing for a whole JSON reply.
 """
 
 import asyncio
@@ -9,11 +8,11 @@ import json
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
-from functools import lru_cache
 from typing import Any
 
 import anyio
 import httpx2
+import openai
 
 from my_agent.diagnostics import log_debug
 from my_agent.i18n import msg
@@ -32,19 +31,29 @@ CONNECT_SECONDS = 20
 KEEP_ALIVE_FACTOR = 4
 # After the last event the body's end must be read too, or the connection cannot be used again.
 _DRAIN_SECONDS = 0.5
+# httpx2 lets some TLS failures out as they are.
+_CONNECTION_ERRORS = (openai.APIConnectionError, httpx2.RequestError, ssl.SSLError, anyio.EndOfStream)
+_JSON_HEADERS = {"Accept": "application/json", "Content-Type": "application/json"}
+
+
+class _Client(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """Ours alone. The SDK's include whatever `OPENAI_*` variables hold, which no other provider may see."""
+        return {"Authorization": f"Bearer {self.api_key}", "User-Agent": f"my-agent/{VERSION}", **_JSON_HEADERS}
 
 
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, key = endpoint, endpoint.key or "none"
-        # No client around the pool: its redirects, cookies and logins are not wanted, and cost time on every turn.
-        self._pool = _connection_pool(endpoint.base_url)
-        self._headers = {
-            "Authorization": f"Bearer {key}",
-            "Accept": "application/json",
-            "User-Agent": f"my-agent/{VERSION}",
-        }
-        self._timeout = httpx2.Timeout(endpoint.idle_timeout, connect=min(CONNECT_SECONDS, endpoint.idle_timeout))
+        self._endpoint = endpoint
+        hooks: dict[str, list[Callable[..., Any]]] = {"request": [_log_request], "response": [self._check]}
+        self._client = _Client(
+            api_key=endpoint.key or "none",
+            base_url=endpoint.base_url,
+            timeout=httpx2.Timeout(endpoint.idle_timeout, connect=min(CONNECT_SECONDS, endpoint.idle_timeout)),
+            max_retries=0,  # The gateway retries, so that each attempt is logged and counted.
+            http_client=httpx2.AsyncClient(transport=_connection_pool(endpoint.base_url), event_hooks=hooks),
+        )
 
     async def stream(
         self, path: str, body: Json, headers: Mapping[str, str], reader: Reader, on_response: Callable[[], None]
@@ -54,7 +63,9 @@ class Transport:
         done = False
         try:
             async with self._guard(url) as watchdog:
-                response = await self._send("POST", url, {**headers, "Content-Type": "application/json"}, dumps(body))
+                response = await self._client.post(
+                    url, cast_to=httpx2.Response, content=dumps(body), options={"headers": headers}, stream=True
+                )
                 on_response()
                 async with aclosing(response), aclosing(self._event_data(response)) as events:
                     async for data in events:
@@ -67,42 +78,33 @@ class Transport:
                         reader.take(self._parse(url, data))
                         if reader.progress != progress:
                             self._postpone(watchdog)
-        except _DroppedError as error:
-            if not reader.finish:
-                raise ModelError("unavailable", str(error)) from None
+        except ModelError as error:
+            if error.fault != "unavailable" or not reader.finish:  # An outage does no harm to a finished reply.
+                raise
         if not reader.finish:
             raise ModelError("unavailable", msg("{url} ended its reply before it was finished.", url=shown(url)))
 
     async def get(self, path: str, params: Mapping[str, int], headers: Mapping[str, str]) -> dict[str, Any]:
-        url = str(httpx2.URL(url_for(self._endpoint.base_url, path)).copy_merge_params(params))
-        try:
-            async with self._guard(url), aclosing(await self._send("GET", url, headers)) as response:
+        url = url_for(self._endpoint.base_url, path)
+        options: openai.RequestOptions = {"params": params, "headers": headers}
+        async with self._guard(url):
+            response = await self._client.get(url, cast_to=httpx2.Response, options=options, stream=True)
+            async with aclosing(response):
                 return self._parse(url, await _read_text(response))
-        except _DroppedError as error:
-            raise ModelError("unavailable", str(error)) from None
 
     async def aclose(self) -> None:
-        await self._pool.aclose()
+        await self._client.close()
 
-    async def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> httpx2.Response:
-        limits = {"timeout": self._timeout.as_dict()}
-        request = httpx2.Request(
-            method, _parsed(url), headers={**self._headers, **headers}, content=body, extensions=limits
-        )
-        log_debug("request", method=method, url=shown(url), bytes=len(body))
-        response = await self._pool.handle_async_request(request)
-        log_debug("response", url=shown(url), status=response.status_code)
-        response.request = request
-        if not response.is_success:
-            async with aclosing(response):
-                raise await self._refusal(response)
-        return response
-
-    async def _refusal(self, response: httpx2.Response) -> ModelError:
+    async def _check(self, response: httpx2.Response) -> None:
+        """Raise for a failure before the SDK does, since it would read an endless body to its end."""
+        url = shown(str(response.url))
+        log_debug("response", url=url, status=response.status_code)
+        if response.is_success:
+            return
         body = await _read_error(response, min(CONNECT_SECONDS, self._endpoint.idle_timeout))
         with suppress(ValueError, RecursionError):
             body = json.loads(body)
-        return failure(self._endpoint, shown(str(response.url)), response.status_code, body, response.headers)
+        raise failure(self._endpoint, url, response.status_code, body, response.headers)
 
     def _deadline(self, seconds: float | None = None) -> float:
         return asyncio.get_running_loop().time() + (seconds or self._endpoint.idle_timeout * KEEP_ALIVE_FACTOR)
@@ -121,20 +123,23 @@ class Transport:
         except httpx2.SSEError:
             raise _too_large(url) from None
         except TimeoutError:
-            raise _DroppedError(msg("{url} sent no data for {n:g} s.", url=url, n=idle * KEEP_ALIVE_FACTOR)) from None
-        except httpx2.ReadTimeout:
-            raise _DroppedError(msg("{url} was silent for {n:g} s (requests.idle_timeout).", url=url, n=idle)) from None
-        except (httpx2.RequestError, ssl.SSLError, anyio.EndOfStream) as error:  # httpx2 lets some TLS failures out.
+            problem = msg("{url} sent no data for {n:g} s.", url=url, n=idle * KEEP_ALIVE_FACTOR)
+            raise ModelError("unavailable", problem) from None
+        except _CONNECTION_ERRORS as raised:
+            error = raised.__cause__ if isinstance(raised, openai.APIConnectionError) else raised
+            cause = str(error) or repr(error)
             if refusal := _certificate_error(error):
                 advice = msg("For a private certificate authority, set SSL_CERT_FILE to its PEM file.")
                 cause = refusal.verify_message.rstrip(".")
                 problem = msg("The certificate of {url} is not trusted: {cause}", url=url, cause=cause)
                 raise ModelError("rejected", msg("{why}. {advice}", why=problem, advice=advice)) from None
-            cause = str(error) or repr(error)
-            if proxy_for(url):
-                message = msg("The connection to {url} through the proxy failed: {problem}", url=url, problem=cause)
-                raise _DroppedError(message) from None
-            raise _DroppedError(msg("The connection to {url} failed: {problem}", url=url, problem=cause)) from None
+            if isinstance(error, httpx2.ReadTimeout):
+                problem = msg("{url} was silent for {n:g} s (requests.idle_timeout).", url=url, n=idle)
+            elif proxy_for(url):
+                problem = msg("The connection to {url} through the proxy failed: {problem}", url=url, problem=cause)
+            else:
+                problem = msg("The connection to {url} failed: {problem}", url=url, problem=cause)
+            raise ModelError("unavailable", problem) from None
 
     @staticmethod
     async def _event_data(response: httpx2.Response) -> AsyncGenerator[str, None]:
@@ -161,13 +166,8 @@ class Transport:
         return event
 
 
-class _DroppedError(Exception):
-    """The connection failed or stalled, which does no harm to a reply that had already finished."""
-
-
-@lru_cache
-def _parsed(url: str) -> httpx2.URL:
-    return httpx2.URL(url)
+async def _log_request(request: httpx2.Request) -> None:
+    log_debug("request", method=request.method, url=shown(str(request.url)), bytes=len(request.content))
 
 
 def _connection_pool(url: str) -> httpx2.AsyncHTTPTransport:
