@@ -12,8 +12,8 @@ from my_agent.cli.parser import command_parser, main_parser
 from my_agent.config.files import read_config
 from my_agent.models.config import Config
 from my_agent.models.events import PAYLOADS
-from my_agent.models.states import Reason
-from my_agent.state.table import diagram
+from my_agent.models.states import Reason, State
+from my_agent.state.table import ACTIVE, PAUSED, TRANSITIONS
 
 ROOT = Path(__file__).parents[2]
 PLACE = "--config -w --workspace --trust --trust-hooks --user"
@@ -116,6 +116,24 @@ def test_every_export_is_pinned_and_documented():
     assert set(my_agent.__all__) == {name.split(".")[0] for name in SIGNATURES} | {"RunResult", "State", "UsageError"}
     page = (ROOT / "docs/library.md").read_text()
     assert [name for name in my_agent.__all__ if name not in page or not getattr(my_agent, name)] == []
+
+
+def diagram() -> str:
+    """The table in Mermaid, with the edges that every active state shares drawn once."""
+    lines = ["stateDiagram-v2", "    state Active {"]
+    inner = [
+        (source, target)
+        for source in TRANSITIONS
+        if source in ACTIVE
+        for target in State
+        if target in TRANSITIONS[source] - PAUSED
+    ]
+    lines += [f"        {source} --> {target}" for source, target in inner if target in ACTIVE]
+    lines += ["    }"]
+    lines += [f"    {source} --> {target}" for source, target in inner if target not in ACTIVE]
+    for paused in sorted(PAUSED):
+        lines += [f"    Active --> {paused}", f"    {paused} --> Active: resume"]
+    return "\n".join(lines)
 
 
 def test_the_docs_name_every_reason_and_event_and_draw_the_table():

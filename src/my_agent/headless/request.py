@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 
+from my_agent.app.bus import Subscription
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
@@ -16,6 +17,7 @@ from my_agent.models.results import RunResult
 from my_agent.models.states import State
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+Work = Callable[[Session], Awaitable[RunResult]]
 
 
 @contextmanager
@@ -49,22 +51,26 @@ def run_request(
         controller = Controller(runtime, session)  # It also goes back to the session's model.
         return await session.submit(await controller.expand(text) if text.startswith("/") else text, piped)
 
-    return asyncio.run(_attend(runtime, lambda: Session.open(runtime, choice), work, output))
+    return _reported(runtime, lambda: Session.open(runtime, choice), work, output)
 
 
 def resume_run(runtime: Runtime, run_id: str, answer: str | None, mode: Mode | None, output: Output) -> int:
     work = partial(Session.resume, run_id=run_id, answer=answer, mode=mode)
-    return asyncio.run(_attend(runtime, lambda: Session.of_run(runtime, run_id), work, output))
+    return _reported(runtime, lambda: Session.of_run(runtime, run_id), work, output)
 
 
-async def _attend(
-    runtime: Runtime,
-    open_session: Callable[[], Session],
-    work: Callable[[Session], Awaitable[RunResult]],
-    output: Output,
-) -> int:
+def _reported(runtime: Runtime, open_session: Callable[[], Session], work: Work, output: Output) -> int:
+    result, code = asyncio.run(attend(runtime, open_session, work, partial(follow, output=output)))
+    report(result, output)
+    return code
+
+
+async def attend(
+    runtime: Runtime, open_session: Callable[[], Session], work: Work, show: Callable[[Subscription], Awaitable[None]]
+) -> tuple[RunResult, int]:
+    """Do the work while its updates are shown. Returns the result and the exit code."""
     subscription = runtime.bus.subscribe()
-    printer = asyncio.create_task(follow(subscription, output))
+    printer = asyncio.ensure_future(show(subscription))
     session: Session | None = None
     try:
         # The handlers stay until the runtime has closed, so that a second Ctrl+C cannot leave children behind.
@@ -75,9 +81,4 @@ async def _attend(
     finally:
         subscription.close()
         await printer
-    report(result, output)
-    return exit_code(result, received)
-
-
-def exit_code(result: RunResult, received: list[int]) -> int:
-    return 128 + received[0] if received and result.state == State.CANCELLED else result.exit_code
+    return result, 128 + received[0] if received and result.state == State.CANCELLED else result.exit_code

@@ -3,16 +3,17 @@
 import asyncio
 import sys
 from collections.abc import Callable
-from contextlib import closing
+from functools import partial
 from typing import Literal
 
+from my_agent.app.bus import Subscription
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.app.verification import Verification
 from my_agent.headless.output import write
 from my_agent.headless.progress import Progress
-from my_agent.headless.request import exit_code, on_stop_signals
+from my_agent.headless.request import attend
 from my_agent.i18n import display, tr
 from my_agent.models import events as ev
 from my_agent.models.results import RunResult
@@ -35,29 +36,17 @@ def verified(
     settings: Settings, asked: Verification, tell: Callable[[ev.Update], None], unlisted: str | None = None
 ) -> tuple[RunResult, int]:
     """The result and the exit code. `unlisted` names a session that is not stored, so that `-c` passes over it."""
+    runtime, choice, store = Runtime(settings, servers=False), SessionChoice(), None
+    if unlisted:
+        choice = SessionChoice("named", unlisted)
+        store = MemorySessionStore(settings.workspace, settings.user, runtime.redactor, runtime.warn)
 
-    async def work() -> tuple[RunResult, int]:
-        runtime = Runtime(settings, servers=False)
-        updates, store = runtime.bus.subscribe(), None
-        if unlisted:
-            store = MemorySessionStore(settings.workspace, settings.user, runtime.redactor, runtime.warn)
-        session = Session.open(runtime, SessionChoice("named", unlisted) if unlisted else SessionChoice(), store)
+    async def follow(updates: Subscription) -> None:
+        async for update in updates:
+            tell(update)
 
-        async def follow() -> None:
-            async for update in updates:
-                tell(update)
-
-        follower = asyncio.create_task(follow())
-        try:
-            with on_stop_signals(session.cancel) as received, closing(session):
-                async with runtime:
-                    result = await session.verify(asked)
-        finally:
-            updates.close()
-            await follower
-        return result, exit_code(result, received)
-
-    return asyncio.run(work())
+    open_session = partial(Session.open, runtime, choice, store)
+    return asyncio.run(attend(runtime, open_session, lambda session: session.verify(asked), follow))
 
 
 def _tell(update: ev.Update) -> None:

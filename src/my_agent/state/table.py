@@ -21,15 +21,3 @@ TRANSITIONS: dict[State, frozenset[State]] = {
     **dict.fromkeys(PAUSED, ACTIVE),
     State.COMPLETED: frozenset(),
 }
-
-
-def diagram() -> str:
-    """The table in Mermaid, with the edges that every active state shares drawn once."""
-    lines = ["stateDiagram-v2", "    state Active {"]
-    inner = [(source, target) for source in _WORK for target in State if target in _WORK[source]]
-    lines += [f"        {source} --> {target}" for source, target in inner if target in ACTIVE]
-    lines += ["    }"]
-    lines += [f"    {source} --> {target}" for source, target in inner if target not in ACTIVE]
-    for paused in sorted(PAUSED):
-        lines += [f"    Active --> {paused}", f"    {paused} --> Active: resume"]
-    return "\n".join(lines)
