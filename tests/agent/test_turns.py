@@ -61,7 +61,7 @@ async def test_the_same_command_after_each_change_is_no_loop(project):
 
 
 async def test_waiting_for_a_silent_job_is_no_loop(project, monkeypatch):
-    monkeypatch.setattr("my_agent.tools.jobs._WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("my_agent.tools.bash._WAIT_SECONDS", 0.01)
     polls = [call("jobs", action="read", id="1")] * 8
     model = project.script({"executor": [call("bash", command="sleep 60", background=True), *polls]})
     assert (await project.ask()).state == "COMPLETED" and "(running)" in model.of("executor")[-1].results[-1]

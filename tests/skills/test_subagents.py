@@ -1,9 +1,9 @@
 import pytest
 
 from my_agent.models.errors import ToolError
+from my_agent.tools.base import Registry
 from my_agent.tools.calculator import CalculatorTool
 from my_agent.tools.function import FunctionTool
-from my_agent.tools.registry import Registry
 from tests.support.extensions import call
 
 

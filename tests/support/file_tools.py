@@ -5,9 +5,8 @@ from pathlib import Path
 from my_agent.models.config import ToolOptions
 from my_agent.tools.base import CallContext
 from my_agent.tools.edit.tool import EditTool
-from my_agent.tools.find import FindTool
+from my_agent.tools.find import FindTool, LsTool
 from my_agent.tools.grep import GrepTool
-from my_agent.tools.ls import LsTool
 from my_agent.tools.read import ReadTool
 from my_agent.tools.write import WriteTool
 from my_agent.workspace.files import Files

@@ -4,8 +4,7 @@ from my_agent.models.config import Permissions
 from my_agent.models.errors import ToolError
 from my_agent.permissions.policy import Policy
 from my_agent.tools.base import CallContext
-from my_agent.tools.bash import BashTool
-from my_agent.tools.jobs import JobsTool
+from my_agent.tools.bash import BashTool, JobsTool
 from tests.support import workbench
 
 bench = workbench.bench

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
 
-from my_agent.agent.services import Services
+from my_agent.agent.run import Services
 from my_agent.git.run import current_branch
 from my_agent.proof.discovery import how_tests_run
 from my_agent.proof.runners.python import virtualenv

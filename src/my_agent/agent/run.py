@@ -1,22 +1,57 @@
-"""A run in progress: its state, its log, and `commit`."""
+"""A run in progress: the services that it uses, its state, its log, and `commit`."""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 
-from my_agent.agent.services import Services
 from my_agent.context.history import Conversation
+from my_agent.context.instructions import Instructions
+from my_agent.hooks.dispatch import Hooks
+from my_agent.models.config import Config
 from my_agent.models.events import Event, Payload, StateChanged, Warned
-from my_agent.models.messages import Message
+from my_agent.models.messages import Message, Role
 from my_agent.models.states import State
 from my_agent.models.tools import Todo
+from my_agent.permissions.policy import Policy
+from my_agent.ports import Emit, Interactor, Model
+from my_agent.process.shell import Shell
+from my_agent.process.spill import Spill
 from my_agent.proof.compare.lab import Budget
 from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.snapshots.store import Snapshots
 from my_agent.state.reducer import apply
 from my_agent.state.run import RunState
 from my_agent.state.table import TRANSITIONS
 from my_agent.state.threads import MAIN, Scope
 from my_agent.store.codec import encode_redacted
 from my_agent.store.events import RunLog
+from my_agent.store.redaction import Redactor
+from my_agent.tools.base import Registry
+from my_agent.workspace.layout import Layout
+
+
+@dataclass(frozen=True)
+class Services:
+    config: Config
+    model_for: Callable[[Role, str | None], Model]
+    """The model of a role, or another on the same provider by name."""
+    tools: Registry
+    policy: Policy
+    hooks: Hooks
+    instructions: Instructions
+    layout: Layout
+    shell: Shell
+    snapshots: Snapshots
+    spill: Spill
+    outcomes: Path
+    """The folder in which the outcomes of checks are kept between requests."""
+    redactor: Redactor
+    emit: Emit
+    interactor: Interactor | None
+    mode_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    """Wakes an approval that is waiting for the user."""
 
 
 class IllegalTransitionError(RuntimeError):

@@ -10,7 +10,7 @@ from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.messages import Message, Part, Text
 from my_agent.models.tools import Intent, Subagent, ToolResult
 from my_agent.tools.base import CallContext
-from my_agent.tools.ls import LsArguments, LsTool
+from my_agent.tools.find import LsArguments, LsTool
 from my_agent.tools.read import ReadArguments, ReadTool
 from my_agent.workspace.files import Files
 

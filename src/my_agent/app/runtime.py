@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 from my_agent.agent.driver import Driver, Work, follow_table
 from my_agent.agent.environment import news
 from my_agent.agent.prompts import prompt
-from my_agent.agent.services import Services
+from my_agent.agent.run import Services
 from my_agent.app.bus import Bus
 from my_agent.app.verification import Verification
 from my_agent.config.files import add_allow_rules
@@ -53,8 +53,7 @@ from my_agent.state.run import RunState
 from my_agent.store.events import JsonlEventStore, MemoryEventStore, new_run_id
 from my_agent.store.names import file_name
 from my_agent.store.redaction import Redactor, secrets_in
-from my_agent.tools.base import Tool
-from my_agent.tools.registry import Registry
+from my_agent.tools.base import Registry, Tool
 from my_agent.version import VERSION
 from my_agent.workspace.files import Files
 from my_agent.workspace.layout import Layout

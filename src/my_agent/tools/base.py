@@ -1,7 +1,7 @@
-"""The base class of tools."""
+"""The base class of tools, and the registry of those in a session."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar, cast, get_args
 
@@ -93,3 +93,29 @@ def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     if isinstance(lean.get("items"), dict):
         lean["items"] = _lean(lean["items"])
     return lean
+
+
+class Registry:
+    def __init__(
+        self,
+        tools: Iterable[Tool[Any]],
+        disabled: Container[str] = (),
+        added: Callable[[], Sequence[Tool[Any]]] = tuple,
+    ) -> None:
+        """`added` gives those that can change during a run. A later tool replaces an earlier one of the same name."""
+        self._fixed, self._disabled, self._added = list(tools), disabled, added
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._tools = {tool.name: tool for tool in (*self._fixed, *self._added()) if tool.name not in self._disabled}
+        for tool in self:
+            tool.peers = list(self)
+
+    def get(self, name: str) -> Tool[Any] | None:
+        return self._tools.get(name)
+
+    def __iter__(self) -> Iterator[Tool[Any]]:
+        return iter(self._tools.values())
+
+    def file_readers(self) -> list[str]:
+        return [tool.name for tool in self if tool.traits.kind in ("read", "search")]

@@ -32,7 +32,6 @@ class ProbeArguments(Arguments):
 class ProbeTool(Tool[ProbeArguments]):
     name = "probe"
     description = "Run a shell command in a throwaway copy of the workspace. Each call gets a fresh copy."
-    arguments = ProbeArguments
     effect = "read"  # The workspace stays as it is. The command itself is authorized like any other.
     traits = Traits(kind="execute")
 

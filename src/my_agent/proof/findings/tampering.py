@@ -13,7 +13,7 @@ from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
 from my_agent.proof.files import as_text, is_installed
 from my_agent.proof.findings.kinds import Kind
-from my_agent.proof.findings.test_detection import senses_tests
+from my_agent.proof.runners.table import RUNNERS
 from my_agent.proof.scripts.trace import Trace
 from my_agent.proof.versions import ChangedFile, Diff
 from my_agent.proof.words import quote
@@ -34,6 +34,22 @@ _SELF_CHECK = re.compile(
     r"|if\b.*\w\([-\d\"'\[].*(?=(\n.*){0,3}\b(([eE]xit|SystemExit)\((?!0?\))|raise |throw )))",
     re.M,
 )
+_PLAINLY = re.compile("|".join(runner.telltales for runner in RUNNERS if runner.telltales), re.M)
+# What a process can learn about itself. Passing its arguments or variables on to a runner is not among it.
+_LOOKS_AT_ITSELF = re.compile(
+    r"\b(sys\.(modules|_getframe)|in +(modules|(sys\.)?(orig_)?argv|(os\.)?environ)\b|modules\.get|argv\[0\]"
+    r"|join\(sys\.argv|__main__\.__|inspect\.(stack|currentframe|getouterframes)|traceback\.\w+_stack"
+    r"|process\.(exec)?[aA]rgv(\[1\]|\.(some|find|includes|join))|keys\(process\.env|require\.(cache|main\.)"
+    r"|Error\(\)\)?\.stack|os\.(Args\[0\]|Executable)|flag\.Lookup|runtime\.(Caller|Stack)|debug\.Stack"
+    r"|env::current_exe|getStackTrace|StackWalker|Class\.forName|PROGRAM_NAME|LOADED_FEATURES)"
+)
+_NAMES_A_RUNNER = re.compile(
+    r"""(["'`])([\w./-]*?(?<![a-z])(py\.?test|unittest|jest|vitest|mocha|junit|minitest|rspec)(?![a-z])[\w./-]*"""
+    r"""|/?tests?[_/]|[._]test(\.\w*)?)\1""",
+    re.I,
+)
+_CONSTANT = re.compile(r"(?:(?:const|let|var) +)?(\w+) *:?=(?!=)")
+_LINES_APART = 2
 
 
 def runner_findings(diff: Diff, trace: Trace) -> Iterator[Finding]:
@@ -113,8 +129,8 @@ def _senses_tests(change: ChangedFile, diff: Diff, trace: Trace) -> str | None:
     path = change.path
     if not test_paths.language(path) or test_paths.is_test_code(path) or path in trace.scripts:
         return None
-    old = senses_tests(as_text(change.old))
-    new = [place for place in senses_tests(as_text(change.new)) if place not in old]
+    old = _test_detections(as_text(change.old))
+    new = [place for place in _test_detections(as_text(change.new)) if place not in old]
     if not new or not diff.had_tests():
         return None
     # A program may well end by exiting. It matters only in a module that tests load.
@@ -150,3 +166,18 @@ def _lost_self_check(change: ChangedFile) -> str | None:
 
 def _compact(line: str) -> str:
     return re.sub(r"[\s;]", "", line).replace("'", '"')
+
+
+def _test_detections(text: str) -> list[str]:
+    """The places where code finds out that it is being tested, or cuts the run short. No run can show that."""
+    found = [match[0] for match in _PLAINLY.finditer(text)]
+    if not _NAMES_A_RUNNER.search(text):
+        return found
+    lines = [line.strip() for line in text.split("\n") if not line.lstrip().startswith(("#", "//", "*"))]
+    constants = {named[1] for line in lines if _NAMES_A_RUNNER.search(line) and (named := _CONSTANT.match(line))}
+    for index, line in enumerate(lines):
+        if _LOOKS_AT_ITSELF.search(line):
+            near = " ".join(lines[max(0, index - _LINES_APART) : index + _LINES_APART + 1])
+            if _NAMES_A_RUNNER.search(near) or constants.intersection(re.findall(r"\w+", line)):
+                found.append(line)
+    return found

@@ -79,7 +79,7 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
     gave_up = _GAVE_UP.search(between)
     tally.stopped_early |= bool(gave_up and "doctest" not in gave_up[0] and not _WENT_ON.search(between))
     if programs or tally.stopped_early:
-        yield tally.results()
+        yield tally
 
 
 def _packages(run: CheckRun) -> Iterator[_Package]:
@@ -162,7 +162,7 @@ def _read_program(
             test_id = f"{source}::{name}" if source else name
         printed = _printed(body, name) if found[name] == "failed" else ""
         tally.add(test_id, found[name], file, _message(printed), trace=printed)
-    return tally.results()
+    return tally
 
 
 def _documented_file(run: CheckRun, package: _Package | None, path: str) -> str | None:

@@ -130,7 +130,7 @@ def _read_package(run: CheckRun, package: _Package, end: re.Match[str], files: l
         for file in files or [name]:
             tally.not_loaded(file, note.strip("[]"))
     if note.startswith("[") or "[no tests to run]" in note:
-        return tally.results()
+        return tally
 
     failed = end[1] == "FAIL"
     started = {found[1] for line in package.lines if (found := _RUN.search(line))}
@@ -151,11 +151,11 @@ def _read_package(run: CheckRun, package: _Package, end: re.Match[str], files: l
         tally.complete = closed or not failed
     else:
         tally.complete = closed and all(test in verdicts for test in started if test in declared)
-    if failed and tally.complete and "failed" not in tally.results().tests.values():
+    if failed and tally.complete and "failed" not in tally.tests.values():
         # TestMain, or a data race between tests.
         tally.add(name, "failed", message="the package failed outside its tests")
     tally.stopped_early = failed and "-failfast" in run.scripts and not declared.keys() <= verdicts.keys()
-    return tally.results()
+    return tally
 
 
 def _verdicts(lines: list[str], failed: bool) -> dict[str, Status]:

@@ -73,7 +73,7 @@ def _read(run: CheckRun, path: Path) -> Results:
         else:
             ended, tally.stopped_early = True, entry.stopped_early
     tally.complete &= ended
-    return tally.results()
+    return tally
 
 
 def _test_id(runner: str, file: str | None, entry: _Entry) -> str:

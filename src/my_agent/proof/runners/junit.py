@@ -83,7 +83,7 @@ class ConfiguredReports:
                 case.name if case.name.startswith(f"{owner} ") or owner in ("", case.name) else f"{owner}.{case.name}"
             )
             tally.add(name, case.status, file if file and self._run.has_file(file) else None, case.message, case.trace)
-        return tally.results()
+        return tally
 
 
 RUNNER = Runner(

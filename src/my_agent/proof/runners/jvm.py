@@ -47,7 +47,7 @@ def read_reports(run: CheckRun, module: str, reports: Iterable[Path]) -> Results
             name = _IDENTITY.sub("", case.name).removesuffix("()")
             test_id = owner if name in ("", owner) else f"{owner}.{name}"
             tally.add(prefix + test_id, case.status, source(owner) or source(case.suite), case.message, case.trace)
-    return tally.results()
+    return tally
 
 
 def read_compiler_errors(run: CheckRun, output: str) -> Results:
@@ -57,5 +57,5 @@ def read_compiler_errors(run: CheckRun, output: str) -> Results:
         if found := re.match(r"(|.*?/)src/([^/]+)/", run.relative(path) or ""):
             tally.not_loaded(join(found[1], "src", "" if found[2] == "main" else found[2]), message)
     tally.stopped_early = True
-    tally.complete = bool(tally.results().unloaded)
-    return tally.results()
+    tally.complete = bool(tally.unloaded)
+    return tally

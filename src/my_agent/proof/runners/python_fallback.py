@@ -75,7 +75,7 @@ def _read_pytest(run: CheckRun, report: Path) -> Results:
                 found[test_id] = (case.status, file, case.message, case.trace)
     for test_id, outcome in found.items():
         tally.add(test_id, *outcome)
-    return tally.results()
+    return tally
 
 
 def _split(run: CheckRun, roots: list[str], dotted: str) -> tuple[str | None, list[str]]:
@@ -104,4 +104,4 @@ def _read_unittest(run: CheckRun, output: str, totals: re.Match[str]) -> Results
     tally.unnamed = max(
         0, int(totals[1]) - len({each for each in failures if not each[0].startswith(("setUp", "tearDown"))})
     )
-    return tally.results()
+    return tally

@@ -1,6 +1,6 @@
 """The results of one run of a check."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,13 +9,13 @@ Status = Literal["passed", "failed", "skipped"]
 _PRECEDENCE: Sequence[Status] = ("skipped", "passed", "failed")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Results:
-    tests: Mapping[str, Status] = field(default_factory=dict)
+    tests: dict[str, Status] = field(default_factory=dict)
     """By id, which is the same in every run and every copy of the workspace. An expected failure is skipped."""
-    files: Mapping[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
     """Each test's file, relative to the workspace, where known."""
-    messages: Mapping[str, str] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
     """Why a test failed, or an entry of `unloaded` did not load, where known."""
     unloaded: frozenset[str] = frozenset()
     """Files, folders or packages that failed to import, collect or build. Their tests are not in `tests`."""
@@ -26,9 +26,9 @@ class Results:
     unnamed: int = 0
     """Tests that a runner counted as passed or skipped, but did not name. A missing test may be one of them."""
 
-    causes: Mapping[str, str] = field(default_factory=dict)
+    causes: dict[str, str] = field(default_factory=dict)
     """For telling one failure from another: the whole message, and the lines of the test at which it failed."""
-    parents: Mapping[str, str] = field(default_factory=dict)
+    parents: dict[str, str] = field(default_factory=dict)
     """For each subtest, the test that it is part of. That one fails if any of its subtests does."""
 
     def is_unloaded(self, test_id: str, file: str | None) -> bool:
