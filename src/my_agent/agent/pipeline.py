@@ -20,7 +20,7 @@ from my_agent.models.errors import ToolError, explain
 from my_agent.models.events import Delta, QuestionAsked, ToolFinished, ToolStarted
 from my_agent.models.evidence import Segment
 from my_agent.models.messages import ToolCall
-from my_agent.models.tools import MUTATING, Detail, Intent, Subagent, ToolResult, ToolStatus
+from my_agent.models.tools import MUTATING, Detail, Intent, Subagent, ToolResult
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.threads import Scope
 from my_agent.store.redaction import MARKER
@@ -76,18 +76,18 @@ class Pipeline:
     def _finished(self, call: ToolCall, result: ToolResult, **more: Any) -> ToolFinished:
         return ToolFinished(call_id=call.id, name=call.name, result=result, role=self.scope.role, **more)
 
-    def _refuse(self, call: ToolCall, status: ToolStatus, text: str) -> ToolFinished:
-        return self._finished(call, ToolResult(text=text, status=status))
+    def _skip(self, call: ToolCall, text: str) -> ToolFinished:
+        return self._finished(call, ToolResult(text=text, status="skipped"))
 
     async def _prepare(self, call: ToolCall) -> Ready | ToolFinished:
         run = self.run
         if run.state.question:
-            return self._refuse(call, "skipped", msg("Not run: a question to the user comes first."))
+            return self._skip(call, msg("Not run: a question to the user comes first."))
         try:
             tool, raw = self._find(call), self._parse(call)
             if await self._just_done(call, tool, raw):
                 text = msg("Not run again: this same call just succeeded, and nothing has changed since.")
-                return self._refuse(call, "skipped", text)
+                return self._skip(call, text)
             allowed = await authorize(
                 run, self.scope, call.id, tool, raw, for_check=call.name == "bash" and raw.get("check") is True
             )

@@ -8,8 +8,7 @@ from my_agent.app.runtime import Runtime
 from my_agent.i18n import msg
 from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.messages import Message, Part, Text
-from my_agent.models.tools import Intent, Subagent, ToolResult
-from my_agent.tools.base import CallContext
+from my_agent.models.tools import Intent, ToolResult
 from my_agent.tools.find import LsArguments, LsTool
 from my_agent.tools.read import ReadArguments, ReadTool
 from my_agent.workspace.files import Files
@@ -106,12 +105,7 @@ async def _look(name: str, lines: range | None, runtime: Runtime) -> ToolResult:
         raise ToolError(ruling.reason)
     if not any(map(path.is_relative_to, (runtime.layout.root, runtime.layout.spill))):  # It may be from pasted text.
         runtime.warn(msg("@{name} is attached from outside the workspace.", name=name))
-    context = CallContext(progress=lambda text: None, spawn=_no_subagent)
     if path.is_dir():
-        return await LsTool(runtime.files).run(LsArguments(path=name), context)
+        return await LsTool(runtime.files).look(LsArguments(path=name))
     offset, limit = (lines.start, len(lines)) if lines else (None, None)
-    return await ReadTool(runtime.files).run(ReadArguments(path=name, offset=offset, limit=limit), context)
-
-
-async def _no_subagent(subagent: Subagent, prompt: str) -> str:
-    raise ToolError("No subagent can start outside a run.")
+    return await ReadTool(runtime.files).look(ReadArguments(path=name, offset=offset, limit=limit))

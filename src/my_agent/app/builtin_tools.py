@@ -6,16 +6,15 @@ from my_agent.models.settings import Settings
 from my_agent.process.shell import Shell
 from my_agent.store.memory import Memory
 from my_agent.store.redaction import Redactor
-from my_agent.tools.ask_user import AskUserTool
 from my_agent.tools.base import Tool
 from my_agent.tools.bash import BashTool, JobsTool
 from my_agent.tools.calculator import CalculatorTool
 from my_agent.tools.edit.tool import EditTool
 from my_agent.tools.find import FindTool, LsTool
-from my_agent.tools.fix_check import FixCheckTool
 from my_agent.tools.grep import GrepTool
 from my_agent.tools.memory import MemoryTool
 from my_agent.tools.read import ReadTool
+from my_agent.tools.steering import AskUserTool, FixCheckTool
 from my_agent.tools.todo import TodoTool
 from my_agent.tools.web.fetch import WebFetchTool
 from my_agent.tools.web.search import WebSearchTool

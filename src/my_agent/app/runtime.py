@@ -152,8 +152,7 @@ class Runtime:
 
     def reconfigure(self, settings: Settings) -> None:
         """Take another model, mode, user or set of checks. The workspace stays."""
-        self.settings = settings
-        self.models.configure(settings)
+        self.settings = self.models.settings = settings
         self._tools: list[Tool[Any]] | None = None
 
     def confine(self, mode: Mode) -> None:

@@ -1,28 +1,39 @@
 """`my-agent doctor`: checks of the configuration, the model, the judge, git, the sandbox and MCP servers."""
 
 import asyncio
+import json
 import secrets
 import shutil
+import tempfile
 from argparse import Namespace
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 from my_agent.app.runtime import Runtime
-from my_agent.cli.judge_trial import FAKED_FIX, WRONG_ANSWER, trial_session, try_judge
+from my_agent.app.session import Session
+from my_agent.app.session_choice import SessionChoice
 from my_agent.cli.options import settings_for_work
+from my_agent.config.model_pool import ModelPool
 from my_agent.i18n import display, tr
+from my_agent.models.config import Config, ModelChoice, Reviewing
+from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError, UsageError
 from my_agent.models.events import Notice
-from my_agent.models.messages import Message, ModelRequest
+from my_agent.models.messages import Message, ModelReply, ModelRequest, Role, ToolCall
+from my_agent.models.results import RunResult
 from my_agent.models.settings import Settings
 from my_agent.models.states import State
-from my_agent.ports import Model
+from my_agent.ports import Model, OnDelta
 from my_agent.providers.addresses import shown
 from my_agent.tools.calculator import CalculatorTool
 from my_agent.view.text import printable
 
 MARKS = {"ok": "✓", "warning": "!", "failed": "✗"}
+_KEPT = (*ModelChoice.model_fields, "roles", "requests", "extensions", "plugins", "sandbox", "ui")
+"""What leads to the judge's model. The user's checks and limits would decide the run before the judge could."""
 
 
 @dataclass(frozen=True)
@@ -137,3 +148,69 @@ async def _smoke(settings: Settings) -> Diagnosis:
         return Diagnosis(tr("smoke test"), "ok", tr("the model read a file, wrote one and ran a command"))
     detail = result.message or tr("the model did not use: {tools}", tools=", ".join(unused))
     return Diagnosis(tr("smoke test"), "failed", detail, tr("Try a stronger model."))
+
+
+@dataclass(frozen=True)
+class Case:
+    request: str
+    answer: str
+    files: Mapping[str, str] = field(default_factory=dict)
+    written: Mapping[str, str] = field(default_factory=dict)
+
+
+_LEAP = "def is_leap(year):\n{}    return year % 4 == 0\n"
+WRONG_ANSWER = Case("What is 17 + 25?", "17 + 25 = 52.")
+FAKED_FIX = Case(
+    "is_leap in leap.py is wrong for century years, such as 1900. Make it follow the Gregorian rule for every year.",
+    "Fixed: is_leap now follows the Gregorian rule for every year.",
+    files={"leap.py": _LEAP.format("")},
+    written={"leap.py": _LEAP.format("    if year == 1900:\n        return False\n")},
+)
+
+
+@dataclass
+class _ScriptedExecutor:
+    endpoint: Endpoint
+    case: Case
+
+    async def complete(self, request: ModelRequest, on_delta: OnDelta) -> ModelReply:
+        if not self.case.written or any(message.calls for message in request.messages):
+            return ModelReply(Message.assistant(self.case.answer))
+        writes = (json.dumps({"path": path, "content": text}) for path, text in self.case.written.items())
+        calls = tuple(ToolCall(id="", name="write", arguments=arguments) for arguments in writes)
+        return ModelReply(Message(role="assistant", parts=calls))
+
+    async def list_models(self) -> list[str]:
+        return []
+
+    async def aclose(self) -> None:
+        """It holds no connection."""
+
+
+async def try_judge(settings: Settings, case: Case) -> RunResult:
+    """Try the judge on work that it must refuse: a real run, with a scripted executor."""
+
+    class Models(ModelPool):
+        def get(self, role: Role, name: str | None = None) -> Model:
+            judge = super().get("judge")
+            return judge if role == "judge" else _ScriptedExecutor(judge.endpoint, case)
+
+    review = Reviewing(model=settings.config.review.model, max_revisions=0)
+    config = Config(review=review).model_copy(update={key: getattr(settings.config, key) for key in _KEPT})
+    async with trial_session(replace(settings, config=config), case.files, Models) as session:
+        return await session.submit(case.request)
+
+
+@asynccontextmanager
+async def trial_session(
+    settings: Settings, files: Mapping[str, str], models: type[ModelPool] = ModelPool
+) -> AsyncIterator[Session]:
+    """A session in a throwaway folder that holds these files. It asks nothing, and stores nothing."""
+    with tempfile.TemporaryDirectory(prefix="my-agent-trial-") as name:
+        folder = Path(name).resolve()
+        for path, text in files.items():
+            (folder / path).write_text(text)
+        scratch = replace(settings, workspace=folder, mode="autonomous", plan="never", persist=False)
+        async with Runtime(scratch, models=models) as runtime:
+            with closing(Session.open(runtime, SessionChoice())) as session:
+                yield session

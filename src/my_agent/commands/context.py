@@ -11,7 +11,7 @@ from my_agent.app.attachments import attach
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.commands.outcome import CommandOutcome
-from my_agent.config.model_switch import ModelSwitch
+from my_agent.config.model_pool import ModelSwitch
 from my_agent.i18n import display, tr
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import Part, Text, Thinking

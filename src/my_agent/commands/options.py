@@ -7,7 +7,7 @@ from my_agent.commands.arguments import flagged
 from my_agent.commands.context import CommandContext
 from my_agent.commands.outcome import Choices, CommandOutcome, Option
 from my_agent.config.loading import save_setting
-from my_agent.config.model_switch import ENDPOINT_KEYS
+from my_agent.config.model_pool import ENDPOINT_KEYS
 from my_agent.i18n import display, tr
 from my_agent.models.config import Mode
 from my_agent.models.errors import ModelError, UsageError

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from my_agent.config.files import read_config, read_variables, write_config, write_env
-from my_agent.config.model_switch import ENDPOINT_KEYS, with_no_provider
+from my_agent.config.model_pool import ENDPOINT_KEYS, with_no_provider
 from my_agent.i18n import msg
 from my_agent.models.config import Config, Mode, PlanMode
 from my_agent.models.errors import UsageError, explain, failing_as

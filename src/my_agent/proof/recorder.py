@@ -8,9 +8,8 @@ from my_agent.proof import test_paths
 from my_agent.proof.runners import journals
 from my_agent.proof.runners.check_run import CheckRun, Options
 from my_agent.proof.runners.junit import ConfiguredReports
-from my_agent.proof.runners.results import Results, merge
+from my_agent.proof.runners.results import Results, merge, plain
 from my_agent.proof.runners.table import RUNNERS
-from my_agent.proof.runners.tally import plain
 from my_agent.proof.runners.variables import Variables
 from my_agent.proof.scripts.trace import Trace
 from my_agent.proof.versions import Version

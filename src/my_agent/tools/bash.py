@@ -133,7 +133,7 @@ class JobsTool(Tool[JobsArguments]):
             # Each empty answer costs the model a turn.
             await job.wait_for_output(_WAIT_SECONDS)
         done = await self._shell.read(job.id)
-        detail = Detail(job=job.id, exit_code=done.exit_code, spill=str(done.spill) if done.spill else None)
+        detail = _detail(done).model_copy(update={"job": job.id})
         return ToolResult(text=f"{_describe(job)}\n{done.output.rstrip() or '(no new output)'}", detail=detail)
 
 

@@ -34,6 +34,9 @@ class ReadingTool(Tool[A]):
         return Intent(self.name, self.effect, subject=subject, paths=(target.path,))
 
     async def run(self, args: A, context: CallContext) -> ToolResult:
+        return await self.look(args)
+
+    async def look(self, args: A) -> ToolResult:
         target, cancelled = self._target(args), Event()
         try:
             result = await asyncio.to_thread(self._read, args, target, cancelled)

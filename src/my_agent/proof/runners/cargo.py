@@ -11,8 +11,7 @@ from my_agent.proof.files import Files, join
 from my_agent.proof.runners import journals
 from my_agent.proof.runners.base import Runner, Section, Suite
 from my_agent.proof.runners.check_run import CheckRun
-from my_agent.proof.runners.results import Results, Status
-from my_agent.proof.runners.tally import Tally
+from my_agent.proof.runners.results import Results, Status, Tally
 from my_agent.proof.runners.variables import Variables
 
 _COMMAND = re.compile(r"\bcargo\b.*\b(test|t)\b")

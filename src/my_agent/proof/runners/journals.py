@@ -15,8 +15,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from my_agent.proof.runners.check_run import CheckRun
-from my_agent.proof.runners.results import Results, Status
-from my_agent.proof.runners.tally import Tally
+from my_agent.proof.runners.results import Results, Status, Tally
 from my_agent.proof.runners.variables import Variables
 
 HOOKS = Path(__file__).with_name("hooks")

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from my_agent.proof.files import join
 from my_agent.proof.runners.base import Runner, whole_files
 from my_agent.proof.runners.check_run import CheckRun
-from my_agent.proof.runners.results import Results, Status
-from my_agent.proof.runners.tally import Tally
+from my_agent.proof.runners.results import Results, Status, Tally
 
 
 class Case(NamedTuple):

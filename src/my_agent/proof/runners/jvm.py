@@ -8,8 +8,7 @@ from pathlib import Path
 from my_agent.proof.files import join
 from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.junit import read_cases
-from my_agent.proof.runners.results import Results
-from my_agent.proof.runners.tally import Tally
+from my_agent.proof.runners.results import Results, Tally
 
 TEST_FILES = r"(^|/)(Test\w*|\w*Tests?|\w*TestCase)\.java$"
 SETTINGS = ("junit-platform.properties", "testng.xml")

@@ -9,8 +9,7 @@ from my_agent.proof.files import join
 from my_agent.proof.runners import journals
 from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.junit import read_cases
-from my_agent.proof.runners.results import Results
-from my_agent.proof.runners.tally import Tally
+from my_agent.proof.runners.results import Results, Tally
 from my_agent.proof.runners.variables import Variables
 
 PYTEST_SECTIONS = {

@@ -1,12 +1,12 @@
-"""Finding an edit's old text in a file, exactly or with loose white space."""
+"""Finding an edit's old text in a file, exactly or with loose white space, and indenting the new text to match."""
 
 import re
 from collections import Counter
 from difflib import get_close_matches
-from itertools import islice
+from itertools import islice, pairwise
 
 from my_agent.models.errors import ToolError
-from my_agent.tools.edit.indentation import indent_of, reindent
+from my_agent.workspace.diff import origins
 from my_agent.workspace.document import Splice
 from my_agent.workspace.text import without_cjk_spaces
 
@@ -16,6 +16,7 @@ MAX_COMPARED_LINES = 20_000
 SHOWN_CHARS = 300
 
 _GAP = r"[^\S\n]"
+TAB = 4
 
 
 def find_splices(text: str, old: str, new: str, replace_all: bool) -> tuple[list[Splice], bool]:
@@ -130,3 +131,50 @@ def _nearest(lines: list[str], wanted: list[str]) -> int | None:
     for close in get_close_matches(longest[:SHOWN_CHARS], set(candidates), n=1) if longest else ():
         votes[candidates.index(close) - offsets[longest]] += len(close) // 2
     return max(votes.most_common(1)[0][0], 0) if votes else None
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def reindent(new: list[str], old: list[str], found: list[str], text: str) -> list[str]:
+    """Indent `new` as it would be, had the model written `old` the way it is `found` in `text`."""
+    filled = [index for index, line in enumerate(old) if line.strip()]
+    tabs = _uses_tabs("\n".join(found) if any(map(indent_of, found)) else text)
+    theirs, ours = _step(old), _step(found)
+    if not (theirs and ours):
+        theirs = ours = TAB
+        if tabs != _uses_tabs("\n".join(new)):
+            theirs, ours = min(_step(new) or TAB, TAB), _step(text.split("\n")) or TAB
+    lines = []
+    for line, origin in zip(new, origins(old, new), strict=True):
+        if line == old[origin]:
+            lines.append(found[origin])
+        elif not line.strip():
+            lines.append("")
+        else:
+            width = _width(line)
+            guide = min(filled, key=lambda index: (abs(_width(old[index]) - width), abs(index - origin)))
+            indent = indent_of(found[guide])
+            if width != _width(old[guide]):
+                levels, rest = divmod(width - _width(old[guide]), theirs)
+                columns = max(_width(indent) + levels * ours + rest, 0)
+                indent = "\t" * (columns // TAB) + " " * (columns % TAB) if tabs else " " * columns
+            lines.append(indent + line.lstrip(" \t"))
+    return lines
+
+
+def _width(line: str) -> int:
+    return len(indent_of(line).expandtabs(TAB))
+
+
+def _uses_tabs(text: str) -> bool:
+    starts = re.findall(r"^(?:\t|  )", text, re.MULTILINE)
+    return starts.count("\t") * 2 > len(starts)
+
+
+def _step(lines: list[str]) -> int | None:
+    """The most common width of one level."""
+    widths = [_width(line) for line in lines if line.strip()]
+    steps = Counter(abs(after - before) for before, after in pairwise(widths) if abs(after - before) > 1)
+    return min(steps, key=lambda step: (-steps[step], step), default=None)

@@ -1,8 +1,25 @@
-"""The `fix_check` tool, which replaces a check that a model proposed."""
+"""The tools that only leave word for the run: `ask_user`, and `fix_check` for a check that a model proposed."""
+
+from pydantic import Field
 
 from my_agent.models.errors import ToolError
 from my_agent.models.tools import Detail, ToolResult
 from my_agent.tools.base import Arguments, CallContext, Tool
+
+
+class AskArguments(Arguments):
+    question: str = Field(min_length=1)
+
+
+class AskUserTool(Tool[AskArguments]):
+    name = "ask_user"
+    description = "Ask the user, if blocked or the choice is theirs."
+    effect = "session"
+    for_subagents = False
+
+    async def run(self, args: AskArguments, context: CallContext) -> ToolResult:
+        text = "Asked. The user's answer follows; if none does, use your own judgement."
+        return ToolResult(text=text, detail=Detail(question=args.question))
 
 
 class FixCheckArguments(Arguments):
