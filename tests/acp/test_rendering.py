@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from my_agent.acp.calls import diff_content, hunks_of, omission
-from my_agent.acp.updates import Translator
+from my_agent.acp.channel import Translator
 from my_agent.models.events import Delta, Notice
 from my_agent.view.markdown import code, fenced, plain
 from my_agent.workspace.diff import MAX_DIFF_CHARS, unified_diff

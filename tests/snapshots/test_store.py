@@ -11,7 +11,7 @@ import pytest
 
 from my_agent.models.config import SnapshotOptions
 from my_agent.models.evidence import Segment
-from my_agent.snapshots import progress, scanner
+from my_agent.snapshots import scanner
 from my_agent.snapshots.store import SnapshotError, Snapshots
 from tests.support.workbench import picture
 
@@ -342,7 +342,7 @@ async def test_a_large_file_is_stored_exactly_but_not_shown(bench, data):
 
 
 async def test_a_slow_snapshot_names_the_largest_folders_while_it_goes_on(bench, monkeypatch):
-    monkeypatch.setattr(progress, "FIRST_SECONDS", 0)
+    monkeypatch.setattr(scanner, "FIRST_SECONDS", 0)
     bench.write({"a/small": "1", "data/raw/one": bytes(11_000_000), "data/two": bytes(1_000_000)})
     snapshots = bench.snapshots()
     await bench.changes(snapshots, "echo 2 > a/small")

@@ -1,7 +1,6 @@
 import pytest
 
-from my_agent.models.plans import Plan, PlanDiff, Step
-from my_agent.state.plans import diff, revise, validate
+from my_agent.models.plans import Plan, PlanDiff, Step, diff, revise, validate
 
 
 def step(id, *depends_on, **fields):

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from my_agent.acp.updates import Translator
+from my_agent.acp.channel import Translator
 from my_agent.commands.export import markdown
 from my_agent.headless.progress import Progress
 from my_agent.i18n import set_language

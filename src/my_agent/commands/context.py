@@ -1,8 +1,11 @@
-"""`Command`, and what a command works with: the runtime, the open session and its queue of requests."""
+"""`Command`, and what a command works with: its arguments, the runtime, the open session and its queue."""
 
+import json
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from difflib import get_close_matches
 from typing import Any, Literal, get_args
 
@@ -14,7 +17,7 @@ from my_agent.commands.outcome import CommandOutcome
 from my_agent.config.model_pool import ModelSwitch
 from my_agent.i18n import display, tr
 from my_agent.models.errors import UsageError
-from my_agent.models.messages import Part, Text, Thinking
+from my_agent.models.messages import Part, Text, Thinking, clean
 from my_agent.models.results import RunResult
 from my_agent.models.states import State
 from my_agent.skills.templates import find_templates
@@ -187,3 +190,25 @@ class CommandContext:
                     "The session last used {model}, which is not available. {cause}", model=saved.model, cause=error
                 )
                 self.runtime.warn(text)
+
+
+def flagged(flag: str, args: str) -> tuple[bool, str]:
+    """Whether the arguments begin with this word, and the rest of them."""
+    first, _, rest = args.partition(" ")
+    return (True, rest.strip()) if first == flag else (False, args)
+
+
+def quote(id: str) -> str:
+    """An id as one argument, whatever it holds."""
+    return id if re.fullmatch(r"\w[\w.-]*", id) else json.dumps(id, ensure_ascii=False)
+
+
+def unquote(args: str) -> str:
+    with suppress(ValueError):
+        if args.startswith('"'):
+            return clean(json.loads(args))
+    return args
+
+
+def local_time(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp):%Y-%m-%d %H:%M}"

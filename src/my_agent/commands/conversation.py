@@ -3,8 +3,7 @@
 from datetime import datetime
 from itertools import islice
 
-from my_agent.commands.arguments import local_time
-from my_agent.commands.context import CommandContext
+from my_agent.commands.context import CommandContext, local_time
 from my_agent.commands.outcome import Choices, CommandOutcome, Option
 from my_agent.context.compaction import tokens_of
 from my_agent.i18n import tr

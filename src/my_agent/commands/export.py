@@ -3,8 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from my_agent.commands.arguments import unquote
-from my_agent.commands.context import CommandContext
+from my_agent.commands.context import CommandContext, unquote
 from my_agent.commands.outcome import CommandOutcome
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError, os_reason

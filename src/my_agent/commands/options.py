@@ -3,8 +3,7 @@
 import asyncio
 from typing import Literal, TypeVar, get_args
 
-from my_agent.commands.arguments import flagged
-from my_agent.commands.context import CommandContext
+from my_agent.commands.context import CommandContext, flagged
 from my_agent.commands.outcome import Choices, CommandOutcome, Option
 from my_agent.config.loading import save_setting
 from my_agent.config.model_pool import ENDPOINT_KEYS

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
-from my_agent.commands.arguments import flagged, local_time, quote, unquote
-from my_agent.commands.context import CommandContext
+from my_agent.commands.context import CommandContext, flagged, local_time, quote, unquote
 from my_agent.commands.outcome import Choices, CommandOutcome, Option
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from my_agent.app.session import Session
-from my_agent.commands.arguments import flagged
-from my_agent.commands.context import CommandContext
+from my_agent.commands.context import CommandContext, flagged
 from my_agent.commands.outcome import Changes, Choices, CommandOutcome, Option
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError

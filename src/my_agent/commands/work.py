@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import get_args
 
 from my_agent.app.verification import prepare
-from my_agent.commands.arguments import flagged
-from my_agent.commands.context import CommandContext
+from my_agent.commands.context import CommandContext, flagged
 from my_agent.commands.outcome import CommandOutcome
 from my_agent.context.fitting import clip
 from my_agent.i18n import display, tr

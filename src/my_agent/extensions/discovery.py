@@ -27,9 +27,8 @@ from my_agent.skills.catalog import Skill, Skills, bundled_folder
 from my_agent.skills.plugins import Plugin
 from my_agent.skills.subagents import BUILT_IN, read_subagents
 from my_agent.skills.templates import Template, fill_skill
-from my_agent.tools.activate_skill import ActivateSkillTool
 from my_agent.tools.base import Tool
-from my_agent.tools.task import TaskTool
+from my_agent.tools.delegation import ActivateSkillTool, TaskTool
 
 PROMPT_PREFIX = "mcp:"
 

@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 
 from my_agent.diagnostics import log_debug
-from my_agent.process.capture import Capture, encoding
+from my_agent.process.spill import Capture, encoding
 from my_agent.process.terminal import COLUMNS, ROWS, WAIT_MARK, WAIT_SECONDS, keystrokes
 
 Launch = Callable[[Sequence[str], int], "subprocess.Popen[bytes]"]

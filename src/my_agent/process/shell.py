@@ -17,14 +17,13 @@ from my_agent.models.config import ShellOptions
 from my_agent.models.errors import ToolError
 from my_agent.process import hints, login_files, terminal
 from my_agent.process.bytecode import discard_bytecode
-from my_agent.process.capture import Capture
 from my_agent.process.credential_access import PlainCall, names_an_owner, plain_call
 from my_agent.process.credentials import EVERY_OWNER, start_gpg_agent
 from my_agent.process.environment import command_environment, ssh_agent, withheld
 from my_agent.process.mounts import Substitute
 from my_agent.process.processes import Process, Supervisor, launch, type_keys
 from my_agent.process.sandbox import Access, Sandbox
-from my_agent.process.spill import Spill, shorten
+from my_agent.process.spill import Capture, Spill, shorten
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.programs import installed, without_lookalikes
 from my_agent.workspace.walk import project_top

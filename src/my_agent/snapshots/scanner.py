@@ -7,6 +7,7 @@ import re
 import stat
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,6 @@ from my_agent.ports import Warn
 from my_agent.snapshots.archive import DAY_SECONDS, Archive, SnapshotError
 from my_agent.snapshots.entries import FOLDER, INCIDENTAL, UNSEEN, TreeEntry, identity_of, is_settled, read_entry
 from my_agent.snapshots.moves import Identity, identity
-from my_agent.snapshots.progress import Progress
 from my_agent.snapshots.transitions import Tracker
 from my_agent.snapshots.watchlist import Watchlist, tracked_though_ignored
 from my_agent.workspace import skipped_folders
@@ -33,6 +33,12 @@ _MAX_WARNINGS = 5
 _NEVER = skipped_folders.REPOSITORIES | skipped_folders.CACHES
 
 _UNSETTLED = 0
+FIRST_SECONDS = 2.0
+REPEAT_SECONDS = 10.0
+_FILE_BYTES = 20_000
+"""Opening and storing a file takes about as long as reading this much."""
+_WORTH_BYTES = 10_000_000
+"""With less read, the machine is slow and no folder is to blame."""
 
 
 class _Scope(NamedTuple):
@@ -302,3 +308,39 @@ class Scanner:
         if path not in self._warned:
             self._warned.add(path)
             self._warnings.append(f"Snapshots leave out {path}, so undo cannot restore it: {reason}.")
+
+
+class Progress:
+    """Counts what one scan reads, and reports it once the scan has become slow."""
+
+    def __init__(self, tell: Warn) -> None:
+        self._tell = tell
+        self._due = time.monotonic() + FIRST_SECONDS
+        self._told = False
+        self._files = Counter[str]()
+        self._bytes = Counter[str]()
+
+    def add(self, path: str, size: int) -> None:
+        """Count a file that has been read, for the folder at the top of its path."""
+        place = "".join(path.partition("/")[:2])
+        self._files[place] += 1
+        self._bytes[place] += size
+        if time.monotonic() >= self._due and self._bytes.total() + _FILE_BYTES * self._files.total() >= _WORTH_BYTES:
+            self._due, self._told = time.monotonic() + REPEAT_SECONDS, True
+            self._tell(msg("Recording the workspace for undo: {amount} so far. Largest: {places}.", **self._facts()))
+
+    def finish(self) -> None:
+        if self._told:
+            self._tell(
+                msg("Recorded {amount}. Largest: {places}. What `.gitignore` names is passed over.", **self._facts())
+            )
+
+    def _facts(self) -> dict[str, str]:
+        largest = sorted(self._files, key=lambda place: -self._bytes[place] - _FILE_BYTES * self._files[place])[:3]
+        places = ", ".join(f"{place} ({_amount(self._files[place], self._bytes[place])})" for place in largest)
+        return {"amount": _amount(self._files.total(), self._bytes.total()), "places": places}
+
+
+def _amount(files: int, size: int) -> str:
+    megabytes = f"{size / 1e6:,.0f} MB"
+    return msg("{size} in {count} files", size=megabytes, count=f"{files:,}") if files > 1 else megabytes

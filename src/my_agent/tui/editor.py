@@ -13,8 +13,7 @@ from textual.app import App, SuspendNotSupported
 
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError, explain
-from my_agent.models.plans import Plan, Step
-from my_agent.state.plans import validate
+from my_agent.models.plans import Plan, Step, validate
 from my_agent.workspace.programs import search_path
 from my_agent.workspace.text import read_text
 

@@ -7,11 +7,11 @@ from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_object, parse
 from my_agent.i18n import msg
+from my_agent.models import plans
 from my_agent.models.base import Frozen
 from my_agent.models.events import PlanCreated, PlanDecided, PlanRevised
 from my_agent.models.plans import Plan, ReplanMode, Step
 from my_agent.models.states import Reason, State
-from my_agent.state import plans
 from my_agent.state.threads import PLANNER, Scope
 
 OUTLINE_LINES = 150
