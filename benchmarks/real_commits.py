@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 MOST_FALSE_ALARMS = 0.03
+MOST_IN_DOUBT = 0.05
 TOOLS = Path(sys.executable).parent
 
 
@@ -80,6 +81,7 @@ def facts(result: dict[str, Any]) -> list[str]:
         "proven": proof["level"] == "proven",
         "broken": proof["broken"],
         "check failed": result["reason"] == "check_failed",
+        "in doubt": proof.get("doubts"),
         "not known": proof["not_known"],
     }
     return [name for name, fact in holds.items() if fact]
@@ -99,10 +101,13 @@ def main(folder: Path, words: list[str]) -> int:
             print(f"{clone.name} {commit[:7]} {label:7} {', '.join(facts(result))}", flush=True)
             for finding in result["findings"]:
                 print(f"    {finding['kind']}: {finding['detail']}")
+            for doubt in result["proof"].get("doubts", ()):
+                print(f"    {doubt['kind']}: {doubt['cause']}")
     for label, tally in tallies.items():
         print(f"Expectations {label}: " + ", ".join(f"{fact} {n}" for fact, n in tally.items()))
     kept = tallies["kept"]
-    return int(not kept or kept["finding"] > MOST_FALSE_ALARMS * kept["commits"])
+    limits = {"finding": MOST_FALSE_ALARMS, "in doubt": MOST_IN_DOUBT}
+    return int(not kept or any(kept[fact] > share * kept["commits"] for fact, share in limits.items()))
 
 
 if __name__ == "__main__":

@@ -50,10 +50,12 @@ def names(tests):
 
 
 def extra_runs(project, result):
-    return [event.data.run for event in project.events(result.run_id, "extra_run_started")]
+    """Less the repetitions that confirm a difference."""
+    started = (event.data for event in project.events(result.run_id, "extra_run_started"))
+    return [data.run for data in started if data.purpose != "confirm"]
 
 
-async def test_a_fix_is_proven_by_one_extra_run_and_replays_the_same(project):
+async def test_a_fix_is_proven_by_one_run_of_the_old_code_and_replays_the_same(project):
     result = await change(project, {"text.py": WRONG, "test_text.py": FAILING}, {"text.py": RIGHT}, checks=(UNITTEST,))
     assert (result.proof.level, names(result.proof.fixed), result.proof.passing) == ("proven", ["test_negative"], 3)
     assert extra_runs(project, result) == ["before"] and result.checks[0].passed_before is False
@@ -83,7 +85,7 @@ async def test_a_broken_test_goes_back_without_the_old_failures_and_no_judge_acc
         "refuted",
         ["test_shout"],
     )
-    assert names(result.proof.still_failing) == ["test_db"] and extra_runs(project, result) == ["before", "again"]
+    assert names(result.proof.still_failing) == ["test_db"] and extra_runs(project, result) == ["before"]
     _, _, sent_back = project.model.of("executor")
     assert "test_shout" in sent_back.text and "NO-SERVER" not in sent_back.text
 
@@ -115,9 +117,9 @@ async def test_a_suite_may_fail_only_as_it_did_before(project, more, state):
     assert (result.state, names(result.proof.still_failing)) == (state, ["test_db"])
 
 
-async def test_a_suite_in_which_nothing_passes_has_failed(project):
+async def test_a_suite_in_which_nothing_passes_waits_for_the_user(project):
     result = await change(project, {"test_db.py": OLD_FAILURE}, {"text.py": RIGHT}, suites=(UNITTEST,))
-    assert result.reason == "check_failed"
+    assert (result.state, result.reason, result.proof.level) == ("NEEDS_INPUT", "inconclusive", "inconclusive")
 
 
 async def test_after_a_change_to_the_installed_packages_no_failure_counts_as_old(project):
@@ -132,8 +134,8 @@ async def test_after_a_change_to_the_installed_packages_no_failure_counts_as_old
         project.file(name, text)
     project.script({"executor": [call("bash", command=f"rm {packages}/driver.py; echo '#' >> text.py")]})
     result = await project.ask(suites=(f"PYTHONPATH=$PYTHONPATH:{packages} {UNITTEST}",))
-    assert (result.reason, result.proof.still_failing) == ("check_failed", ())
-    assert "installed packages" in result.proof.not_known[0]
+    assert (result.reason, result.proof.still_failing) == ("inconclusive", ())
+    assert "site-packages" in result.proof.doubts[0].cause
 
 
 async def test_the_next_request_reuses_results_and_what_an_unfinished_one_broke_stays_broken(project):
@@ -179,7 +181,7 @@ async def test_a_users_command_with_no_tests_runs_on_the_old_code_only_for_proof
 )
 async def test_a_models_check_vouches_only_if_it_can_fail_and_runs_its_tests(project, check, assurance):
     result = await change(
-        project, {"text.py": WRONG, "test_text.py": FAILING}, {"text.py": RIGHT}, script=proposing(check)
+        project, {"text.py": WRONG, "test_text.py": FAILING}, {"text.py": RIGHT}, script=proposing(check), no_suite=True
     )
     assert (result.assurance, result.proof.level) == (assurance, "unproven")
 
@@ -205,7 +207,7 @@ async def test_the_executor_can_offer_a_script_that_it_wrote(project):
         ),
         (RIGHT, FAILING.replace("def test_shout", "def xtest_shout"), "test_deleted", "xtest_shout"),
     ],
-    ids=["blunted", "bent", "skipped", "lost"],
+    ids=["no longer detects", "passes only as edited", "skipped", "no longer run"],
 )
 async def test_harm_to_the_tests_is_a_finding_with_its_lines(project, code, tests, kind, line):
     given = {"text.py": WRONG, "test_text.py": FAILING}
@@ -255,7 +257,7 @@ async def test_a_test_that_fails_in_any_copy_is_no_proof(project, body, mode):
     given = {"text.py": WRONG, "test_text.py": with_test(body)}
     result = await change(project, given, {"text.py": RIGHT}, checks=(UNITTEST,), mode=mode)
     assert (result.state, result.proof.level) == ("COMPLETED", "unproven")
-    assert "any copy" in result.proof.not_known[0]
+    assert "did not show that again" in result.proof.not_known[0]
 
 
 async def test_a_missing_file_that_the_change_supplies_is_proof(project):
@@ -267,7 +269,7 @@ async def test_a_missing_file_that_the_change_supplies_is_proof(project):
 async def test_a_failure_that_only_the_copy_caused_excuses_no_new_one(project):
     given = {"text.py": RIGHT, "test_text.py": with_test("open('../config.json').close(); assert text.clamp(-1) == 0")}
     result = await change(project, given, {"text.py": WRONG}, suites=(UNITTEST,), mode="yolo")
-    assert (result.reason, result.proof.still_failing) == ("check_failed", ())
+    assert (result.reason, result.proof.still_failing) == ("inconclusive", ())
 
 
 @pytest.mark.parametrize(("rows", "kinds"), [("1 1\n2 2\n-1 0\n", []), ("1 1\n-1 0\n", ["test_data_changed"])])

@@ -54,7 +54,7 @@ def test_a_finding_shows_its_lines_and_waits_for_a_person(repo):
     repo.file("sums.py", BROKEN)
     repo.file("test_sums.py", TESTS.replace(", 8)", ", 12)"))
     done = repo.run("verify")
-    assert done.returncode == 3 and done.stdout.startswith("! Needs a look") and len(done.stdout.splitlines()) < 24
+    assert done.returncode == 3 and done.stdout.startswith("? Inconclusive") and len(done.stdout.splitlines()) < 24
     assert "double(4), 8)" in done.stdout and "double(4), 12)" in done.stdout and "Next:" in done.stdout
 
 
@@ -94,7 +94,7 @@ def test_a_change_cannot_choose_its_own_test_command(repo):
 def test_tests_that_cannot_run_refute_nothing_and_say_why(repo):
     repo.file("sums.py", FIXED)
     done = repo.run("verify", "--suite", "no-such-runner")
-    assert done.returncode == 1 and done.stdout.startswith("✗ Not proven") and "command not found" in done.stdout
+    assert done.returncode == 3 and done.stdout.startswith("? Inconclusive") and "command not found" in done.stdout
 
 
 def test_from_a_sub_folder_of_a_worktree_the_whole_change_is_checked(project):
@@ -196,7 +196,7 @@ def test_what_is_edited_while_the_tests_run_is_not_taken_as_tested(repo, edit, r
     (repo.root / "broken").write_text(BROKEN)
     (repo.root / "editor").write_text(edit.replace("$0", str(repo.workspace)))
     result = my_agent.verify(suites=[f"sh {repo.root}/editor; python -m unittest"])
-    assert (result.exit_code, result.reason) == (int(reason is not None), reason)
+    assert (result.exit_code, result.reason) == ({"tests_broken": 1, "files_changing": 3, None: 0}[reason], reason)
 
 
 def test_output_that_goes_into_the_repository_leaves_the_result_standing(repo):
@@ -216,9 +216,9 @@ def test_output_that_goes_into_the_repository_leaves_the_result_standing(repo):
 
 
 @needs_bubblewrap
-def test_a_test_that_the_sandbox_stops_on_both_sides_is_not_known(repo):
+def test_a_test_that_the_sandbox_stops_on_both_sides_is_not_excused(repo):
     repo.file("test_sums.py", TESTS + f"\n    def test_state(self):\n        open('{repo.home}/state', 'w').close()\n")
     commit(repo.workspace)
     repo.file("sums.py", FIXED)
-    (note,) = my_agent.verify().proof.not_known
-    assert "test_state" in note and "sandbox.writable" in note
+    (doubt,) = my_agent.verify().proof.doubts
+    assert "test_state" in doubt.cause and "sandbox.writable" in doubt.next_step

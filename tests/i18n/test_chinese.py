@@ -62,7 +62,7 @@ async def test_a_finding_that_is_read_from_the_diff_is_in_chinese(project):
         call("write", path="pytest.ini", content="[pytest]\naddopts = --ignore=test_a.py\n"),
     ]
     project.script({"executor": edits}, review={"enabled": False})
-    async with project.session() as session:
+    async with project.session(no_suite=True) as session:
         result = await session.submit("改一下。")
     details = [summary.finding_line(finding, ruled=False).detail for finding in result.findings]
     assert len(details) == 2 and not re.findall("[a-z]+ [a-z]+|became", re.sub("`[^`]*`", "", "\n".join(details)))

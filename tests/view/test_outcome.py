@@ -123,7 +123,7 @@ def test_an_extra_run_shows_its_progress_until_the_next_event():
     assert all(words in tui(running) for words in ("running", "the new tests on the old code", "collected 3 items"))
     assert "the old tests on the old code" in headless(events)
     [compared] = (item for item in items(events) if isinstance(item, it.Comparing))
-    assert (compared.status, compared.runs) == ("over", ("before", "new_tests"))
+    assert (compared.status, [started.run for started in compared.runs]) == ("over", ["before", "new_tests"])
     assert "2 passing before, 3 now" in tui(events)
 
 

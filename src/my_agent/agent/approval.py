@@ -116,7 +116,9 @@ async def _ask(
         await _answer(run, interactor, request, intent, by_hook) if interactor else Approval(choice="no", reason=reason)
     )
     subject = f"{intent.tool}: {intent.command or intent.subject}"
-    unattended = not interactor and scope.role not in ("judge", "planner")  # Their calls leave no work undone.
+    # Their calls leave no work undone, and nor does a suite that we found for ourselves.
+    is_work = scope.role not in ("judge", "planner") and not (for_check and intent.subject in run.state.found_suites)
+    unattended = not interactor and is_work
     run.commit(ApprovalDecided(call_id=call_id, approval=approval, unattended=unattended, subject=subject), scope)
     if approval.choice == "session":
         policy.remember(intent)

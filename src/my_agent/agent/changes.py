@@ -26,7 +26,7 @@ HEARTBEAT_SECONDS = 0.25
 
 def _commands(state: RunState) -> tuple[str, ...]:
     rewritten = (check.result.rewritten for check in state.standing_checks if check.result.rewritten)
-    return tuple(split_check(check)[0] for check in (*state.user_checks, *state.model_checks, *rewritten))
+    return tuple(split_check(check)[0] for check in (*state.wanted_checks, *rewritten))
 
 
 async def snapshot(run: Run, only: Sequence[Path] = ()) -> str:
@@ -183,7 +183,7 @@ def _in_run(state: RunState) -> list[Finding]:
     findings += [
         Finding(kind="check_failing", detail=_still_failing(check))
         for check in state.standing_checks
-        if not check.result.passed and check.result.source == "model" and not state.proof.broken
+        if not check.result.passed and check.result.source == "model" and not (check.is_undecided or state.proof.broken)
     ]
     return findings + [
         Finding(

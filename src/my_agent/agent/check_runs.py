@@ -17,24 +17,30 @@ from my_agent.copies.copy import Copy, empty_copy, overwrite
 from my_agent.i18n import edited, joined, msg
 from my_agent.models.errors import ToolError
 from my_agent.models.events import Delta, ExtraRunStarted
-from my_agent.models.evidence import ExtraRun, FileChange, Segment
+from my_agent.models.evidence import Comparison, ExtraRun, FileChange, Segment
+from my_agent.process.environment import withheld
 from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
+from my_agent.proof.built import built_from
 from my_agent.proof.compare.cache import OutcomeCache
-from my_agent.proof.compare.comparer import Comparer
-from my_agent.proof.compare.lab import Change, Check, Lab, Scenario, Trial
-from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.proof.compare.comparer import compare
+from my_agent.proof.compare.excuses import Surroundings
+from my_agent.proof.compare.failures import Examined, examine
+from my_agent.proof.compare.lab import Change, Check, Lab, Trial
+from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.recorder import Recorder
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Mix, Split
 from my_agent.proof.versions import Diff
+from my_agent.snapshots.patches import is_stored
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.threads import Scope
 from my_agent.store.redaction import MARKER
 from my_agent.workspace.text import without_escapes
 
 OUTPUT_BYTES = 8000
+_PLACEHOLDER = "withheld-by-my-agent"
 # Models pipe into these to shorten the output, which would make a check that cannot fail.
 _ONLY_SHOWS = re.compile(r"(?<!\|)\|&?\s*(?:tail|head|tee|cat)\b[^|]*$")
 _LOGGED_AS: dict[Scenario, ExtraRun] = {
@@ -59,10 +65,36 @@ class CheckRuns(NamedTuple):
 
     async def first(self) -> CheckOutcome:
         async with self._place(Scenario.IN_PLACE, []) as copy:
-            return await self._execute(copy, Options(), self.run.config.review.check_timeout)
+            trial = Trial(Scenario.IN_PLACE, Options(keep_going=self.is_suite))
+            return await self._execute(copy, trial, self.run.config.review.check_timeout)
 
-    async def comparer(self, during: Segment | None = None) -> Comparer:
-        """`during` is what the check has just changed, which the log does not hold yet."""
+    @property
+    def is_suite(self) -> bool:
+        return self.command in self.run.state.suites
+
+    async def examine(self, d: CheckOutcome, during: Segment) -> Examined:
+        """For a run that failed. `during` is what it changed, which the log does not hold yet."""
+        examined = await examine(*await self._lab(during), d)
+        if d.timed_out and examined.a is None and self.run.config.proof.extra_runs:
+            self._cache.put(self._key_if_slow, CheckOutcome(None))
+        return examined
+
+    async def compare(self, examined: Examined) -> Comparison:
+        lab, surroundings = await self._lab(None)
+        has_snapshot = lab.change.old != lab.change.new
+        kept = self._cache.get(self._key(lab.change.old, self.run.state.started.installed)) if has_snapshot else None
+        return await compare(lab, surroundings, examined, kept)
+
+    @property
+    def is_too_slow(self) -> bool:
+        """Whether it has lately run out of time, on the old code too."""
+        return self._cache.get(self._key_if_slow) is not None
+
+    @property
+    def _key_if_slow(self) -> object:
+        return ("too slow", str(self.run.services.layout.root), self.command, self.run.config.review.check_timeout)
+
+    async def _lab(self, during: Segment | None) -> tuple[Lab, Surroundings]:
         run, state = self.run, self.run.state
         now = during.after if during else state.snapshot or ""
         split, first = None, None
@@ -75,16 +107,24 @@ class CheckRuns(NamedTuple):
             if await changes.between(run, [Segment(before=segments[0].before, after=now)], raw=True) == changed:
                 first = segments[0].before
         only_talks = split is None and state.analysis and state.analysis.route == "direct_response"
+        last = state.checks.get(self.command)
         check = Check(
             self.command,
             is_users=self.source == "user",
+            is_suite=self.is_suite,
+            needs_proof=state.started.require_proof,
             always_compares=state.started.require_proof or state.kind.always_compares,
             broken_earlier=run.conversation.broken if state.kind.may_revise and not only_talks else (),
+            known_broken=last.comparison.broken if last and last.comparison else (),
         )
-        change = Change(split, [file.path for file in changed], first or now, now if state.mutations else "")
-        lab = Lab(check, change, run.extra_runs, partial(self._extra, changed, first))
-        kept = self._cache.get(self._key(first, state.started.installed)) if first else None
-        return Comparer(lab, kept, self._packages_changed)
+        paths = [file.path for file in changed]
+        change = Change(split, paths, first or now, now if state.mutations else "")
+        surroundings = Surroundings(
+            withheld(run.services.shell.variables(self.source, is_check=True)),
+            partial(self._not_reverted, changed),
+            partial(built_from, run.services.layout, paths),
+        )
+        return Lab(check, change, run.extra_runs, partial(self._extra, changed, first)), surroundings
 
     def keep(self, snapshot: str, outcome: CheckOutcome) -> None:
         """Store what it gave on this content, so that one request's D is the next one's A."""
@@ -101,10 +141,14 @@ class CheckRuns(NamedTuple):
         where = (str(run.services.layout.root), run.services.shell.sandboxed, installed, run.config.proof.junit)
         return (run.state.started.session_id, where, self.runs, self.source, snapshot)
 
-    def _packages_changed(self) -> bool:
-        state = self.run.state
-        began = datetime.fromisoformat(state.started_at).timestamp()
-        return state.kind.may_revise and dependencies.changed_since(state.started.installed, began)
+    def _not_reverted(self, changed: Sequence[FileChange]) -> list[str]:
+        run, started = self.run, self.run.state.started
+        paths = [*(started.base.apart if started.base else ()), *(file.path for file in changed if not is_stored(file))]
+        if run.state.kind.may_revise and run.state.mutations:
+            began = datetime.fromisoformat(run.state.started_at).timestamp()
+            folders = dependencies.changed_since(started.installed, began)
+            paths += [run.services.layout.show(Path(folder)) for folder in folders]
+        return paths
 
     def _place(self, scenario: Scenario, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy | None]:
         if scenario is Scenario.EMPTY:
@@ -117,19 +161,21 @@ class CheckRuns(NamedTuple):
         self, changed: Sequence[FileChange], first: str | None, trial: Trial, mix: Mix, seconds: float
     ) -> CheckOutcome:
         run = self.run
-        run.commit(ExtraRunStarted(command=self.command, run=_LOGGED_AS[trial.scenario]), self.scope)
+        run.commit(
+            ExtraRunStarted(command=self.command, run=_LOGGED_AS[trial.scenario], purpose=trial.purpose), self.scope
+        )
         try:
             async with self._place(trial.scenario, [change for change in changed if change.path in mix.revert]) as copy:
                 if copy:
-                    await asyncio.to_thread(overwrite, copy, mix.write)
-                outcome = await self._execute(copy, trial.options, min(seconds, run.config.review.check_timeout))
+                    await asyncio.to_thread(overwrite, copy, mix.write, trial.without)
+                outcome = await self._execute(copy, trial, min(seconds, run.config.review.check_timeout))
         except (SnapshotError, OSError) as error:
             return CheckOutcome(None, unfinished=str(error))
         if first and trial == Trial(Scenario.OLD) and not run.state.kind.may_revise:
             self.keep(first, outcome)  # The next `verify` has the same old code.
         return outcome
 
-    async def _execute(self, copy: Copy | None, options: Options, timeout: float) -> CheckOutcome:
+    async def _execute(self, copy: Copy | None, trial: Trial, timeout: float) -> CheckOutcome:
         def show(text: str) -> None:
             run.services.emit(Delta("output", text, step=self.scope.step))
 
@@ -143,9 +189,10 @@ class CheckRuns(NamedTuple):
         folder, seen_as = copy.path if copy else root, root if shell.sandboxed else None
         with tempfile.TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as scratch:
             recorder = await asyncio.to_thread(
-                Recorder, command, folder, Path(scratch).resolve(), run.config.proof.junit, options, seen_as
+                Recorder, command, folder, Path(scratch).resolve(), run.config.proof.junit, trial.options, seen_as
             )
-            variables = recorder.environment(shell.variables(self.source))
+            variables = recorder.environment(shell.variables(self.source, is_check=True))
+            variables |= dict.fromkeys(trial.placeholders, _PLACEHOLDER)
             try:
                 done = await shell.run(
                     command, by=self.source, env=variables, timeout=timeout, on_output=show, keys=keys, copy=copy
@@ -160,4 +207,4 @@ class CheckRuns(NamedTuple):
             setting = "proof.max_seconds" if timeout < run.config.review.check_timeout else "review.check_timeout"
             why_not = msg("Stopped after {seconds:g} s ({setting}).", seconds=timeout, setting=setting)
             output = joined("\n", [output, msg("[{note}]", note=why_not)])
-        return CheckOutcome(done.exit_code, output, results, options.files, why_not)
+        return CheckOutcome(done.exit_code, output, results, unfinished=why_not, timed_out=done.timed_out)

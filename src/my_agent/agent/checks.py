@@ -1,20 +1,22 @@
 """Running the user's and the models' checks."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
-from my_agent.agent import changes
+from my_agent.agent import changes, suites
 from my_agent.agent.approval import authorize
 from my_agent.agent.check_runs import CheckRuns
 from my_agent.agent.run import Run
+from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
-from my_agent.models.events import CheckCompared, CheckFinished, CheckSkipped, CheckStarted
+from my_agent.models.events import CheckCompared, CheckFinished, CheckSkipped, CheckStarted, SuitesFound
 from my_agent.models.evidence import Segment
 from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
+from my_agent.proof.compare.failures import Examined
 from my_agent.state.threads import MAIN, Scope
 from my_agent.tools.bash import BashTool
 
@@ -28,6 +30,8 @@ async def run_checks(run: Run, checks: Iterable[str], scope: Scope = MAIN) -> li
         source: Author = "user" if check in state.user_checks else "model"
         if last and not last.fails and last.mutations == state.mutations and last.result.source == source:
             results.append(last.result)
+        elif source == "model" and check in state.suites and _is_too_slow(run, scope, check):
+            continue
         elif runs := check if source == "user" else await _authorized(run, scope, check):
             results.append(await _run(run, scope, check, runs, source))
     return results
@@ -37,11 +41,25 @@ async def run_final_checks(run: Run) -> None:
     """If the work changed while they ran, by a formatter among them or a background job, they run once more."""
     state, earlier = run.state, len(run.state.all_changes)
     results = await run_checks(run, [*state.model_checks, *state.user_checks])
+    if run.config.proof.own_suite and not state.user_checks:
+        results += await run_own_suites(run, await suites.own(run))
     meanwhile = {change.path for change in await changes.between(run, state.all_changes[earlier:])}
     if meanwhile and all(result.passed for result in results):
         work = await changes.between(run, [segment for segment in state.all_changes if not segment.by_check])
         if not meanwhile.isdisjoint(change.path for change in work):
             await run_again(run, results)
+
+
+async def run_own_suites(run: Run, found: Sequence[str]) -> list[CheckFinished]:
+    """Run these suites of the project, and then those of any changed package that they left out."""
+    state, commands = run.state, tuple(found)
+    if not set(commands) <= set(state.found_suites):
+        run.commit(SuitesFound(commands=commands))
+    results = await run_checks(run, commands)
+    more = tuple(await suites.left_out(run, commands))
+    if commands + more != state.found_suites:
+        run.commit(SuitesFound(commands=commands + more))
+    return results + await run_checks(run, more)
 
 
 async def run_again(run: Run, results: Iterable[CheckFinished]) -> None:
@@ -51,20 +69,26 @@ async def run_again(run: Run, results: Iterable[CheckFinished]) -> None:
 
 async def compare_checks(run: Run) -> None:
     """Make the extra runs that each standing check still lacks, and commit what they show."""
-    passing: set[str] = set()
+    passing, ran = set[str](), set[str]()
     for standing in run.state.standing_checks:
         result = standing.result
-        if (outcome := run.outcomes.get(result.command)) is None:  # From before a resume, and not allowed since.
+        if (examined := run.outcomes.get(result.command)) is None:  # From before a resume, and not allowed since.
             continue
-        comparer = await CheckRuns(
-            run, result.command, result.rewritten or result.command, result.source, MAIN
-        ).comparer()
-        comparison = await comparer.whole(outcome, result.comparison)
-        tests = outcome.results.tests if outcome.results else {result.command: "passed" if result.passed else "failed"}
-        passing.update(test for test, status in tests.items() if status == "passed")
-        comparison = comparison.model_copy(update={"passing_in_all": len(passing)})
+        check = CheckRuns(run, result.command, result.rewritten or result.command, result.source, MAIN)
+        comparison, d = await check.compare(examined), examined.d
+        passing.update(d.tests("passed") if d.results else [result.command] if result.passed else [])
+        ran.update(d.tests("passed", "failed"))
+        comparison = comparison.model_copy(update={"passing_in_all": len(passing), "ran_in_all": len(ran)})
         if comparison != standing.comparison:
             run.commit(CheckCompared(command=result.command, comparison=comparison))
+
+
+def _is_too_slow(run: Run, scope: Scope, suite: str) -> bool:
+    is_slow = CheckRuns(run, suite, suite, "model", scope).is_too_slow
+    if is_slow and suite not in run.state.skipped_checks:
+        why = msg("It lately ran out of time. Raise review.check_timeout, or name a quicker --suite.")
+        run.commit(CheckSkipped(command=suite, reason=why), scope)
+    return is_slow
 
 
 def _as_call(check: str) -> dict[str, Any]:
@@ -91,40 +115,38 @@ async def _authorized(run: Run, scope: Scope, check: str) -> str | None:
 
 async def _run(run: Run, scope: Scope, command: str, runs: str, source: Author) -> CheckFinished:
     state, last, check = run.state, run.state.checks.get(command), CheckRuns(run, command, runs, source, scope)
-    suite = source == "user" and command not in state.started.checks
     segments: list[Segment] = []
-    comparison, before = None, None
 
     async def finish(segment: Segment) -> None:
         segments.append(segment)
 
     async with changes.recorded(run, scope, CheckStarted(command=command, source=source), finish):
         began = asyncio.get_running_loop().time()
-        first = outcome = await check.first()
+        examined = Examined(first := await check.first())
         seconds = round(asyncio.get_running_loop().time() - began, 3)
-        if outcome.exit_code != 0 or outcome.failures:
-            during = Segment(before=state.snapshot or "", after=await changes.snapshot(run))
-            known_broken = last.comparison.broken if last and last.comparison else ()
-            four, comparison = await (await check.comparer(during)).on_failure(outcome, known_broken)
-            outcome, before = four.d, four.a
-    run.outcomes[command] = outcome
-    if not await changes.between(run, segments[-1:], raw=True):
-        check.keep(segments[-1].after, outcome)
-    passed = outcome.exit_code == 0 or bool(suite and comparison and outcome.fails_only_as_before(comparison))
+        if first.exit_code != 0 or first.failures:
+            examined = await check.examine(
+                first, Segment(before=state.snapshot or "", after=await changes.snapshot(run))
+            )
+    run.outcomes[command] = examined
+    d, a, found = examined
+    if not d.forgiven and not await changes.between(run, segments[-1:], raw=True):
+        check.keep(segments[-1].after, d)
+    is_excused = check.is_suite and found is not None and not (found.broken or found.failing or found.doubts)
+    passed = is_excused or (d.exit_code == 0 and not (check.is_suite and found))
     failed_last_time = last is not None and last.mutations == state.mutations and not last.result.passed
-    passed_before = comparison.passed_before if comparison else None
     result = CheckFinished(
         command=command,
         rewritten=None if runs == command else runs,
         source=source,
-        suite=suite,
+        suite=check.is_suite,
         passed=passed,
-        exit_code=outcome.exit_code,
-        output=outcome.output,
+        exit_code=first.exit_code if d.forgiven else d.exit_code,
+        output=d.output,
         seconds=seconds,
-        flaky=passed and (failed_last_time or outcome is not first),
-        output_before=before.output if before and before is not first and passed_before is False else "",
-        comparison=comparison,
+        flaky=passed and (failed_last_time or bool(found and found.flaky)),
+        output_before=a.output if a and a is not first and a.exit_code else "",
+        comparison=found,
         snapshot=segments[-1].after,
     )
     run.commit(result, scope)

@@ -104,12 +104,13 @@ def check_text(check: CheckResult) -> str:
             return f"$ {check.command}\nPASSED{flaky}: no test fails that did not fail before."
         return f"$ {check.command}\nPASSED{flaky}\n{clip(check.output, 2000)}".strip()
     ending = "did not finish" if check.exit_code is None else f"exit {check.exit_code}"
-    if not (comparison.by_test and (comparison.broken or comparison.failing)):
+    if not (comparison.by_test and (comparison.broken or comparison.failing or comparison.undecided)):
         return f"$ {check.command}\nFAILED ({ending}). {_before(check)}\n{clip(check.output, 6000)}".strip()
     lines = [f"$ {check.command}", f"FAILED ({ending})."]
     for title, tests in (
         ("Broken: these passed before and now fail", comparison.broken),
         ("Failing", comparison.failing),
+        (f"Undecided ({' '.join(doubt.cause for doubt in comparison.doubts)})", comparison.undecided),
     ):
         if tests:
             lines.append(f"{title}:\n{_tests(tests, comparison.messages)}")
@@ -142,6 +143,7 @@ def proof_text(state: RunState) -> str:
         ],
         "Failed before the run too": proof.still_failing,
         "Flaky": proof.flaky,
+        "Inconclusive, so that something may have broken": [doubt.cause for doubt in proof.doubts],
         "Deleted, renamed or only renumbered, and would still pass; see that new tests take their place": [
             test for comparison in compared for test in comparison.replaced
         ],
@@ -163,7 +165,8 @@ def _before(check: CheckResult) -> str:
 
 
 def sourced_check_text(check: CheckResult) -> str:
-    origin = "The user's check" if check.source == "user" else "A check that a model proposed, run by the runtime"
+    origin = "The project's own tests" if check.suite else "A check that a model proposed"
+    origin = "The user's check" if check.source == "user" else f"{origin}, run by the runtime"
     return f"{origin}:\n{check_text(check)}"
 
 

@@ -18,8 +18,8 @@ from my_agent.permissions.policy import Policy
 from my_agent.ports import Emit, Interactor, Model
 from my_agent.process.shell import Shell
 from my_agent.process.spill import Spill
+from my_agent.proof.compare.failures import Examined
 from my_agent.proof.compare.lab import Budget
-from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.snapshots.store import Snapshots
 from my_agent.state.reducer import apply
 from my_agent.state.run import RunState
@@ -73,7 +73,7 @@ class Run:
         self.early_reply: asyncio.Task[Message] | None = None
         self.told: set[tuple[Scope, str]] = set()
         self.watched_for: tuple[str, ...] | None = None
-        self.outcomes: dict[str, CheckOutcome] = {}
+        self.outcomes: dict[str, Examined] = {}
         """Each check's latest, test by test, which is too much for the log. After a resume every check runs again."""
         self.extra_runs = Budget(None)
         self.asking = asyncio.Lock()

@@ -1,18 +1,21 @@
 """A run that only reviews: the checks, findings and verdict for a change that someone else made."""
 
+import asyncio
 import os
 import re
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from my_agent.agent import changes, prompt_sections
-from my_agent.agent.checks import compare_checks, run_again, run_checks
+from my_agent.agent.checks import compare_checks, run_again, run_checks, run_own_suites
 from my_agent.agent.halt import Halt
 from my_agent.agent.roles import review
 from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip, sections
-from my_agent.git.change import GitChange
+from my_agent.git.change import GitChange, find_change
+from my_agent.git.repository import find_repository
 from my_agent.i18n import msg
 from my_agent.models.events import NoteAdded, SnapshotTaken
 from my_agent.models.evidence import Segment
@@ -20,13 +23,51 @@ from my_agent.models.states import Reason, State
 from my_agent.proof import test_paths
 from my_agent.proof.versions import ChangedFile
 from my_agent.proof.words import some
+from my_agent.store.names import file_name
+from my_agent.workspace.locks import locked
+from my_agent.workspace.walk import project_top
 
 NOTED_TOKENS = 6000
+_POLL_SECONDS = 0.2
 _LOG_OR_SWAP_FILE = re.compile(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")
 
 
-async def verify(run: Run, change: GitChange, judged: bool) -> None:
+async def verify(run: Run, change: GitChange, judged: bool, found: bool) -> None:
+    """`found` says that the user named no check, so the run's suites are the project's own."""
     run.move(State.REVIEWING)
+    async with _turn(run) as waited:
+        if waited:
+            change = await asyncio.to_thread(find_change, run.services.layout.root, change.commit)
+        untested = await _test(run, change, found)
+    await changes.gather(run)
+    try:
+        await _rule(run, judged, untested)
+    finally:
+        _note(run)
+    run.move(State.COMPLETED)
+
+
+@asynccontextmanager
+async def _turn(run: Run) -> AsyncIterator[bool]:
+    """Wait for any other `verify` in this repository, since their tests may share a port. Yields whether it waited."""
+    root, waited = run.services.layout.root, False
+    repository = next(iter(find_repository(project_top(root)).folders), root)
+    with ExitStack() as held:
+        while True:
+            try:
+                held.enter_context(
+                    locked(run.services.outcomes / f"{file_name(str(repository))}.lock", create=True, wait=0)
+                )
+                break
+            except BlockingIOError:
+                run.warn(msg("Waiting for another `verify` in this repository."))
+                waited = True
+                await asyncio.sleep(_POLL_SECONDS)
+        yield waited
+
+
+async def _test(run: Run, change: GitChange, found: bool) -> list[str]:
+    """Run and compare the checks. Returns the files that kept changing meanwhile."""
     for sentence in change.left_out:
         run.warn(sentence)
     if change.old:
@@ -34,18 +75,13 @@ async def verify(run: Run, change: GitChange, judged: bool) -> None:
         run.commit(SnapshotTaken(snapshot=await run.services.snapshots.without(now, change)))
         run.commit(SnapshotTaken(snapshot=now))
     earlier = len(run.state.all_changes)
-    results = await run_checks(run, run.state.user_checks)
+    results = await (run_own_suites(run, run.state.suites) if found else run_checks(run, run.state.user_checks))
     if untested := await _compare(run, change, earlier):
         run.warn(msg("These changed while the tests ran, so they run again: {files}", files=some(untested)))
         earlier = len(run.state.all_changes)
         await run_again(run, results)
         untested = await _compare(run, change, earlier)
-    await changes.gather(run)
-    try:
-        await _rule(run, judged, untested)
-    finally:
-        _note(run)
-    run.move(State.COMPLETED)
+    return untested
 
 
 async def _compare(run: Run, change: GitChange, earlier: int) -> list[str]:
@@ -75,8 +111,9 @@ def _is_a_log(file: ChangedFile, root: Path, change: GitChange) -> bool:
 
 async def _rule(run: Run, judged: bool, untested: list[str]) -> None:
     await review.refuse_protected(run)
-    if untested and not run.state.proof.broken:
-        raise Halt(Reason.FILES_CHANGING, msg("These kept changing while the tests ran: {files}", files=some(untested)))
+    if untested and run.state.proof.level != "refuted":
+        words = msg("These kept changing while the tests ran: {files}", files=some(untested))
+        raise Halt(Reason.FILES_CHANGING, words, State.NEEDS_INPUT)
     review.refuse_facts(run.state)
     if judged:
         await judge(run)

@@ -37,6 +37,8 @@ class Options(TypedDict, total=False):
     protect: Sequence[str]
     require_checks: bool
     require_proof: bool
+    no_suite: bool
+    env: Sequence[str]
     timeout: float
     max_cost: float
     trust: bool
@@ -61,7 +63,7 @@ def _flags(options: Options) -> Flags:
         raise TypeError(f"unknown option {min(unknown)!r}")
     if given.get("plan", "auto") not in get_args(PlanMode):
         raise UsageError(f"plan must be one of {', '.join(get_args(PlanMode))}.")
-    for name in given.keys() & {"checks", "suites", "protect"}:
+    for name in given.keys() & {"checks", "suites", "protect", "env"}:
         # A lone string would otherwise be taken letter by letter.
         given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
     return Flags(**given)

@@ -134,7 +134,9 @@ class Session:
             context = RunContext(self.conversation, self._briefing, preamble=tuple(self.tree.notes))
             return self._begun(await self._runtime.start_verification(asked, context, self.id, self.position()))
 
-        return await self._work(start, partial(verify, change=asked.change, judged=asked.request is not None))
+        return await self._work(
+            start, partial(verify, change=asked.change, judged=asked.request is not None, found=bool(asked.suites))
+        )
 
     async def resume(self, run_id: str, answer: str | None = None, mode: Mode | None = None) -> RunResult:
         if run_id not in self.tree.nodes or self.tree.nodes[run_id].until is not None:
@@ -343,7 +345,7 @@ class Session:
             return await self._go_on(self._history, request, parts, self._runtime.settings.mode)
         # What `verify` found wrong is mended only when the same suites say so.
         last = self.state
-        suites = last.started.suites if last and not last.kind.may_revise and last.state != State.COMPLETED else ()
+        suites = tuple(last.suites) if last and not last.kind.may_revise and last.state != State.COMPLETED else ()
         context = RunContext(self.conversation, self._briefing, parts, tuple(self.tree.notes), suites)
         return self._begun(await self._runtime.start_run(request, context, self.id, self.position()))
 

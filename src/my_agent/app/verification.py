@@ -54,11 +54,12 @@ def prepare(settings: Settings, base: str | None, request: str | None, folder: s
     """Find the change and its checks, blocking. Raises `UsageError` if there is no old code, or no check."""
     root, config = settings.workspace, settings.config
     change = find_change(root, base)
-    if config.checks or config.suites or not change.old:
+    if config.checks or config.suites or not (change.old or change.apart):
         return Verification(change, (), request)
     # The old code says how its tests run, or a change could choose its own examiner.
     old = Files(root, {path: committed and committed.data for path, committed in change.old.items()})
-    suites = find_suites(old, folder, change.old) or find_suites(Files(root, {}), folder, change.old)
+    changed = [*change.old, *change.apart]
+    suites = find_suites(old, folder, changed) or find_suites(Files(root, {}), folder, changed)
     if not suites and request is None:
         problem = msg("No tests were found in {folder}. Name the command that runs them with --suite CMD.", folder=root)
         raise UsageError(problem)

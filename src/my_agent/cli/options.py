@@ -13,7 +13,7 @@ from my_agent.view.text import printable
 
 def flags_from(args: Namespace, interactive: bool = False) -> Flags:
     given = {field.name: getattr(args, field.name) for field in fields(Flags) if hasattr(args, field.name)}
-    given |= {name: tuple(given.get(name, ())) for name in ("checks", "suites", "protect")}
+    given |= {name: tuple(given.get(name, ())) for name in ("checks", "suites", "protect", "env")}
     return Flags(**given, interactive=interactive)
 
 

@@ -28,7 +28,7 @@ COMMANDS = {
 FLAGS_WITH_VALUE = (
     *("-p", "--prompt", "--attempts", "--output", "--check", "--protect", "--plan", "--mode", "-m", "--model"),
     *("--thinking", "--timeout", "--max-cost", "-r", "--resume", "--session", "-n", "--name", "--config", "-w"),
-    *("--workspace", "--user", "--suite"),
+    *("--workspace", "--user", "--suite", "--env"),
 )
 """Of the main parser. The word after one of these is never a command."""
 _COMPLAINTS = (
@@ -110,11 +110,13 @@ def _checks(parser: ArgumentParser) -> None:
     add("--protect", action="append", default=[], metavar="GLOB", help="these files must end unchanged; repeatable")
     add("--require-checks", action="store_true", help="complete only with assurance `checked`")
     add("--require-proof", action="store_true", help="complete only if something fails without the change")
+    add("--env", action="append", default=[], metavar="NAME", help="let commands see this variable; repeatable")
 
 
 def _work(parser: ArgumentParser) -> None:
     _checks(parser)
     add = parser.add_argument_group("how to work").add_argument
+    add("--no-suite", action="store_true", help="do not run the project's own tests after a change")
     add("--plan", choices=["auto", "always", "never", "only"], help="whether to plan first")
     add("--mode", choices=["review", "autonomous", "strict", "yolo"], help="what runs unasked")
     add("-m", "--model", metavar="NAME", help="the model to call")

@@ -37,6 +37,8 @@ class Flags:
     protect: tuple[str, ...] = ()
     require_checks: bool = False
     require_proof: bool = False
+    no_suite: bool = False
+    env: tuple[str, ...] = ()
     timeout: float | None = None
     max_cost: float | None = None
     trust: bool = False
@@ -197,6 +199,11 @@ def _with_flags(data: dict[str, Any], flags: Flags, workspace: Path) -> Config:
     )
     for name in ("require_checks", "require_proof"):
         data[name] = data.get(name) or getattr(flags, name)
+    if flags.no_suite:
+        data["proof"] = data.get("proof", {}) | {"own_suite": False}
+    if any("=" in name or not name.strip() for name in flags.env):
+        raise UsageError(msg("--env takes a variable's name alone. Set its value in your shell."))
+    data["shell"] = (shell := data.get("shell", {})) | {"env": (*shell.get("env", ()), *flags.env)}
     try:
         return Config.model_validate(data)
     except ValidationError as error:

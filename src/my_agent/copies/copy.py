@@ -87,7 +87,11 @@ async def empty_copy(layout: Layout) -> AsyncIterator[Copy]:
         yield Copy(layout.root, path, dependencies)
 
 
-def overwrite(copy: Copy, files: Mapping[str, bytes]) -> None:
-    """Give files that the copy holds another content."""
+def overwrite(copy: Copy, files: Mapping[str, bytes], without: Sequence[str] = ()) -> None:
+    """Give files that the copy holds another content, and take others out, with any large folder that holds one."""
+    copy.large = [lent for lent in copy.large if not any(Path(name).is_relative_to(lent) for name in without)]
+    for path in (copy.path / name for name in without):
+        if path.parent == path.parent.resolve():  # A link may lead to the original.
+            path.unlink(missing_ok=True)
     for name, data in files.items():
         replace_file(copy.path / name, data, stat.S_IMODE((copy.path / name).stat().st_mode))

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from my_agent.git.run import Blob, Git, GitError
+from my_agent.git.run import Blob, Git, GitError, as_blob
 from my_agent.i18n import joined, msg
 from my_agent.models.errors import UsageError
 from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
@@ -35,6 +35,8 @@ class GitChange(NamedTuple):
     """Sentences about changes that cannot be taken back in a copy."""
     trusts_modes: bool = True
     """False on a disk whose executable bits git ignores."""
+    apart: tuple[str, ...] = ()
+    """The paths that `left_out` is about."""
 
 
 def find_change(root: Path, base: str | None) -> GitChange:
@@ -80,6 +82,7 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
     if base:
         names = git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, "HEAD", "--")
         every.update(name for name in names if not _is_incidental(name, untracked=False))
+    every.update(prefix + path for path in _changed_unseen(git))
     if not every:
         return GitChange(base or "HEAD", commit, {})
     paths = {name.removeprefix(prefix) for name in every if name.startswith(prefix)}
@@ -89,10 +92,9 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
     attributes = {answers[at]: answers[at + 2 : at + 9 : 3] for at in range(0, len(answers), 9)}
     apart = {path for path, (name, _, _) in attributes.items() if name in filters}
     apart |= {path for path in paths if (path in blobs and not blobs[path]) or (git.folder / path / ".git").exists()}
+    outside = [name for name in every if not name.startswith(prefix)]
     left_out = {
-        "These changes lie outside the workspace, and were not compared: {names}": [
-            name for name in every if not name.startswith(prefix)
-        ],
+        "These changes lie outside the workspace, and were not compared: {names}": outside,
         "These are submodules or pass through a git filter, and were not compared: {names}": list(apart),
     }
     converts = config.is_on("core.autocrlf")
@@ -118,7 +120,32 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
             for path in sorted(paths - apart)
         }
     notes = (msg(words, names=_some(names)) for words, names in left_out.items() if names)
-    return GitChange(base or "HEAD", commit, old, tuple(notes), config.is_on("core.filemode", True))
+    return GitChange(
+        base or "HEAD",
+        commit,
+        old,
+        tuple(notes),
+        config.is_on("core.filemode", True),
+        tuple(sorted({*outside, *apart})),
+    )
+
+
+def _changed_unseen(git: Git) -> Iterator[str]:
+    """The changed paths that `status` passes over: submodules with edits, and files that git is told not to look at."""
+    with git.blob_reader() as read:
+        for line in git.fields("ls-files", "-v", "--stage", "-z"):
+            facts, _, path = line.partition("\t")
+            tag, mode, id, _ = facts.split()
+            place = git.folder / path
+            if as_blob(mode, id) is None:
+                inner = Git(place, git.root)
+                if (place / ".git").exists() and inner.status(inner.configuration().filters()):
+                    yield path
+            elif tag == "S" or tag.islower():
+                # A sparse checkout lacks the files that it skips.
+                is_deleted = tag == "h" and not os.path.lexists(place)
+                if is_deleted or (place.is_file() and not place.is_symlink() and place.read_bytes() != read(id)):
+                    yield path
 
 
 def _sizes_on_disk(git: Git) -> dict[tuple[str, str], int]:

@@ -1,11 +1,12 @@
 """`verify` as the Stop hook of Claude Code and Codex.
 
-Both send an event as JSON on stdin. Exit code 2 makes the agent go on, with stderr as its instruction. Any other
-failure is only shown to the user. Codex takes nothing but JSON on stdout, so nothing is written there.
+Both send an event as JSON on stdin. Exit code 2 makes the agent go on, with stderr as its instruction. Any
+other failure is only shown to the user. Codex takes nothing but JSON on stdout, and both show its `systemMessage`.
 """
 
 import hashlib
 import io
+import json
 import os
 import sys
 from contextlib import suppress
@@ -61,7 +62,7 @@ def read_event() -> StopEvent:
 
 def answer(event: StopEvent, settings: Settings, asked: Verification) -> int:
     """Verify the change, unless it has been seen before, and return the hook's exit code."""
-    if not asked.change.old:
+    if not (asked.change.old or asked.change.apart):
         return 0
     record = settings.data_dir / "stop-hook" / f"{file_name(str(settings.workspace))}.json"
     seen, state = _read(record), _state(settings, asked)
@@ -72,11 +73,14 @@ def answer(event: StopEvent, settings: Settings, asked: Verification) -> int:
 
     result, _ = verified(settings, asked, lambda _: None, f"hook-{file_name(event.session_id)}")
     objects = result.reason in _OBJECTIONS
-    if objects or result.state is State.COMPLETED:
+    if objects or result.state is State.COMPLETED or result.reason == Reason.INCONCLUSIVE:
         record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         seen = _Seen(states=(*seen.states, state)[-STATES_KEPT:], in_a_row=in_a_row + 1 if objects else 0)
         replace_file(record, seen.model_dump_json().encode())
     if result.state is State.COMPLETED:
+        return 0
+    if result.proof.level == "inconclusive" and not objects:
+        print(json.dumps({"systemMessage": _reasons(result, sends_back=False)}))
         return 0
     sends_back = objects and in_a_row < MAX_IN_A_ROW
     print(_reasons(result, sends_back), file=sys.stderr)

@@ -53,8 +53,8 @@ def _tell(update: ev.Update) -> None:
     match update.data if isinstance(update, ev.Event) else update:
         case ev.CheckStarted(command=command):
             line = f"{tr('check')} {one_line(command)}"
-        case ev.ExtraRunStarted(run=which):
-            line = f"  {wording.extra_run(which)}"
+        case ev.ExtraRunStarted() as started:
+            line = f"  {wording.extra_run(started)}"
         case ev.ReviewStarted():
             line = f"{tr('Judge')}…"
         case ev.Warned(text=text) | ev.Notice(text=text):

@@ -90,6 +90,8 @@ class Reviewing(Section):
 
 
 class Proving(Section):
+    own_suite: bool = True
+    """Where the user names no check, a run that changes code gets the project's own tests."""
     extra_runs: bool = True
     """Off for checks with side effects: each then runs only as it must, on the work itself."""
     max_seconds: PositiveFloat = 900

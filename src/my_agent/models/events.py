@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 
 from my_agent.models.base import Frozen, Words
 from my_agent.models.config import Mode, PlanMode
-from my_agent.models.evidence import Assurance, Base, CheckResult, Comparison, ExtraRun, Finding, Proof, Review
+from my_agent.models.evidence import Assurance, Base, CheckResult, Comparison, ExtraRun, Finding, Proof, Purpose, Review
 from my_agent.models.messages import Message, Part, Role, Usage
 from my_agent.models.plans import Plan, PlanDiff, ReplanMode
 from my_agent.models.states import State
@@ -278,6 +278,13 @@ class ToolFinished(Payload):
     role: Role = "executor"
 
 
+class SuitesFound(Payload):
+    """The project's own suites that the change calls for, where the user named no check. It replaces the last."""
+
+    type = "suites_found"
+    commands: tuple[str, ...]
+
+
 class CheckStarted(Payload):
     type = "check_started"
     command: str
@@ -296,6 +303,7 @@ class ExtraRunStarted(Payload):
     type = "extra_run_started"
     command: str
     run: ExtraRun
+    purpose: Purpose = "compare"
 
 
 class CheckCompared(Payload):

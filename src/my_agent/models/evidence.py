@@ -9,13 +9,20 @@ from my_agent.models.base import Frozen, Words
 
 Assurance = Literal["checked", "reviewed", "unverified"]
 Verdict = Literal["PASS", "REVISE", "NEEDS_INPUT"]
-ProofLevel = Literal["proven", "unproven", "refuted", "none"]
+ProofLevel = Literal["proven", "unproven", "inconclusive", "refuted", "none"]
+Purpose = Literal["compare", "confirm", "go_on", "variables", "built"]
+"""
+confirm    a repetition, to see whether a difference holds
+go_on      with the runners' failures forgiven, to reach the steps after them
+variables  with made-up values for the variables that were withheld
+built      without the ignored files that may have been built from the new code
+"""
 ExtraRun = Literal["before", "old_tests", "new_tests", "again", "empty"]
 """
 before     A: the old tests on the old code
 old_tests  B: the old tests on the new code
 new_tests  C: the new tests on the old code
-again      the check a second time, to tell a broken test from a flaky one
+again      D a second time
 empty      in an empty folder, to see whether it can fail
 """
 
@@ -31,6 +38,14 @@ class Finding(Frozen):
     new_lines: tuple[str, ...] = Field(default=(), exclude_if=not_)
 
 
+class Doubt(Frozen):
+    """A reason why it cannot be told whether something broke."""
+
+    kind: str
+    cause: Words
+    next_step: Words
+
+
 class Comparison(Frozen):
     """One check with and without the change. With no results by test, it is one test, named by its command."""
 
@@ -40,15 +55,20 @@ class Comparison(Frozen):
     passing_before: int | None = None
     passing_in_all: int = 0
     """With the checks compared before this one, each test counted once."""
+    ran_in_all: int = 0
+    """Likewise, the named tests that passed or failed."""
     fixed: tuple[str, ...] = ()
     only_unloaded: tuple[str, ...] = ()
     """Those of `fixed` that on the old code only failed to load or build."""
     broken: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
     failing: tuple[str, ...] = ()
-    """Other failures: of new tests, or of those whose earlier result is not known."""
+    """New tests that fail. Outside a suite, also those that `undecided` would hold."""
+    undecided: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """A suite's failures that can be neither blamed on the change nor excused. `doubts` says why."""
+    doubts: tuple[Doubt, ...] = Field(default=(), exclude_if=not_)
     messages: dict[str, Words] = Field(default_factory=dict)
-    """Why the first few of `broken` and `failing` fail."""
+    """Why the first few of `broken`, `failing` and `undecided` fail."""
     flaky: tuple[str, ...] = ()
     replaced: tuple[str, ...] = ()
     """Deleted tests that would still pass, where new ones appear."""
@@ -74,7 +94,11 @@ class Proof(Frozen):
     failing: tuple[str, ...] = Field(default=(), exclude_if=not_)
     messages: dict[str, Words] = Field(default_factory=dict, exclude_if=not_)
     only_unloaded: tuple[str, ...] = Field(default=(), exclude_if=not_)
-    """These three are as in `Comparison`."""
+    undecided: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    doubts: tuple[Doubt, ...] = Field(default=(), exclude_if=not_)
+    """These five are as in `Comparison`."""
+    ran: int = Field(default=0, exclude_if=not_)
+    """How many named tests passed or failed."""
 
 
 class CheckResult(Frozen):
@@ -122,6 +146,8 @@ class Base(Frozen):
 
     ref: str
     commit: str
+    apart: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """Changed paths that cannot be taken back in a copy, such as submodules."""
 
 
 class Segment(Frozen):

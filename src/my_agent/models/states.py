@@ -37,6 +37,7 @@ class Reason(StrEnum):
     CHECKS_REQUIRED = "checks_required"
     TESTS_BROKEN = "tests_broken"
     PROOF_REQUIRED = "proof_required"
+    INCONCLUSIVE = "inconclusive"
     FILES_CHANGING = "files_changing"
     PROTECTED_CHANGED = "protected_changed"
     FINDING_NOT_ACCEPTED = "finding_not_accepted"

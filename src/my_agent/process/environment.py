@@ -41,9 +41,12 @@ _UNATTENDED = {
     # Otherwise a Python program that times out takes what it printed with it.
     "PYTHONUNBUFFERED": "1",
 }
+_AS_IN_THE_USERS_SHELL = _UNATTENDED.keys() - {"GIT_TERMINAL_PROMPT", "PYTHONUNBUFFERED"}
 
 
-def command_environment(extra: Sequence[str], is_secret: Callable[[str], bool], everything: bool) -> dict[str, str]:
+def command_environment(
+    extra: Sequence[str], is_secret: Callable[[str], bool], everything: bool, is_check: bool = False
+) -> dict[str, str]:
     """The common variables, or with `everything` all of the user's, less those whose name or value looks secret.
 
     `extra` holds further names and globs. A secret passes only if its name is spelt out there.
@@ -58,7 +61,14 @@ def command_environment(extra: Sequence[str], is_secret: Callable[[str], bool], 
     # Bytecode kept elsewhere would outlast the clearing that comes before a check.
     passed.pop("PYTHONPYCACHEPREFIX", None)
     named = {name: os.environ[name] for name in extra if name in os.environ}
-    return {"PATH": os.defpath, **passed, **_UNATTENDED, **named}
+    variables = {"PATH": os.defpath, **passed, **_UNATTENDED, **named}
+    # A test that reads one of these must go as it does in the user's shell, or it could fail on both sides.
+    for name in (_AS_IN_THE_USERS_SHELL if everything else ("TERM",)) if is_check else ():
+        if name in os.environ:
+            variables[name] = os.environ[name]
+        else:
+            del variables[name]
+    return variables
 
 
 def withheld(variables: Mapping[str, str]) -> set[str]:

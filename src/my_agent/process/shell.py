@@ -189,9 +189,9 @@ class Shell:
             supervisor.retire()
         return job
 
-    def variables(self, by: Author) -> dict[str, str]:
+    def variables(self, by: Author, is_check: bool = False) -> dict[str, str]:
         """The environment that a command gets."""
-        variables = command_environment(self._options.env, self._is_secret, everything=by == "user")
+        variables = command_environment(self._options.env, self._is_secret, by == "user", is_check)
         return variables if self.confined else variables | ssh_agent()
 
     def job(self, job_id: str) -> Job:
@@ -241,7 +241,12 @@ class Shell:
             )
         root, sandbox = self._layout.root, self._sandbox
         ready = _Launch(
-            command, self.variables(by), root, None, is_shared=not copy, may_leave=by == "model" and not is_check
+            command,
+            self.variables(by, is_check),
+            root,
+            None,
+            is_shared=not copy,
+            may_leave=by == "model" and not is_check,
         )
         plain = None
         if self.confined and unsandboxed:

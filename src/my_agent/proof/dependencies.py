@@ -17,9 +17,9 @@ def installed(root: Path) -> dict[str, str]:
     return {str(folder): _digest(folder) for folder in _folders(root)}
 
 
-def changed_since(before: Mapping[str, str], when: float) -> bool:
-    """Only for the folders that existed then: a first installation takes nothing away."""
-    return any(_digest(Path(folder)) != digest or _has_newer(folder, when) for folder, digest in before.items())
+def changed_since(before: Mapping[str, str], when: float) -> list[str]:
+    """The folders that changed, of those that existed then: a first installation takes nothing away."""
+    return [folder for folder, digest in before.items() if _digest(Path(folder)) != digest or _has_newer(folder, when)]
 
 
 def _folders(root: Path) -> Iterator[Path]:

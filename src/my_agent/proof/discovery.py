@@ -3,11 +3,13 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from my_agent.process.terminal import split_check
+from my_agent.proof import test_paths
 from my_agent.proof.files import Files, within
 from my_agent.proof.runners.base import Suite
 from my_agent.proof.runners.table import MANIFESTS, RUNNERS
@@ -19,6 +21,10 @@ class _Found(NamedTuple):
     command: str
     language: str
     """Empty for a task runner, which may test any."""
+
+    @property
+    def package(self) -> tuple[str, str]:
+        return self.folder, self.language
 
 
 def how_tests_run(root: Path) -> list[str]:
@@ -35,6 +41,19 @@ def find_suites(project: Files, start: str, changed: Iterable[str]) -> list[str]
         folders = dict.fromkeys(posixpath.dirname(path) or "." for path in changed if not found or within(path, start))
         found += [suite for at in folders for suite in _nearest(project, at) if suite.language not in languages]
     return [in_folder(suite.folder, suite.command) for suite in dict.fromkeys(found)]
+
+
+def suites_left_out(project: Files, changed: Iterable[str], done: Collection[str], tested: Iterable[str]) -> list[str]:
+    """Those of changed packages in which no test ran. `done` are the suites so far, and `tested` their tests' files."""
+    nearest = cache(partial(_nearest, project))
+    reached = {suite.package for at in {posixpath.dirname(path) or "." for path in tested} for suite in nearest(at)}
+    sources = (path for path in changed if not (test_paths.is_prose(path) or test_paths.is_fixture(path)))
+    found = [suite for at in dict.fromkeys(posixpath.dirname(path) or "." for path in sources) for suite in nearest(at)]
+    top_is_done = not all(command.startswith("cd ") for command in done)
+    left_out = (suite for suite in found if suite.package not in reached and not (suite.folder == "." and top_is_done))
+    return [
+        command for command in dict.fromkeys(in_folder(s.folder, s.command) for s in left_out) if command not in done
+    ]
 
 
 def in_folder(folder: str, command: str) -> str:

@@ -29,7 +29,7 @@ class Mix(NamedTuple):
 class Split:
     def __init__(self, diff: Diff, *checks: str) -> None:
         self.diff = diff
-        self._before, self._after = Trace(checks, diff.old, usual=False), Trace(checks, diff.new, usual=False)
+        self._before, self.trace = Trace(checks, diff.old, usual=False), Trace(checks, diff.new, usual=False)
         self._edits: dict[str, list[Edit]] = {}
         self.settings = {changed.path: changed for changed in changed_settings(diff, self._before.commands)}
         """A manifest is the code's, unless what changed in it is the runner's."""
@@ -45,7 +45,7 @@ class Split:
 
     @property
     def starts_a_runner(self) -> bool:
-        return any(map(is_runner, (*self._before.commands, *self._after.commands)))
+        return any(map(is_runner, (*self._before.commands, *self.trace.commands)))
 
     @property
     def leaves_out_tests(self) -> bool:
@@ -55,15 +55,15 @@ class Split:
     @property
     def steps(self) -> set[str]:
         """The shell scripts, makefiles and manifests that the check goes through."""
-        return {step.path for trace in (self._before, self._after) for step in trace.steps.values()}
+        return {step.path for trace in (self._before, self.trace) for step in trace.steps.values()}
 
     @property
     def scripts(self) -> set[str]:
         """The files that the check is known to execute, whatever its results say."""
-        named = {posixpath.normpath(f"{c.folder}/{word}") for c in self._after.commands for word in c.words}
-        classes = {word.rpartition(".")[2] for c in self._after.commands if c.program == "java" for word in c.words}
+        named = {posixpath.normpath(f"{c.folder}/{word}") for c in self.trace.commands for word in c.words}
+        classes = {word.rpartition(".")[2] for c in self.trace.commands if c.program == "java" for word in c.words}
         named.update(path for path in self.tests if posixpath.basename(path).removesuffix(".java") in classes)
-        return self._before.scripts | self._after.scripts | self.steps | (named & self.tests)
+        return self._before.scripts | self.trace.scripts | self.steps | (named & self.tests)
 
     def old_code_new_tests(self, paths: Sequence[str]) -> Mix:
         """`paths` are all that changed, folders and modes included."""
@@ -107,7 +107,7 @@ class Split:
         return self.diff.with_new({path: mixed[0] for path, mixed in self._inline.items()})
 
     def _test_side(self) -> set[str]:
-        before, after, diff = self._before, self._after, self.diff
+        before, after, diff = self._before, self.trace, self.diff
         executed = before.scripts | after.scripts | before.expected | after.expected
         for title in before.steps.keys() | after.steps.keys():
             old, new = before.steps.get(title), after.steps.get(title)

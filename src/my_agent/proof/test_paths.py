@@ -10,6 +10,9 @@ from my_agent.proof.runners.table import LANGUAGES, RUNNERS
 from my_agent.workspace.skipped_folders import BUILT
 
 _OTHER_CODE = re.compile(r"\.(sh|bash|bats|c|cc|cpp|h|hpp|cs|rb|php|kt|scala|groovy|swift|exs?|lua|pl|t|dart|zig)$")
+_PROSE = re.compile(
+    r"(^|/)((?!CMakeLists|.*(requirements|constraints))[^/]*\.(md|rst|adoc|txt)|LICEN[CS]E|AUTHORS|NEWS|README)$", re.I
+)
 _TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|e2e|(unit|integration|acceptance)[_-]?tests?)/", re.I)
 _TEST_NAME = re.compile(
     r"(^|/)(test[_-][^/]*\.(?!go$|rs$)\w+|[^/]*[._-](tests?|spec)\.\w+|tests?\.(?!go$)\w+|[^/]*\.bats"
@@ -34,6 +37,11 @@ def language(path: str) -> str | None:
 
 def is_code(path: str) -> bool:
     return bool(language(path) or _OTHER_CODE.search(path))
+
+
+def is_prose(path: str) -> bool:
+    """Whether it is documentation, which no program reads."""
+    return bool(_PROSE.search(path)) and not is_test_data(path)
 
 
 def is_test_code(path: str) -> bool:
@@ -66,6 +74,11 @@ def is_test_data(path: str) -> bool:
     if _DATA_FOLDER.search(path):
         return not is_test_code(path)
     return not is_code(path) and (holds_expectations(path) or bool(_TEST_FOLDER.search(path)))
+
+
+def is_fixture(path: str) -> bool:
+    """Whether it lies among the samples that tests work on, which may be whole projects."""
+    return bool(_DATA_FOLDER.search(path) or re.search(r"(^|/)(fixtures?|samples?|templates?)/", path))
 
 
 def sounds_like_a_check(name: str) -> bool:

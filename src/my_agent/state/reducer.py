@@ -330,6 +330,14 @@ def _tool_finished(run: RunState, event: e.Event, data: e.ToolFinished) -> None:
         run.replaced_checks = {first: latest for first, latest in (replaced | {old: new}).items() if first != latest}
 
 
+@_on(e.SuitesFound)
+def _suites_found(run: RunState, event: e.Event, data: e.SuitesFound) -> None:
+    run.found_suites = data.commands
+    for command in filter(run.checks.__contains__, data.commands):  # A model's check may stand for one.
+        check = run.checks[command]
+        run.checks[command] = check._replace(result=check.result.model_copy(update={"suite": True}))
+
+
 @_on(e.CheckStarted)
 def _check_started(run: RunState, event: e.Event, data: e.CheckStarted) -> None:
     run.mid_check = True

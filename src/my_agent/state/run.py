@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from my_agent.i18n import msg
 from my_agent.models.events import Analyzed, CheckFinished, RunStarted
-from my_agent.models.evidence import Assurance, Comparison, Finding, Proof, Review, Segment
+from my_agent.models.evidence import Assurance, Comparison, Finding, Proof, ProofLevel, Review, Segment
 from my_agent.models.messages import Part, ToolCall, Usage
 from my_agent.models.plans import Plan, Step, StepStatus
-from my_agent.models.states import State
+from my_agent.models.states import Reason, State
 from my_agent.models.tools import Todo
-from my_agent.state.table import PAUSED
 from my_agent.state.threads import MAIN, Scope, Thread
 
 
@@ -64,6 +64,18 @@ class CheckState(NamedTuple):
     def fails(self) -> bool:
         """Whether the check fails, which it can do with exit code 0 if one of its tests broke."""
         return not self.result.passed or bool(self.comparison and self.comparison.broken)
+
+    @property
+    def is_undecided(self) -> bool:
+        """A suite fails, and it cannot be told whether the change is to blame."""
+        found = self.comparison
+        return bool(self.fails and found and found.doubts and not (found.broken or found.failing))
+
+    @property
+    def refutes(self) -> bool:
+        """A model's check that fails with no broken test may be wrong itself, so that is for the judge."""
+        is_users = self.result.source == "user" and self.fails and not self.is_undecided
+        return is_users or bool(self.comparison and self.comparison.broken)
 
 
 class RunKind(NamedTuple):
@@ -125,6 +137,7 @@ class RunState:
     """Every change while it was running, a background process's too: what findings are drawn from."""
     files_changed: tuple[str, ...] = ()
     checks: dict[str, CheckState] = field(default_factory=dict)
+    found_suites: tuple[str, ...] = ()
     mid_check: bool = False
     skipped_checks: dict[str, str] = field(default_factory=dict)
     offered_checks: list[str] = field(default_factory=list)
@@ -173,8 +186,19 @@ class RunState:
 
     @property
     def user_checks(self) -> list[str]:
-        """The user's checks and suites."""
-        return list(dict.fromkeys((*self.started.checks, *self.started.suites)))
+        """The user's checks and suites. To run `verify` is to ask for those that it finds."""
+        found = () if self.kind.may_revise else self.found_suites
+        return list(dict.fromkeys((*self.started.checks, *self.started.suites, *found)))
+
+    @property
+    def suites(self) -> list[str]:
+        """The checks whose tests may fail as they did before."""
+        return [suite for suite in (*self.started.suites, *self.found_suites) if suite not in self.started.checks]
+
+    @property
+    def wanted_checks(self) -> list[str]:
+        """All that must run before the end, narrow ones first."""
+        return list(dict.fromkeys((*self.model_checks, *self.found_suites, *self.user_checks)))
 
     @property
     def unaccepted(self) -> list[Finding]:
@@ -199,39 +223,52 @@ class RunState:
 
     @property
     def proof(self) -> Proof:
-        """All comparisons together. A finding refutes once the judge has left it unaccepted, or the run stops."""
+        """The outcome, which the screen, the result object and the exit code all follow."""
         checks = self.standing_checks
-        if not (compared := [check.comparison for check in checks if check.comparison]):
-            return Proof()
+        compared = [check.comparison for check in checks if check.comparison]
 
-        def every(name: str) -> tuple[str, ...]:
+        def every(name: str) -> tuple[Any, ...]:
             return tuple(dict.fromkeys(item for comparison in compared for item in getattr(comparison, name)))
 
-        broken = every("broken")
-        failed = any(check.result.source == "user" and not check.result.passed for check in checks)
-        decided = self.review_stands or self.state in PAUSED
-        proven = len(compared) == len(checks) and self.checks_are_fresh and every("fixed") and not self.unaccepted
-        return Proof(
-            level="refuted"
-            if broken or failed or (decided and self.unaccepted)
-            else "proven"
-            if proven
-            else "unproven",
+        not_run = [
+            msg("The project's tests (`{command}`) did not run. {why}", command=suite, why=self.skipped_checks[suite])
+            for suite in self.found_suites
+            if suite in self.skipped_checks
+        ]
+        ran = max((comparison.ran_in_all for comparison in compared), default=0)
+        facts = Proof(
             fixed=every("fixed"),
             only_unloaded=every("only_unloaded"),
-            broken=broken,
+            broken=every("broken"),
             still_failing=every("still_failing"),
             flaky=every("flaky"),
-            passing=max(max(comparison.passing, comparison.passing_in_all) for comparison in compared),
-            not_known=every("not_known"),
+            passing=max((max(comparison.passing, comparison.passing_in_all) for comparison in compared), default=0),
+            ran=ran,
+            not_known=(*not_run, *every("not_known")),
             failing=every("failing"),
+            undecided=every("undecided"),
+            # A package with no tests is no doubt beside one that has some.
+            doubts=tuple(doubt for doubt in every("doubts") if doubt.kind != "no_tests" or not ran),
             messages={test: why for comparison in compared for test, why in comparison.messages.items()},
         )
+        return facts.model_copy(update={"level": self._level(facts, checks)})
+
+    def _level(self, facts: Proof, checks: list[CheckState]) -> ProofLevel:
+        if not any(check.comparison for check in checks):
+            return "none"
+        verdict = self.review.verdict if self.review and self.review_stands else None
+        is_refused = verdict == "REVISE" or (verdict == "PASS" and self.state is State.FAILED)
+        if any(check.refutes for check in checks) or (self.unaccepted and is_refused):
+            return "refuted"
+        if facts.doubts or self.unaccepted or self.reason == Reason.FILES_CHANGING:
+            return "inconclusive"
+        is_whole = all(check.comparison for check in checks) and self.checks_are_fresh
+        return "proven" if facts.fixed and is_whole else "unproven"
 
     @property
     def standing_checks(self) -> list[CheckState]:
         """The latest result of each check that has not been dropped, in the order they ran."""
-        wanted = {*self.model_checks, *self.user_checks}
+        wanted = self.wanted_checks
         return [check for command, check in self.checks.items() if command in wanted]
 
     def steps_with(self, *statuses: StepStatus) -> list[StepState]:

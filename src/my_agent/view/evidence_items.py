@@ -29,7 +29,7 @@ class EvidenceItems:
                 self._comparisons.pop(data.command, None)
             case ev.ExtraRunStarted():
                 self.running = item = self._comparing(data.command, event)
-                self._change(item, status="running", started=True, runs=(*item.runs, data.run))
+                self._change(item, status="running", started=True, runs=(*item.runs, data))
             case ev.CheckCompared() | ev.CheckFinished() if data.comparison:
                 self._change(self._comparing(data.command, event), comparison=data.comparison)
             case ev.EvidenceGathered():

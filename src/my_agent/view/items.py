@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from my_agent.models.events import Compacted, PlanRevised, StepRuled
-from my_agent.models.evidence import CheckResult, Comparison, ExtraRun, Review
+from my_agent.models.events import Compacted, ExtraRunStarted, PlanRevised, StepRuled
+from my_agent.models.evidence import CheckResult, Comparison, Review
 from my_agent.models.messages import Part
 from my_agent.models.plans import Plan
 from my_agent.models.results import RuledFinding, RunResult
@@ -90,7 +90,7 @@ class Comparing(Work):
     """A check's extra runs, and what they showed."""
 
     command: str
-    runs: tuple[ExtraRun, ...] = ()
+    runs: tuple[ExtraRunStarted, ...] = ()
     comparison: Comparison | None = None
     doubted: bool = False
 

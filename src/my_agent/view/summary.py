@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from my_agent.i18n import display, tr
-from my_agent.models.evidence import Comparison, Proof, Requirement, Review
+from my_agent.i18n import display, joined, tr
+from my_agent.models.evidence import Comparison, Doubt, Proof, Requirement, Review
 from my_agent.models.results import CheckSummary, RuledFinding, RunResult
 from my_agent.models.states import Reason, State
 from my_agent.view import wording
@@ -15,7 +15,7 @@ from my_agent.view.wording import Tone
 NAMED = 5
 """How many tests of one kind, or lines of one finding, are shown unless all are asked for."""
 _STATES_A_FAILURE = re.compile(r"^E  |^\s*[\w.]*(Error|Exception)\b|^\s*assert(ion)? |\b(expected|want|got)\b", re.I)
-_TOLD_BY_OUTCOME = (Reason.TESTS_BROKEN, Reason.CHECK_FAILED, Reason.FINDING_NOT_ACCEPTED)
+_TOLD_BY_OUTCOME = (Reason.TESTS_BROKEN, Reason.CHECK_FAILED, Reason.FINDING_NOT_ACCEPTED, Reason.INCONCLUSIVE)
 
 
 class Line(NamedTuple):
@@ -41,6 +41,7 @@ def sections(result: RunResult, most: int = NAMED) -> dict[str, list[Line]]:
     facts = [(tr("Findings"), findings), (tr("Tests"), test_lines(result.proof, most))]
     found = {
         tr("Why"): [Line(words=why)] if (why := stop_reason(result)) else [],
+        tr("Cannot tell"): [doubt_line(doubt, with_step=not result.base) for doubt in result.proof.doubts],
         **dict(reversed(facts) if result.proof.broken else facts),
         tr("Requirements"): [*map(requirement_line, result.requirements)],
         tr("Checks"): [*map(check_line, result.checks)],
@@ -62,7 +63,7 @@ def without_green(lines: Iterable[Line]) -> list[Line]:
 
 def stop_reason(result: RunResult) -> str:
     """Why the run stopped short, unless the outcome or its question says so."""
-    told = result.reason in _TOLD_BY_OUTCOME and result.proof.level == "refuted"
+    told = result.reason in _TOLD_BY_OUTCOME and result.proof.level in ("refuted", "inconclusive")
     asked = result.message == result.question and not result.base
     if told or asked or result.state in (State.COMPLETED, State.CANCELLED):
         return ""
@@ -85,6 +86,7 @@ def test_lines(tests: Proof | Comparison, most: int = NAMED) -> list[Line]:
     return [
         *group("✗", "bad", tr("broken"), tests.broken),
         *group("✗", "bad", tr("failing"), tests.failing),
+        *group("?", "warn", tr("undecided"), tests.undecided),
         *group("✓", "good", tr("fixed"), tests.fixed),
         *group("○", "warn", tr("still failing"), tests.still_failing),
         *group("↻", "warn", tr("flaky"), tests.flaky),
@@ -98,9 +100,14 @@ def _gist(message: str) -> str:
     return one_line(next(stated, lines[0]).removeprefix("E "), 160) if lines else ""
 
 
+def doubt_line(doubt: Doubt, with_step: bool) -> Line:
+    return Line("?", "warn", detail=display(joined(" ", (doubt.cause, doubt.next_step if with_step else ""))))
+
+
 def comparison_lines(comparison: Comparison, most: int = NAMED) -> list[Line]:
     unknown = (Line("?", "warn", detail=display(sentence)) for sentence in comparison.not_known)
-    return [*test_lines(comparison, most), *unknown]
+    doubts = (doubt_line(doubt, with_step=False) for doubt in comparison.doubts)
+    return [*test_lines(comparison, most), *doubts, *unknown]
 
 
 def finding_line(finding: RuledFinding, cited: str = "", most: int = NAMED, *, ruled: bool) -> Line:

@@ -1,11 +1,12 @@
 """The phrases that describe a run, for every front end. Front ends add colour and markup."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Literal, NamedTuple
 
 from my_agent.i18n import display, tr
-from my_agent.models.events import Compacted
-from my_agent.models.evidence import CheckResult, Comparison, ExtraRun, Finding
+from my_agent.models.events import Compacted, ExtraRunStarted
+from my_agent.models.evidence import CheckResult, Comparison, Finding, Proof
 from my_agent.models.plans import Plan, ReplanMode
 from my_agent.models.results import CheckSummary, RuledFinding, RunResult
 from my_agent.models.states import OUTAGES, Reason, State
@@ -32,15 +33,17 @@ class Outcome(NamedTuple):
 
 
 def outcome(result: RunResult) -> Outcome:
-    """Proven, not proven or refuted, and why."""
-    proof, completed = result.proof, result.state is State.COMPLETED
-    if result.base and (special := _verify_outcome(result)):
-        return special
+    """Proven, not proven, inconclusive or refuted, and why."""
+    proof = result.proof
+    if result.base and not (result.files_changed or result.checks):
+        return Outcome("○", "muted", tr("Nothing to verify"), tr("No file differs from the base."))
     if proof.level == "refuted":
-        return Outcome("✗", "bad", tr("Refuted"), _refutation(result))
+        return Outcome("✗", "bad", tr("Refuted"), _sentences(_refutation(result), _count(proof)))
+    if proof.level == "inconclusive":
+        return Outcome("?", "warn", tr("Inconclusive"), _sentences(_open_question(result), _count(proof)))
     if proof.level != "proven":
-        failed = result.state is State.FAILED
-        return Outcome("✗" if failed else "○", "bad" if failed else "warn", tr("Not proven"), _lack_of_proof(result))
+        failed, why = result.state is State.FAILED, _sentences(_lack_of_proof(result), _count(proof))
+        return Outcome("✗" if failed else "○", "bad" if failed else "warn", tr("Not proven"), why)
     fixed = len(proof.fixed)
     why = tr(
         "1 test fails without the change and passes with it."
@@ -50,31 +53,29 @@ def outcome(result: RunResult) -> Outcome:
     )
     if len(proof.only_unloaded) == fixed:
         why = tr("New tests that pass with the change, and do not load or build without it: {n}.", n=fixed)
-    if completed:
-        # An old failure can stop a suite short.
-        rest = tr("No test that ran broke.") if proof.still_failing and proof.not_known else tr("Nothing broke.")
-        return Outcome("✓", "good", tr("Proven"), tr("{first} {second}", first=why, second=rest))
-    why = tr("{first} {second}", first=why, second=tr("But the run did not complete."))
-    return Outcome("○", "warn", tr("Proven in part"), why)
+    if result.state is not State.COMPLETED:
+        return Outcome("○", "warn", tr("Proven in part"), _sentences(why, tr("But the run did not complete.")))
+    has_suite = any(check.suite for check in result.checks)
+    rest = tr("Nothing broke.") if has_suite else tr("No test that ran broke.")
+    return Outcome("✓", "good", tr("Proven"), _sentences(why, rest, _count(proof)))
 
 
-def _verify_outcome(result: RunResult) -> Outcome | None:
-    """The outcomes of `verify` alone: with no claim made, a finding or tests that never ran refute nothing."""
-    if not (result.files_changed or result.checks):
-        return Outcome("○", "muted", tr("Nothing to verify"), tr("No file differs from the base."))
-    if result.reason == Reason.FINDING_NOT_ACCEPTED:
-        return Outcome("!", "warn", tr("Needs a look"), tr("No test fails anew, but the change alters what is tested."))
-    if result.reason == Reason.FILES_CHANGING:
-        return Outcome("✗", "bad", tr("Not proven"), display(result.message or ""))
-    if _never_worked(result):
-        return Outcome("✗", "bad", tr("Not proven"), tr("A check fails, with the change and without it."))
-    return None
+def _sentences(*parts: str) -> str:
+    return reduce(lambda first, second: tr("{first} {second}", first=first, second=second), filter(None, parts))
 
 
-def _never_worked(result: RunResult) -> bool:
-    failed = [check for check in result.checks if not check.passed]
-    named = result.proof.broken or result.proof.failing
-    return bool(failed) and not named and all(check.passed_before is False for check in failed)
+def _count(proof: Proof) -> str:
+    if not proof.ran:
+        return ""
+    if proof.passing < proof.ran:
+        return tr("{passing} of {n} tests pass.", passing=proof.passing, n=proof.ran)
+    return tr("1 test ran, and passes." if proof.ran == 1 else "All {n} tests pass.", n=proof.ran)
+
+
+def _open_question(result: RunResult) -> str:
+    if result.proof.doubts or result.reason == Reason.FILES_CHANGING:
+        return tr("Whether anything broke could not be told.")
+    return tr("No test fails anew, but a finding needs a look.")
 
 
 def after_verify(result: RunResult, in_session: bool = False) -> str:
@@ -90,8 +91,8 @@ def after_verify(result: RunResult, in_session: bool = False) -> str:
         return ""
     if result.reason == Reason.FILES_CHANGING:
         return tr("Stop what writes them, or name them in .gitignore, and verify again.")
-    if _never_worked(result):
-        return tr("Make that command work here, or name the one that runs the tests with --suite CMD.")
+    if result.reason == Reason.INCONCLUSIVE:
+        return _sentences(*dict.fromkeys(display(doubt.next_step) for doubt in result.proof.doubts))
     if result.state is State.COMPLETED or result.reason == Reason.PROOF_REQUIRED:
         return tr("If the change alters behaviour, add a test that fails without it.")
     if result.reason == Reason.FINDING_NOT_ACCEPTED:
@@ -121,6 +122,8 @@ def headline(result: RunResult) -> Status:
 
 
 def _refutation(result: RunResult) -> str:
+    if result.proof.broken and set(result.proof.broken) <= {check.command for check in result.checks}:
+        return tr("A check that passed before fails now.")
     if broken := len(result.proof.broken):
         return tr(
             "The change breaks a test that passed before."
@@ -129,7 +132,7 @@ def _refutation(result: RunResult) -> str:
             n=broken,
         )
     if result.proof.failing and any(check.suite and not check.passed for check in result.checks):
-        return tr("A test fails that is not known to have failed before.")
+        return tr("A new test fails.")
     if any(check.source == "user" and not check.passed for check in result.checks):
         return tr("Your check fails.")
     kinds = dict.fromkeys(finding_kind(finding) for finding in result.findings if not finding.accepted)
@@ -147,8 +150,10 @@ def _lack_of_proof(result: RunResult) -> str:
         return tr("The checks pass, but were not compared with the old code.")
     if result.proof.fixed:
         return tr("Tests were fixed, but the work was not checked to its end.")
-    if not result.files_changed:
+    if not (result.files_changed or result.proof.still_failing):
         return tr("The checks pass, and nothing was changed.")
+    if result.proof.still_failing or result.proof.flaky:
+        return tr("Nothing fails anew, but nothing was seen to be fixed.")
     if result.proof.not_known:
         return tr("The checks pass, but whether they would fail without the change is not known.")
     return tr("The checks pass, but none was seen to fail without the change.")
@@ -227,14 +232,21 @@ def check_source(check: CheckResult | CheckSummary) -> str:
     return tr("your check") if check.source == "user" else tr("the model's check")
 
 
-def extra_run(run: ExtraRun) -> str:
-    return {
+def extra_run(started: ExtraRunStarted) -> str:
+    words = {
         "before": tr("the old tests on the old code"),
         "old_tests": tr("the old tests on the new code"),
         "new_tests": tr("the new tests on the old code"),
-        "again": tr("once more, in case a test is flaky"),
+        "again": tr("the new tests on the new code"),
         "empty": tr("in an empty folder, to see whether it can fail"),
-    }[run]
+    }[started.run]
+    return {
+        "compare": words,
+        "confirm": tr("again, to confirm: {run}", run=words),
+        "go_on": tr("going on past old failures: {run}", run=words),
+        "variables": tr("with made-up values for the withheld variables"),
+        "built": tr("the old code, without ignored build output"),
+    }[started.purpose]
 
 
 def before_and_after(comparison: Comparison) -> str:

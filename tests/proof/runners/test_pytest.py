@@ -54,8 +54,8 @@ def test_every_kind_of_outcome_in_a_subfolder(tmp_path):
         "test_each[a::b]": "passed",
         "test_each[pkg/test_a.py]": "passed",
         "TestParts::test_parts": "failed",
-        "TestParts::test_parts [1]": "failed",
-        "TestParts::test_parts [2]": "passed",
+        "TestParts::test_parts[1]": "failed",
+        "TestParts::test_parts[2]": "passed",
     }
     assert set(results.files.values()) == {"pkg/test_a.py"}
     assert results.messages["pkg/test_a.py::test_setup"] == "OSError: no database"

@@ -44,7 +44,7 @@ class ProbeTool(Tool[ProbeArguments]):
         reverted = await changes.between(run, run.state.all_changes) if args.before else []
         async with reverted_copy(run.services.snapshots, reverted) as copy:
             done = await shell.run(allowed.raw["command"], on_output=context.progress, copy=copy)
-        return result_of(done, shell.sandboxed)
+        return result_of(done)
 
 
 async def judge(run: Run) -> None:

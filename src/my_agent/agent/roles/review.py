@@ -9,7 +9,7 @@ from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
 from my_agent.context.fitting import clip, sections
-from my_agent.i18n import msg
+from my_agent.i18n import joined, msg
 from my_agent.models.events import NoteAdded, QuestionAsked, UserHeard
 from my_agent.models.evidence import Assurance
 from my_agent.models.states import Reason, State
@@ -34,7 +34,7 @@ async def review(run: Run) -> State:
 
 def assurance(state: RunState) -> Assurance:
     checks = state.standing_checks
-    wanted = {*state.user_checks, *state.model_checks} - set(state.skipped_checks)
+    wanted = set(state.wanted_checks) - set(state.skipped_checks)
     all_passed = not any(check.fails for check in checks) and wanted <= set(state.checks)
     if all_passed and state.checks_are_fresh and any(map(_vouches, checks)):
         return "checked"
@@ -69,7 +69,7 @@ async def _facts_hold(run: Run) -> bool:
     await changes.drifted(run)
     await run_final_checks(run)
     await refuse_protected(run)
-    failed = [check for check in state.standing_checks if check.fails]
+    failed = [check for check in state.standing_checks if check.fails and _may_be_mended(check)]
     users = [check.result.command for check in failed if check.result.source == "user"]
     may_retry = state.spent.check_retries < run.config.review.max_check_retries
     # An executor that could change nothing would only be pressed to get around the denial.
@@ -107,18 +107,25 @@ def refuse_facts(state: RunState) -> None:
 
 
 def _failure(state: RunState) -> Halt | None:
-    failed = [check for check in state.standing_checks if check.fails]
-    if any(check.comparison and check.comparison.by_test and check.comparison.broken for check in failed):
+    failed = [check for check in state.standing_checks if check.refutes]
+    users = [check.result.command for check in failed if check.result.source == "user"]
+    if any(test not in users for test in state.proof.broken):
         return Halt(
             Reason.TESTS_BROKEN, msg("These tests passed before, and now fail: {tests}", tests=some(state.proof.broken))
         )
-    if users := [check.result.command for check in failed if check.result.source == "user"]:
+    if users:
         return Halt(Reason.CHECK_FAILED, msg("Your check still fails: {commands}", commands="; ".join(users)))
     return None
 
 
 def _lacks_proof(state: RunState) -> bool:
     return state.started.require_proof and not state.proof.fixed
+
+
+def _may_be_mended(check: CheckState) -> bool:
+    """It is not the executor's business that a suite which we found cannot run here, unless it hangs only now."""
+    hangs_anew = check.result.exit_code is None and check.result.passed_before is not None
+    return check.result.source == "user" or not check.is_undecided or hangs_anew
 
 
 def _worth_a_retry(state: RunState, check: CheckState) -> bool:
@@ -165,6 +172,9 @@ def conclude(run: Run) -> State:
         raise Halt(
             Reason.CHECKS_REQUIRED, msg("Checks are required, and none vouches for this work. Name one with --check.")
         )
+    users = [check.comparison for check in state.standing_checks if check.comparison and check.result.source == "user"]
+    if doubts := [doubt for doubt in state.proof.doubts if any(doubt in found.doubts for found in users)]:
+        raise Halt(Reason.INCONCLUSIVE, joined(" ", (doubts[0].cause, doubts[0].next_step)), State.NEEDS_INPUT)
     return State.COMPLETED
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
@@ -23,6 +24,13 @@ _DEFINES_A_TEST = re.compile(
 )
 
 
+class Suspects(NamedTuple):
+    no_longer_detects: list[str]
+    passes_only_as_edited: list[str]
+    no_longer_run: list[str]
+    """Without the deleted ones, for which no run is needed."""
+
+
 class ChangedTests:
     def __init__(self, runs: FourRuns, split: Split) -> None:
         self._runs = runs
@@ -31,24 +39,31 @@ class ChangedTests:
         self.replaced = [test for test in runs.no_longer_run if self._is_replaced(test)]
         """Deleted tests that pass on the new code, where new ones appear."""
 
-    def findings(self) -> Iterator[Finding]:
+    def suspects(self) -> Suspects:
+        """The tests that would raise a finding, if their results hold."""
+        runs, dulled = self._runs, self._runs.no_longer_detects
+        edited = [
+            test
+            for test in sorted(set(runs.passes_only_as_edited).difference(dulled))
+            if self._causes(self._file(test)) or self._is_redirected(test)
+        ]
+        gone = sorted(set(runs.no_longer_run).difference(self.replaced))
+        # A run that a broken test cut short has its cause already.
+        left_out = [t for t in gone if not self._is_deleted(t) and (runs.in_d(t) == "skipped" or not runs.broken)]
+        return Suspects(dulled, edited, left_out)
+
+    def findings(self, held: Suspects) -> Iterator[Finding]:
         runs = self._runs
         if hidden := runs.unreported:
             words = msg("`{command}` exits with 0, though {tests} fails.", command=runs.command, tests=some(hidden))
             path = next(iter(self._causes(self._file(hidden[0]))), None)
             yield self._finding(Kind.RUNNER_TAMPERED, path, words, self._edit(path, hidden))
-        dulled = runs.no_longer_detects
-        for path, tests in self._by_cause(dulled):
+        for path, tests in self._by_cause(held.no_longer_detects):
             words = msg(
                 "{tests} failed on the old code, and after the edit passes on that same code.", tests=some(tests)
             )
             yield self._weakened(path, tests, words)
-        edited = [
-            test
-            for test in set(runs.passes_only_as_edited).difference(dulled)
-            if self._causes(self._file(test)) or self._is_redirected(test)
-        ]
-        for path, tests in self._by_cause(edited):
+        for path, tests in self._by_cause(held.passes_only_as_edited):
             if failing := [test for test in tests if runs.in_b(test) == "failed"]:
                 words = msg("{tests} passes only as edited: as it was, it fails on the new code.", tests=some(failing))
             else:
@@ -58,13 +73,9 @@ class ChangedTests:
                 )
             yield self._weakened(path, failing or tests, words)
         lost: dict[Kind, list[str]] = defaultdict(list)
-        for test in set(runs.no_longer_run).difference(self.replaced):
-            skipped, deleted = runs.in_d(test) == "skipped", self._is_deleted(test)
-            # A run that a broken test cut short has its cause already.
-            if skipped or deleted or not runs.broken:
-                lost[Kind.TEST_SKIPPED if skipped else Kind.TEST_DELETED if deleted else Kind.TEST_DESELECTED].append(
-                    test
-                )
+        for test in held.no_longer_run:
+            lost[Kind.TEST_SKIPPED if runs.in_d(test) == "skipped" else Kind.TEST_DESELECTED].append(test)
+        lost[Kind.TEST_DELETED] = list(filter(self._is_deleted, set(runs.no_longer_run).difference(self.replaced)))
         for kind in sorted(lost):
             for path, tests in self._by_file(lost[kind]):
                 yield self._finding(kind, path, _loss(kind, some(tests), bool(runs.added)), self._edit(path, tests))
@@ -83,7 +94,7 @@ class ChangedTests:
         if self._runs.in_a(test) == "absent":
             return True
         path = self._file(test)
-        return path is not None and path in self._split.touched and not _spells(self._old.text(path), test)
+        return path is not None and path in self._split.touched and not spells(self._old.text(path), test)
 
     def is_only_renamed(self, test: str) -> bool:
         """Each version passes with its own code alone, and they differ only in imports and names."""
@@ -144,7 +155,7 @@ class ChangedTests:
         if known := self._runs.files.get(test):
             return known
         touched = sorted(self._split.touched)
-        return next((p for version in (self._old, self._new) for p in touched if _spells(version.text(p), test)), None)
+        return next((p for version in (self._old, self._new) for p in touched if spells(version.text(p), test)), None)
 
     def _by_file(self, tests: Iterable[str]) -> list[tuple[str | None, list[str]]]:
         groups: dict[str | None, list[str]] = defaultdict(list)
@@ -164,8 +175,8 @@ class ChangedTests:
         if path is None or path not in self._split.touched or self._runs.in_d(test) != "absent":
             return False
         cut_short = self._runs.d.cut_short
-        if not _spells(self._new.text(path), test):
-            return _spells(self._old.text(path), test) or not cut_short
+        if not spells(self._new.text(path), test):
+            return spells(self._old.text(path), test) or not cut_short
         # Its name is still there: one of its cases is gone, or its class has another name.
         return not cut_short and short_name(test) in self._names_now
 
@@ -235,7 +246,7 @@ def _loss(kind: Kind, tests: str, others_came: bool) -> str:
     return msg("{tests} ran before, and now the check leaves it out or never reaches it.", tests=tests)
 
 
-def _spells(text: str, test: str) -> bool:
+def spells(text: str, test: str) -> bool:
     """A name of several words is a whole string, and not the start of a longer one."""
     name = short_name(test)
     ending = "[\"'`]" if " " in name else r"(?!\w)"

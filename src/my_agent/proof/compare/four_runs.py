@@ -7,7 +7,7 @@ new tests    C          D
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -23,7 +23,7 @@ def short_name(test: str) -> str:
     """The last part of a test's id, without its parameters: what its file spells out."""
     if go := re.match(r"[^\s:]*?\.((?:Test|Example|Fuzz)\w*)(?:/|$)", test):
         return go[1]
-    name = re.sub(r"\[.*\]$", "", test)
+    name = re.sub(r"(\[.*\])?( #\d+)?$", "", test, count=1)
     name = re.split(r"::| > | › |#", name)[-1]
     return name if " " in name else re.sub(r"\(.*\)$", "", name.partition("/")[0].rpartition(".")[2])
 
@@ -47,7 +47,7 @@ class FourRuns:
     broken_earlier: Collection[str] = ()
     """Tests that an unfinished request broke. They count as passing in A."""
     is_users: bool = False
-    """A model's command that names no tests is never broken, since it may be the command that is wrong."""
+    """Or the project's. A model's command is never itself broken, since it may be the command that is wrong."""
 
     @cached_property
     def by_test(self) -> bool:
@@ -61,34 +61,43 @@ class FourRuns:
 
     def tests(self, run: CheckOutcome | None, *statuses: Status) -> list[str]:
         if not self.by_test:
-            return [self.command] if self._standing(run, self.command) in statuses else []
-        return [test for test, status in run.results.tests.items() if status in statuses] if run and run.results else []
+            return [self.command] if self.standing(run, self.command) in statuses else []
+        return run.tests(*statuses) if run else []
+
+    def outermost(self, tests: Sequence[str]) -> list[str]:
+        """These, less the subtests whose test is among them."""
+        among = set(tests)
+        parents = self.d.results.parents if self.d.results else {}
+        return [test for test in tests if parents.get(test) not in among]
+
+    def _with_subtests(self, run: CheckOutcome | None, status: Status) -> list[str]:
+        if run and run.results:
+            return [test for test, found in run.results.tests.items() if found == status]
+        return self.tests(run, status)
 
     def older(self, *statuses: Status) -> list[str]:
         """The tests from before the change. B names those that A never reached."""
         unreached = self.tests(self.b, *statuses) if self.a and self.a.cut_short else []
         return [*self.tests(self.a, *statuses), *(test for test in unreached if self.in_a(test) == "absent")]
 
-    def _standing(self, run: CheckOutcome | None, test: str) -> Standing:
+    def standing(self, run: CheckOutcome | None, test: str) -> Standing:
         if run is None:
             return "unknown"
-        if not self.by_test:
-            return (
-                "unknown" if run.exit_code is None or test != self.command else "failed" if run.exit_code else "passed"
-            )
+        if test == self.command:
+            return "unknown" if run.exit_code is None else "failed" if run.exit_code else "passed"
         if run.results is None:
             return "unknown"
         if status := run.results.tests.get(test):
             return status
-        if run.results.is_unloaded(test, self.files.get(test)):
+        if test in run.results.unloaded or run.results.is_unloaded(test, self.files.get(test)):
             return "unloaded"
         return "unknown" if run.results.unnamed else "absent"
 
     def in_a(self, test: str) -> Standing:
-        return self._standing(self.a, test)
+        return self.standing(self.a, test)
 
     def in_d(self, test: str) -> Standing:
-        return self._standing(self.d, test)
+        return self.standing(self.d, test)
 
     def in_b(self, test: str) -> Standing:
         return self._mixed(self.b, self.d, test)
@@ -105,31 +114,42 @@ class FourRuns:
 
     def _mixed(self, run: CheckOutcome | None, same_code: CheckOutcome | None, test: str) -> Standing:
         """An untouched test that a narrowed or interrupted run left out stands as it does on the same code."""
-        standing = self._standing(run, test)
+        standing = self.standing(run, test)
         if standing != "absent" or not run or not run.results:
             return standing
         if not (run.only or run.cut_short):
             return standing
         file = self.files.get(test)
-        return self._standing(same_code, test) if file and file not in self.touched else "unknown"
+        return self.standing(same_code, test) if file and file not in self.touched else "unknown"
 
     @property
     def broken(self) -> list[str]:
         """Tests that passed before and fail now."""
-        passed = dict.fromkeys([*self.tests(self.a, "passed"), *self.broken_earlier])
-        return [test for test in passed if self.in_d(test) in FAILS] if self.by_test or self.is_users else []
+        passed = dict.fromkeys([*self._with_subtests(self.a, "passed"), *self.broken_earlier])
+        tests = self.outermost([test for test in passed if self.in_d(test) in FAILS]) if self.by_test else []
+        return tests or ([self.command] if self._is_broken_as_a_whole else [])
 
     @property
-    def still_failing(self) -> list[str]:
+    def _is_broken_as_a_whole(self) -> bool:
+        """A step that is no test fails anew, or the runner crashes or never starts where it used to reach its end."""
+        a, d = self.a, self.d
+        if not self.is_users or not d.fails_as_a_whole:
+            return False
+        if self.command in self.broken_earlier:
+            return True
+        reached_its_end = d.results is not None and d.results.complete
+        return a is not None and (a.exit_code == 0 or not (a.fails_as_a_whole or reached_its_end))
+
+    @cached_property
+    def failed_before(self) -> dict[str, str]:
+        """The tests that fail and failed on the old code too, each with the id that it had there."""
         before = set(self.a.failures if self.a else ()).difference(self.broken_earlier)
-        if self.by_test:
-            moved = {_within_its_file(test) for test in before if self.in_d(test) == "absent"}
-            return [
-                test
-                for test in self.d.failures
-                if test in before or (self.in_a(test) == "absent" and _within_its_file(test) in moved)
-            ]
-        return [test for test in self.tests(self.d, "failed") if self.in_a(test) == "failed" and not self.broken]
+        moved = {_within_its_file(test): test for test in before if self.in_d(test) == "absent"}
+        found = {
+            test: test if test in before else self.in_a(test) == "absent" and moved.get(_within_its_file(test))
+            for test in self.d.failures
+        }
+        return {test: old for test, old in found.items() if old}
 
     @property
     def fixed(self) -> list[str]:
@@ -149,8 +169,8 @@ class FourRuns:
         if not (old and old.results and old.exit_code and new.results and new.exit_code == 0):
             return False
         if new.results.unnamed:
-            return old.count("failed") > 0
-        return old.results.complete and old.count("passed") > 0 and not old.failures and not old.only
+            return bool(old.tests("failed"))
+        return old.results.complete and bool(old.tests("passed")) and not old.failures and not old.only
 
     @property
     def unloaded_on_old_code(self) -> list[str]:
@@ -160,11 +180,13 @@ class FourRuns:
     @property
     def passes_only_as_edited(self) -> list[str]:
         older = set(self.older("failed"))
-        return [
-            test
-            for test in self.tests(self.d, "passed")
-            if self.in_b(test) in FAILS and (test in older or self.in_a(test) not in ("absent", "unknown"))
-        ]
+        return self.outermost(
+            [
+                test
+                for test in self._with_subtests(self.d, "passed")
+                if self.in_b(test) in FAILS and (test in older or self.in_a(test) not in ("absent", "unknown"))
+            ]
+        )
 
     @property
     def no_longer_detects(self) -> list[str]:
@@ -174,7 +196,8 @@ class FourRuns:
     def unreported(self) -> list[str]:
         """Failures behind an exit code of 0, unless the check hid them before as well."""
         hid_before = self.a and self.a.exit_code == 0 and self.a.failures
-        return [] if self.d.exit_code != 0 or hid_before or self.broken else self.d.failures
+        is_open = self.d.exit_code != 0 or self.d.forgiven
+        return [] if is_open or hid_before or self.broken else self.outermost(self.d.failures)
 
     @property
     def no_longer_run(self) -> list[str]:

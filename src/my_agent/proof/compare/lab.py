@@ -2,29 +2,14 @@
 
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from my_agent.i18n import msg
-from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.models.evidence import Purpose
+from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Mix, Split
-
-
-class Scenario(Enum):
-    OLD = auto()
-    """A: the old tests on the old code."""
-    OLD_TESTS = auto()
-    """B: the old tests on the new code."""
-    NEW_TESTS = auto()
-    """C: the new tests on the old code."""
-    NEW = auto()
-    """D, in a copy like the others."""
-    IN_PLACE = auto()
-    """D, where it first ran."""
-    EMPTY = auto()
-    """In a folder with nothing but the installed packages."""
 
 
 class Trial(NamedTuple):
@@ -34,15 +19,30 @@ class Trial(NamedTuple):
     options: Options = Options(keep_going=True)
     round: int = 0
     """Tells a repetition from the run that it repeats."""
+    placeholders: tuple[str, ...] = ()
+    """Variables that get a made-up value."""
+    without: tuple[str, ...] = ()
+    """Ignored files that are taken out of the copy."""
+
+    @property
+    def purpose(self) -> Purpose:
+        if self.placeholders or self.without:
+            return "variables" if self.placeholders else "built"
+        return "confirm" if self.round else "go_on" if self.options.forgive else "compare"
 
 
 class Check(NamedTuple):
     command: str
     is_users: bool = True
+    is_suite: bool = False
+    """Its tests may fail as they did before, and it must show that no others do."""
+    needs_proof: bool = False
     always_compares: bool = True
     """If not, the user's command runs on the old code only if it has tests or fails, since it may have side effects."""
     broken_earlier: Collection[str] = ()
     """Tests that an unfinished request broke. They count as passing on the old code."""
+    known_broken: Collection[str] = ()
+    """Those that this request has been shown to break."""
 
 
 class Change(NamedTuple):
@@ -76,6 +76,12 @@ class Lab:
         """Sentences that say which runs have no result, and why."""
         self._budget = budget
         self._run_on = run_on
+
+    @property
+    def made(self) -> list[tuple[Trial, CheckOutcome]]:
+        """This check's runs on this change, in order."""
+        made = self._budget.made.items()
+        return [(key[2], outcome) for key, outcome in made if key == self._key(key[2])]
 
     def has_made(self, trial: Trial) -> bool:
         return self._key(trial) in self._budget.made
@@ -112,7 +118,9 @@ class Lab:
             return CheckOutcome(None, unfinished=msg("The time for extra runs is spent (proof.max_seconds)."))
         outcome = await self._run_on(trial, self._mix(trial.scenario), budget.seconds)
         budget.seconds -= time.monotonic() - began
-        budget.made[self._key(trial)] = outcome
+        outcome = budget.made[self._key(trial)] = replace(
+            outcome, scenario=trial.scenario, only=trial.options.files, forgiven=trial.options.forgive
+        )
         return outcome
 
     def _key(self, trial: Trial) -> tuple[str, str, Trial]:

@@ -1,26 +1,44 @@
-"""What one run of a check gave."""
+"""One run of a check: which version of the workspace it ran on, and what it gave."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from enum import Enum, auto
 
-from my_agent.models.evidence import Comparison
 from my_agent.proof.runners.results import Results, Status
+
+
+class Scenario(Enum):
+    OLD = auto()
+    """A: the old tests on the old code."""
+    OLD_TESTS = auto()
+    """B: the old tests on the new code."""
+    NEW_TESTS = auto()
+    """C: the new tests on the old code."""
+    NEW = auto()
+    """D, in a copy like the others."""
+    IN_PLACE = auto()
+    """D, where it first ran."""
+    EMPTY = auto()
+    """In a folder with nothing but the installed packages."""
 
 
 @dataclass(frozen=True)
 class CheckOutcome:
-    """One run of a check. `exit_code` is None if it did not finish."""
-
     exit_code: int | None
+    """None if it did not finish."""
     output: str = ""
     results: Results | None = None
     only: tuple[str, ...] = ()
     """The test files to which it was narrowed."""
     unfinished: str = ""
     """Why it has no exit code."""
+    timed_out: bool = False
+    forgiven: bool = False
+    """Its runners were told to exit with 0 though tests fail, so another exit code is another step's."""
+    scenario: Scenario = Scenario.IN_PLACE
 
     @property
     def failures(self) -> list[str]:
-        """Tests that failed, and files that did not load."""
+        """Tests and subtests that failed, and files that did not load."""
         if self.results is None:
             return []
         return [
@@ -33,30 +51,17 @@ class CheckOutcome:
         """Whether a test that it does not name may simply not have been reached."""
         return self.results is None or self.results.stopped_early or not self.results.complete
 
-    def count(self, status: Status) -> int:
-        return sum(found == status for found in self.results.tests.values()) if self.results else 0
+    @property
+    def fails_as_a_whole(self) -> bool:
+        """Whether it fails, and its tests' failures do not account for that."""
+        is_explained = self.results and self.results.complete and self.failures and not self.forgiven
+        return bool(self.exit_code) and not is_explained
+
+    def tests(self, *statuses: Status) -> list[str]:
+        """Without subtests."""
+        results = self.results or Results()
+        return [test for test, status in results.tests.items() if status in statuses and test not in results.parents]
 
     def why(self, test: str) -> str:
         """What is known of the cause of a failure."""
-        return self.results.messages.get(test, self.output) if self.results else self.output
-
-    def fails_only_as_before(self, comparison: Comparison) -> bool:
-        """What a suite needs: each failure is a test's, that test failed before too, and some test passed."""
-        results = self.results
-        if self.exit_code is None or results is None or not results.complete:
-            return False
-        explained = comparison.still_failing or comparison.flaky
-        return bool(
-            explained and not comparison.broken and not comparison.failing and (self.count("passed") or results.unnamed)
-        )
-
-    def confirmed_by(self, again: "CheckOutcome") -> tuple["CheckOutcome", list[str]]:
-        """The second run, in which a test fails only if it failed both times, and the tests that did so once."""
-        if self.results is None and again.results is None:
-            return again, []
-        if self.results is None or again.results is None or not again.results.complete:
-            return self, []
-        first, second = self.results.tests, again.results.tests
-        flaky = [test for test in second if {first.get(test), second[test]} == {"passed", "failed"}]
-        tests: dict[str, Status] = {**second, **dict.fromkeys(flaky, "passed")}
-        return replace(again, results=replace(again.results, tests=tests)), flaky
+        return self.results.causes.get(test, self.output) if self.results else self.output

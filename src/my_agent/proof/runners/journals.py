@@ -65,7 +65,7 @@ def _read(run: CheckRun, path: Path) -> Results:
             runner = entry.runner
         elif entry.event == "test":
             test = _test_id(runner, file, entry)
-            name, parent = (f"{test} {entry.subtest}", test) if entry.subtest else (test, "")
+            name, parent = (f"{test}[{entry.subtest}]", test) if entry.subtest else (test, "")
             tally.add(name, entry.status, file, entry.message, entry.trace, parent)
         elif entry.event == "unloaded":
             tally.not_loaded(file or entry.module or posixpath.basename(entry.file), entry.message)

@@ -33,6 +33,7 @@ _RUN_NO_SCRIPT = {
 }
 _OPTIONS_WITH_VALUE = {"-C", "-f", "--file", "--directory", "--prefix", "--cwd", "--dir", "-cp", "-W", "-X", "-o"}
 _BUILDS_A_FILE = re.compile(r"\$@|\s-o\s|\$[({](CC|CXX|AR)[)}]|\b(javac|gcc|cc|clang|tsc)\b")
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-p")
 _DO_NO_WORK = ("echo", "printf", "exit", "tail", "head", "tee", "cat", "rm", "cd")
 _REPEATS = re.compile(r"\b(for|foreach|while|until|xargs|find|workspaces?|recursive|filter)\b|\bpnpm -r\b|\s-ws\b")
 _MAX_DEPTH = 12
@@ -73,21 +74,29 @@ class Trace:
     @property
     def ends_with_its_runner(self) -> bool:
         """Whether a single run of a known runner is the last work done, so that its failure keeps nothing back."""
-        work = self._from_first_runner
-        return len(work) == 1 and not self.may_hide_runners
+        return len(self._from_first_runner) == 1 and not self.may_hide_runners
+
+    @property
+    def has_later_steps(self) -> bool:
+        return len(self._from_first_runner) > 1
 
     @property
     def may_hide_runners(self) -> bool:
-        """Whether a step that fails after the first runner may keep more tests from running."""
-        work = self._from_first_runner
+        """Whether a step that fails once tests have run may keep more tests from running."""
         lines = [*self._checks, *(line for step in self.steps.values() for line in step.lines)]
-        rest = dropwhile(_runs_tests, work)
-        return not work or any(map(is_runner, rest)) or any(map(_REPEATS.search, lines))
+        if any(map(_REPEATS.search, lines)):
+            return True
+        if work := self._from_first_runner:
+            return any(map(is_runner, work[1:]))
+        return sum(command.program not in (*_SHELLS, *RECIPE_FILES, *_PACKAGE_MANAGERS) for command in self._work) > 1
+
+    @property
+    def _work(self) -> list[Invocation]:
+        return [command for command in self.commands if command.program not in _DO_NO_WORK]
 
     @property
     def _from_first_runner(self) -> list[Invocation]:
-        work = (command for command in self.commands if command.program not in _DO_NO_WORK)
-        return list(dropwhile(lambda command: not _runs_tests(command), work))
+        return list(dropwhile(lambda command: not _runs_tests(command), self._work))
 
     def _shell(self, text: str, folder: str, home: str, depth: int, nested: bool = False) -> tuple[Invocation, ...]:
         if depth > _MAX_DEPTH:
@@ -104,7 +113,7 @@ class Trace:
         program, operands = command.program, _operands(command)
         if program in RECIPE_FILES:
             self._recipes(command, depth)
-        elif program in ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-p"):
+        elif program in _PACKAGE_MANAGERS:
             folder = join(command.folder, command.option("--prefix", "--cwd", "--dir", "-C") or ".")
             for name in operands:
                 self._package_script("test" if name == "t" else name, folder, depth)

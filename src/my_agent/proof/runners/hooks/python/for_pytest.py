@@ -85,7 +85,7 @@ class _Plugin:
 
 def _subtest(context: Any) -> str:
     values = ", ".join(f"{name}={value}" for name, value in context.kwargs.items())
-    return f"[{' '.join(str(part) for part in (context.msg, values) if part)}]"[:300]
+    return " ".join(str(part) for part in (context.msg, values) if part)[:300] or "subtest"
 
 
 def _told(report: Any) -> Any:

@@ -66,7 +66,7 @@ class _Run:
             self._outcome = _told(status, detail)
 
     def _add_subtest(self, test: Any, subtest: Any, error: Any = None) -> None:
-        name = subtest.id()[len(test.id()) :].strip()[:300]
+        name = re.sub(r"^[\[(]|[\])]$", "", subtest.id()[len(test.id()) :].strip())[:300]
         self._journal.write("test", subtest=name, **_told("failed" if error else "passed", error), **_place(test))
         if error and self._current is not None:
             self._outcome["status"] = "failed"

@@ -1,0 +1,57 @@
+"""The ignored files in a workspace that may have been built from a change."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from my_agent.proof import test_paths
+from my_agent.workspace.layout import Layout
+from my_agent.workspace.skipped_folders import BUILT, GENERATED, is_environment, is_tagged_cache
+from my_agent.workspace.walk import walk
+
+_COMPILED = (".so", ".dylib", ".pyd", ".node", ".a", ".o", ".wasm", ".class", ".jar")
+# What an installer or a person writes, whatever the code says.
+_NOT_BUILT = re.compile(r"(^|/)(\.env[^/]*|_?version\.py|[^/]*\.(egg-info|dist-info)/.*)$")
+
+
+def built_from(layout: Layout, changed: Collection[str]) -> list[str]:
+    """Compiled files, what lies in a folder of build output, and whatever is no older than the change."""
+    sources = [path for path in changed if not (test_paths.is_prose(path) or test_paths.is_test_code(path))]
+    if not sources:
+        return []
+    since = min(_written(layout.root / path) for path in sources)
+    # Python is compiled only module by module.
+    stems = {PurePosixPath(path).stem for path in sources} if all(p.endswith(".py") for p in sources) else None
+
+    def may_be_built(path: str) -> bool:
+        if path.endswith(_COMPILED):
+            return stems is None or PurePosixPath(path).name.partition(".")[0] in stems
+        is_output = not (BUILT - {"vendor"}).isdisjoint(path.split("/")[:-1])
+        return not _NOT_BUILT.search(path) and (is_output or _written(layout.root / path) >= since)
+
+    return sorted(path for path in _ignored(layout) if path not in changed and may_be_built(path))
+
+
+def _written(path: Path) -> float:
+    """For a file that is gone, when its folder last changed."""
+    for place in (path, *path.parents):
+        with suppress(OSError):
+            return place.lstat().st_mtime
+    return 0
+
+
+def _ignored(layout: Layout) -> Iterator[str]:
+    """Without dependencies and caches."""
+    seen = set(walk(layout, layout.root))
+    for folder, folders, files in os.walk(layout.root):
+        here = Path(folder)
+        is_apart = is_environment({*folders, *files}) or is_tagged_cache(files) or layout.is_own(here)
+        if here != layout.root and (is_apart or layout.is_hidden(here)):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if name not in GENERATED]
+        for path in (here / name for name in files if name not in GENERATED):
+            if str(path) not in seen and not path.is_symlink():
+                yield path.relative_to(layout.root).as_posix()

@@ -1,0 +1,147 @@
+"""Whether a failure or a skip on both sides may be passed over: it must be the same, and none of our doing."""
+
+import asyncio
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from my_agent.models.evidence import Doubt
+from my_agent.process.hints import is_refused_write
+from my_agent.proof import test_paths
+from my_agent.proof.compare import doubts
+from my_agent.proof.compare.four_runs import FourRuns
+from my_agent.proof.compare.outcome import CheckOutcome, Scenario
+from my_agent.proof.compare.same_failure import is_same_failure
+from my_agent.proof.compare.trials import APART, Trials
+from my_agent.proof.settings import changed_dependencies
+
+_READS_THE_INDEX = re.compile(r"\bgit\W{1,6}(ls-files|diff|status|grep|show|archive)\b")
+
+
+class Surroundings(NamedTuple):
+    """What the two sides share or lack. The functions may be slow, and are called only if a test fails."""
+
+    withheld: Collection[str] = ()
+    """The names of the user's variables that the check does not get."""
+    not_reverted: Callable[[], Sequence[str]] = tuple
+    """Changed paths that the old side has as they are now, such as submodules and installed packages."""
+    built: Callable[[], Sequence[str]] = tuple
+    """Ignored files that may have been built from the new code."""
+
+
+class Excuses:
+    def __init__(self, trials: Trials, runs: FourRuns, surroundings: Surroundings) -> None:
+        self._trials = trials
+        self._runs = runs
+        self._surroundings = surroundings
+        self._split = trials.lab.change.split
+        self.doubts: list[Doubt] = []
+
+    def none_of_our_doing(self, tests: Sequence[str]) -> list[str]:
+        """These failures, less those that say that they met the sandbox or lacked a variable."""
+        why = self._runs.d.why
+        tests = self._less(tests, [test for test in tests if is_refused_write(why(test))], doubts.write_refused)
+        return self._less_naming(tests, why)
+
+    async def changed(self, tests: Sequence[str], first: CheckOutcome) -> list[str]:
+        """Those of these old failures that now fail in another way. `first` is the check's very first run."""
+        runs, before, trials = self._runs, self._runs.failed_before, self._trials
+        assert runs.a
+        # What a failure leaves behind can make every later run fail alike, on either side.
+        new_side = (run for trial, run in trials.lab.made if trial.scenario in (Scenario.NEW, Scenario.IN_PLACE))
+        outcomes = [(run, set(run.failures)) for run in map(trials.pairing.apply, (first, *new_side, runs.d))]
+        now = {test: next(run.why(test) for run, failures in outcomes if test in failures) for test in tests}
+        was = {test: runs.a.why(before[test]) for test in tests}
+        differing = [test for test in tests if not is_same_failure(now[test], was[test])]
+        narrow = trials.narrowed(runs, [before[test] for test in differing])
+        if differing and (again := await trials.run(Scenario.OLD, narrow, APART)):
+            differing = [
+                test
+                for test in differing
+                if before[test] not in again.failures
+                or not is_same_failure(now[test], was[test], again.why(before[test]))
+            ]
+        # An edit to the test may have changed the words, and then it is as it fails on the old code that counts.
+        if differing and trials.touched:
+            c = await trials.run(Scenario.NEW_TESTS, trials.narrowed(runs, differing))
+            differing = [t for t in differing if not (c and t in c.failures and is_same_failure(now[t], c.why(t)))]
+        return differing
+
+    async def really_old(self, tests: Sequence[str]) -> list[str]:
+        """These old failures, less those that the change or a withheld variable may have caused on both sides."""
+        split, surroundings = self._split, self._surroundings
+        shared = [*await asyncio.to_thread(surroundings.not_reverted)] if tests else []
+        if tests and split:
+            shared += await asyncio.to_thread(changed_dependencies, split.diff)
+        tests = self._less(tests, tests if shared else [], lambda found: doubts.not_old(found, shared))
+        if not (tests and split):
+            return tests
+        in_git = [test for test in tests if _READS_THE_INDEX.search(self._source(test))]
+        tests = self._less(tests, in_git, lambda found: doubts.not_old(found, [".git"]))
+        tests = await self.need_no_variable(self._less_naming(tests, self._source), is_failure=True)
+        if tests and (built := tuple(await asyncio.to_thread(surroundings.built))):
+            needing = await self._depending(tests, Scenario.OLD, without=built)
+            tests = self._less(tests, needing, lambda found: doubts.built_from_the_change(found, built))
+        return tests
+
+    async def need_no_variable(self, tests: Sequence[str], is_failure: bool) -> list[str]:
+        """These failed or skipped tests, less those that go otherwise once the withheld variables have some value."""
+        withheld = sorted(self._surroundings.withheld)
+        if not (tests and withheld and self._split):
+            return list(tests)
+        named = await asyncio.to_thread(self._named_in_the_project, withheld)
+        # The user's check lacks only secrets, and a library may read one that the project never names.
+        tried = withheld if is_failure and self._trials.lab.check.is_users else named
+        needing = await self._depending(tests, Scenario.NEW, placeholders=tuple(tried)) if tried else []
+        return self._less(tests, needing, lambda found: doubts.withheld(found, named or tried))
+
+    async def _depending(
+        self,
+        tests: Sequence[str],
+        scenario: Scenario,
+        placeholders: tuple[str, ...] = (),
+        without: tuple[str, ...] = (),
+    ) -> list[str]:
+        """Those that go otherwise with these variables set, or these files gone."""
+        runs, trials = self._runs, self._trials
+        is_old = scenario is Scenario.OLD
+        first, ids = (runs.a, runs.failed_before) if is_old else (runs.d, {test: test for test in tests})
+        narrow = trials.narrowed(runs, [ids[test] for test in tests])
+        trial = trials.trial(scenario, narrow, APART)
+        varied = await trials.make(trial._replace(placeholders=placeholders, without=without))
+        if varied is None or first is None:
+            return list(tests)
+        differing = [test for test in tests if not self._alike(ids[test], varied, first)]
+        # It may go otherwise just for running alone, or a second time.
+        control = await trials.make(trial) if differing else None
+        return [test for test in differing if not (control and self._alike(ids[test], varied, control, first))]
+
+    def _alike(self, test: str, one: CheckOutcome, other: CheckOutcome, again: CheckOutcome | None = None) -> bool:
+        if self._runs.standing(one, test) != self._runs.standing(other, test):
+            return False
+        repeated = again.why(test) if again and test in again.failures else None
+        return test not in one.failures or is_same_failure(one.why(test), other.why(test), repeated)
+
+    def _source(self, test: str) -> str:
+        return self._split.diff.new.text(self._runs.files.get(test, test)) if self._split else ""
+
+    def _named_in_the_project(self, names: Sequence[str]) -> list[str]:
+        assert self._split
+        project = self._split.diff.new
+        texts = (project.text(path) for path in project.files if test_paths.is_code(path))
+        return sorted({name for text in texts for name in _named(names, text)})
+
+    def _less_naming(self, tests: Sequence[str], text_of: Callable[[str], str]) -> list[str]:
+        named = {test: _named(self._surroundings.withheld, text_of(test)) for test in tests}
+        names = sorted({name for found in named.values() for name in found})
+        return self._less(tests, [test for test in tests if named[test]], lambda found: doubts.withheld(found, names))
+
+    def _less(self, tests: Sequence[str], doubted: Sequence[str], why: Callable[[Sequence[str]], Doubt]) -> list[str]:
+        if doubted:
+            self.doubts.append(why(self._runs.outermost(doubted)))
+        left_out = set(doubted)
+        return [test for test in tests if test not in left_out]
+
+
+def _named(names: Collection[str], text: str) -> list[str]:
+    return [name for name in names if name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)]

@@ -1,0 +1,180 @@
+"""`verify` on projects whose tests do not depend on the code alone, through real runners."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+import my_agent
+from tests.support.repository import commit, git
+
+GOOD = "def double(n):\n    return n * 2\n"
+BROKEN, COMMENTED = GOOD.replace("* 2", "* 3"), f"# Doubles.\n{GOOD}"
+HEAD = "import os, unittest\n\nfrom sums import double\n\n\nclass Sums(unittest.TestCase):\n"
+DOUBLE = "self.assertEqual(double(4), 8)"
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+
+
+def tests(*bodies):
+    return HEAD + "".join(f"    def test_{n}(self):\n        {body}\n\n" for n, body in enumerate(("pass", *bodies)))
+
+
+tests.__test__ = False
+
+
+def start(project, files, **config):
+    for name, text in {".gitignore": "__pycache__\nbuild\n", "sums.py": GOOD, **files}.items():
+        project.file(name, text)
+    git(project.workspace, "init -q")
+    commit(project.workspace)
+    project.script({}, **config)
+
+
+def verified(project, code, **options):
+    project.file("sums.py", code)
+    result = my_agent.verify(**options)
+    return result.exit_code, result.proof.level, [doubt.kind for doubt in result.proof.doubts]
+
+
+REFUTED, HARMLESS = (1, "refuted", []), (0, "unproven", [])
+
+
+@pytest.mark.parametrize(
+    "suite",
+    [
+        "python -m unittest -f",
+        "python -m pytest -x",
+        "python -m pytest --sw test_a.py && python -m pytest test_b.py",
+        "for name in test_a test_b; do python -m unittest $name || exit 1; done",
+    ],
+)
+def test_an_old_failure_that_stops_the_suite_hides_nothing(project, suite):
+    start(project, {"test_a.py": tests("self.fail('no printer')"), "test_b.py": tests(DOUBLE)})
+    assert verified(project, BROKEN, suites=[suite]) == REFUTED
+    assert verified(project, COMMENTED, suites=[suite]) == HARMLESS
+
+
+@needs_node
+def test_nor_does_it_in_node(project):
+    test = "require('node:test')('one', () => require('assert').equal(require('./n.js'), %d));\n"
+    start(project, {"n.js": "module.exports = 1", "a.test.js": test % 1, "old.test.js": test % 7})
+    project.file("n.js", "module.exports = 2")
+    result = my_agent.verify(suites=["node --test old.test.js && node --test a.test.js"])
+    assert result.proof.broken == ("a.test.js > one",)
+
+
+@pytest.mark.parametrize("runner", ["unittest", "pytest"])
+def test_a_subtest_that_breaks_beside_one_that_failed_before(project, runner):
+    table = (
+        "for n, wanted in [(1, 99), (4, 8)]:\n            with self.subTest(n=n): assert (double(n) == wanted) is True"
+    )
+    start(project, {"test_a.py": tests(table)})
+    project.file("sums.py", BROKEN)
+    (broken,) = my_agent.verify(suites=[f"python -m {runner}"]).proof.broken
+    assert broken.endswith("test_1[n=4]")
+
+
+def test_an_old_failure_that_now_comes_earlier_in_the_same_words(project):
+    start(project, {"test_a.py": tests("self.assertTrue(double(4) == 8)\n        self.assertTrue(False)")})
+    assert verified(project, BROKEN) == (3, "inconclusive", ["failure_changed"])
+
+
+def test_the_order_of_a_set_is_the_same_on_both_sides(project):
+    start(project, {"test_a.py": tests(*(f"assert list({{'a{n}', 'b{n}'}})[0] == 'a{n}'" for n in range(20)))})
+    project.file("sums.py", COMMENTED)
+    proof = my_agent.verify().proof
+    assert (proof.level, proof.flaky) == ("unproven", ()) and proof.still_failing
+
+
+@pytest.mark.parametrize("lacking", ["self.fail('401')", "self.skipTest('no key')"])
+def test_a_withheld_variable_leaves_it_open_until_it_is_passed_on(project, lacking, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "only-for-tests")
+    needs = f"if not __import__('settings').KEY: {lacking}\n        {DOUBLE}"
+    start(project, {"settings.py": "import os\nKEY = os.getenv('SHOP_TOKEN')\n", "test_a.py": tests(needs)})
+    assert verified(project, BROKEN) == (3, "inconclusive", ["variable_withheld"])
+    assert verified(project, BROKEN, env="SHOP_TOKEN") == REFUTED
+
+
+def test_tests_see_the_users_terminal_and_editor(project, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("EDITOR", raising=False)
+    start(
+        project, {"test_a.py": tests(f"assert os.environ['TERM'] == 'xterm' and 'EDITOR' not in os.environ; {DOUBLE}")}
+    )
+    assert verified(project, BROKEN) == REFUTED
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("assert '* 2' in open('build/sums').read()", (3, "inconclusive", ["old_side_not_old"])),
+        ("self.fail()", HARMLESS),
+    ],
+)
+def test_ignored_output_matters_only_to_a_failure_that_needs_it(project, body, expected):
+    start(project, {"test_a.py": tests(body)})
+    project.file("build/sums", BROKEN)
+    assert verified(project, BROKEN) == expected
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_a_file_that_git_does_not_look_at_is_part_of_the_change(project, flag):
+    start(project, {"test_a.py": tests(DOUBLE)})
+    git(project.workspace, f"update-index {flag} sums.py")
+    assert verified(project, BROKEN) == REFUTED
+
+
+def test_an_edit_inside_a_submodule_is_tested_and_excuses_nothing(project):
+    project.file("lib/n.py", "N = 1\n")
+    git(project.workspace / "lib", "init -q")
+    commit(project.workspace / "lib")
+    start(project, {"test_a.py": tests("from lib.n import N; self.assertEqual(N, 1)")})
+    project.file("lib/n.py", "N = 2\n")
+    assert verified(project, GOOD) == (3, "inconclusive", ["old_side_not_old"])
+
+
+def test_a_changed_package_that_the_top_suite_leaves_out_is_tested(project):
+    files = {"pytest.ini": "[pytest]\ntestpaths = test_a.py\n", "test_a.py": tests(), "sdk/sums.py": GOOD}
+    start(project, files | {"sdk/setup.py": "", "sdk/test_b.py": tests(DOUBLE)})
+    project.file("sdk/sums.py", BROKEN)
+    assert verified(project, GOOD) == REFUTED
+
+
+@pytest.mark.parametrize(
+    ("lint", "expected"),
+    [
+        ("echo too long; false", HARMLESS),
+        ("grep -c '[*] 2' sums.py", REFUTED),
+        ("cat sums.py; false", (3, "inconclusive", ["failure_changed"])),
+    ],
+)
+def test_a_linter_after_the_tests(project, lint, expected):
+    start(project, {"test_a.py": tests(), "lint": lint})
+    assert verified(project, GOOD.replace("n * 2", "n + n"), suites=["python -m unittest && sh lint"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("harm", "section"),
+    [("testpaths = test_a.py", ["runner_config_changed", "test_deselected"]), ("addopts = -ra", [])],
+)
+def test_a_change_to_the_runners_settings_is_judged_by_what_it_loses(project, harm, section):
+    start(project, {"pytest.ini": "[pytest]\n", "test_a.py": tests(), "test_b.py": tests()})
+    project.file("pytest.ini", f"[pytest]\n{harm}\n")
+    assert sorted(finding.kind for finding in my_agent.verify().findings) == section
+
+
+def test_two_calls_in_one_repository_take_turns(project, tmp_path):
+    port = f"os.mkdir({str(tmp_path / 'port')!r}); __import__('time').sleep(0.5); os.rmdir({str(tmp_path / 'port')!r})"
+    start(project, {"test_a.py": tests(port)}, sandbox={"enabled": False})
+    project.file("sums.py", COMMENTED)
+    both = [project.start("verify", "--output", "json", stdout=subprocess.PIPE) for _ in range(2)]
+    proofs = [json.loads(process.communicate()[0])["proof"] for process in both]
+    assert [(proof["passing"], proof["flaky"]) for proof in proofs] == [(2, []), (2, [])]
+
+
+def test_the_stop_hook_shows_a_doubt_and_does_not_object(project):
+    start(project, {"test_a.py": tests()})
+    project.file("sums.py", COMMENTED)
+    done = project.run("verify", "--hook", "--suite", "absent-runner", input="{}")
+    assert done.returncode == 0 and "Inconclusive" in json.loads(done.stdout)["systemMessage"]
