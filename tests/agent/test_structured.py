@@ -1,3 +1,5 @@
+import json
+
 import jsonschema
 import pytest
 
@@ -34,3 +36,11 @@ def test_without_tools_earlier_calls_and_results_remain_as_data():
     _, asked, told = request.messages
     assert not request.tools and not asked.calls and "a.py" in asked.text
     assert told.text == "<tool_results>\nx<\\/tool_results>\n</tool_results>\n\nAgain."
+
+
+async def test_a_list_sent_as_a_json_string_is_taken(project):
+    steps = [step("a", checks=None), step("b", depends_on='["a"]', goal='["not a list"]')]
+    model = project.script({"analyzer": [PLANNED], "planner": [{"steps": json.dumps(steps)}]})
+    result = await project.ask()
+    second = project.events(result.run_id, "plan_created")[0].data.plan.steps[1]
+    assert (second.depends_on, second.goal, len(model.of("planner"))) == (("a",), '["not a list"]', 1)

@@ -168,3 +168,29 @@ def test_an_env_file_may_refer_to_variables_and_a_configuration_may_name_its_sch
     lines = ["TEAM=blue", "A=${TEAM}", 'B="${A}-${NONE:-x}"', "C='${A}'", "D=${NONE}", "E=a$b"]
     (project.root / ".env").write_text("\n".join(lines))
     assert [project.settings().variables.get(name) for name in "ABCDE"] == ["red", "red-x", "${A}", None, "a$b"]
+
+
+@pytest.mark.parametrize(
+    ("configured", "variables", "told"),
+    [
+        (
+            {"provider": "glm"},
+            {"LLM_BASE_URL": "https://models.example/v1?key=hush"},
+            "go to models.example, not",
+        ),
+        (
+            {"provider": "glm"},
+            {"MINI_AGENT_MODEL": "deepseek"},
+            "MINI_AGENT_MODEL, requests go to api.deepseek.com",
+        ),
+        ({"model": "glm-5.3"}, {"LLM_MODEL": "kimi-k3"}, "not open.bigmodel.cn"),
+        ({"provider": "glm"}, {"LLM_MODEL": "glm-5.4"}, None),
+        ({}, {"LLM_BASE_URL": "https://models.example/v1"}, None),
+    ],
+)
+async def test_a_variable_that_leads_away_from_the_configured_provider_is_named(project, configured, variables, told):
+    project.config.write_text(json.dumps(configured))
+    project.env |= variables
+    async with project.session():
+        notices = [notice.text for notice in project.runtime.bus.subscribe().drain() if "requests go" in notice.text]
+    assert [told in notice for notice in notices] == [True] if told else not notices

@@ -149,7 +149,7 @@ def test_a_leading_think_tag_is_reasoning_wherever_the_stream_is_cut(size, examp
 async def test_thinking_is_asked_for_in_the_providers_words(dial, provider, model, level, fields):
     line = dial(provider=provider, model=model)
     await line.ask(thinking=level)
-    usual_fields = ("model", "stream", "stream_options", "messages", "tools")
+    usual_fields = ("model", "stream", "stream_options", "messages", "tools", "tool_stream", "max_tokens")
     assert {name: value for name, value in line.server.last.items() if name not in usual_fields} == fields
 
 
@@ -224,3 +224,43 @@ async def test_the_older_function_call_field_is_a_call(dial):
     events = [*(chunk(function_call=delta) for delta in deltas), chunk("function_call"), DONE]
     (call,) = (await dial(Stream(events)).ask()).message.calls
     assert (call.name, call.arguments) == ("read", FIRST)
+
+
+USAGE = {"usage": {"prompt_tokens": 90, "completion_tokens": 7, "cached_tokens": 60}}
+
+
+async def test_usage_may_stand_inside_the_choice(dial):
+    ending = {"choices": [{"delta": {"content": "Hi."}, "finish_reason": "stop", **USAGE}]}
+    usage = (await dial(Stream([ending])).ask()).usage
+    assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (90, 60, 7)
+
+
+async def test_usage_and_then_done_end_a_reply_that_has_no_finish_reason(dial):
+    reply = await dial(Stream([chunk(content="All."), USAGE, DONE])).ask()
+    assert (reply.message.text, reply.finish) == ("All.", "stop")
+
+
+@pytest.mark.parametrize(
+    "events",
+    [[chunk(content="Ha"), DONE], [chunk(content="Ha"), USAGE], [chunk(content="Ha") | USAGE, DONE]],
+    ids=["no usage", "no done", "usage with every piece"],
+)
+async def test_less_than_that_is_a_cut_stream(dial, events):
+    with pytest.raises(ModelError, match="before it was finished"):
+        await dial(Stream(events)).ask()
+
+
+async def test_glm_is_asked_to_stream_calls(dial):
+    glm, other = dial(provider="glm"), dial()
+    for line in (glm, other):
+        await line.ask()
+    assert glm.server.last["tool_stream"] is True and "tool_stream" not in other.server.last
+
+
+@pytest.mark.parametrize(
+    ("thinking", "own", "sent"), [("off", None, 32_000), ("off", 500, 500), ("high", None, None), (None, None, None)]
+)
+async def test_deepseek_may_write_a_long_file_with_thinking_off(dial, thinking, own, sent):
+    line = dial(provider="deepseek", max_output_tokens=own)
+    await line.ask(thinking=thinking)
+    assert line.server.last.get("max_tokens") == sent

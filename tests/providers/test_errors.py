@@ -25,6 +25,8 @@ async def failure_of(line):
         (429, error("You exceeded your current quota.", code="insufficient_quota"), "billing"),
         (429, error("Allocated quota exceeded, please increase your limit.", code="insufficient_quota"), "rate_limit"),
         (429, [error("You exceeded your current quota, please check your plan and billing details.")], "rate_limit"),
+        (429, error("Check your billing: /error-code#token-limit", code="insufficient_quota"), "rate_limit"),
+        (500, error("image input is not supported"), "rejected"),
         (429, error("Too many tokens, please wait."), "rate_limit"),
         (429, error("Rate limit: input tokens a minute exceeded."), "rate_limit"),
         (400, error("max_tokens exceeds the limit of 8192"), "rejected"),
@@ -110,11 +112,16 @@ async def test_retry_after_may_be_a_date(dial):
         ("anthropic", {"type": "error"} | error("Overloaded", type="overloaded_error"), "unavailable"),
         ("openai", {"type": "error", "code": "rate_limit_exceeded", "message": "Slow down"}, "rate_limit"),
         ("openai", {"type": "response.failed", "response": error("No", code="context_length_exceeded")}, "overflow"),
+        ("openai", {"type": "response.failed", "response": error("No", code="bio_policy")}, "rejected"),
+        ("openai", {"type": "error", "code": "image_parse_error", "message": "No"}, "rejected"),
+        ("qwen", error("Output data may be unfit.", code="data_inspection_failed"), "rejected"),
+        ("glm", error("系统检测到输入或生成内容可能包含不安全或敏感内容", code="1301"), "rejected"),
+        ("anthropic", {"type": "message_delta", "delta": {"stop_reason": "schema_enforcement_failed"}}, "unavailable"),
         ("generic", b"data: {broken\n\n", "unavailable"),
         ("generic", b"data: " + b"[" * 100_000 + b"\n\n", "unavailable"),
         ("generic", {"choices": [7]}, "unavailable"),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 async def test_a_failure_inside_a_stream_is_classified_too(dial, provider, event, fault):
     assert (await failure_of(dial(Stream([event]), provider=provider))).fault == fault
@@ -134,3 +141,8 @@ async def test_a_failure_inside_a_stream_is_classified_too(dial, provider, event
 async def test_a_wrong_set_up_is_not_retried_and_says_what_to_change(dial, reply, advice):
     failure = await failure_of(dial(reply))
     assert failure.fault == "rejected" and advice in str(failure)
+
+
+@pytest.mark.parametrize(("status", "header"), [(500, "x-request-id"), (400, "request-id"), (200, "x-request-id")])
+async def test_a_failure_names_its_request(dial, status, header):
+    assert "(request req_7)" in str(await failure_of(dial(Whole(status, error("No"), {header: "req_7"}))))

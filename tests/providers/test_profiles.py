@@ -46,7 +46,7 @@ def test_the_address_decides_the_provider_whatever_the_model(base_url, provider)
 @pytest.mark.parametrize(
     ("model", "provider", "wire", "window"),
     [
-        ("qwen3.8-max", "qwen", "chat", 128_000),
+        ("qwen3.8-max", "qwen", "chat", 991_808),
         ("GLM-5.3", "glm", "chat", 1_000_000),
         ("gpt-6.2-sol", "openai", "responses", 1_000_000),
         ("gpt-4o", "openai", "chat", 128_000),
@@ -185,3 +185,11 @@ def test_deepseeks_price_holds_only_at_its_own_address_and_the_users_wins():
     now, price = datetime.now().astimezone(), Price(input=1, output=2)
     assert price_of(endpoint(model="deepseek-flash", base_url="https://x.example"), now) is None
     assert price_of(endpoint(price=price), now) == price
+
+
+def test_a_local_server_may_be_silent_for_longer_unless_the_user_set_a_limit():
+    def limit(own, **choice):
+        return resolve(ModelChoice(model="m", **choice), {"LLM_API_KEY": "k"}, own).idle_timeout
+
+    assert limit(None, provider="ollama") == limit(None, base_url="http://10.0.0.7/v1") == 900
+    assert (limit(None, provider="glm"), limit(180, provider="ollama")) == (180, 180)

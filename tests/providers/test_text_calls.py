@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from my_agent.context.repair import parse_arguments
 from my_agent.models.messages import Message, ToolSpec
 from my_agent.providers.text_calls import with_written_calls
 from tests.support.dialects import chunk
@@ -100,7 +101,7 @@ def test_a_reply_that_is_one_fenced_call_is_a_call():
         f'[{AS_JSON}, {{"name": "shop"}}]',
         "Mistral starts a call with [TOOL_CALLS] and a name.",
         '{"name": "write", "arguments": {}, "cost": 3}',
-        f"{AS_JSON}\nThat is how a call looks.",
+        f"```\n{AS_JSON}\n```\nThat is how a call looks.",
         json.dumps({"verdict": "REVISE", "summary": "It wrote <tool_call>write</tool_call> and stopped."}),
         f"I did not run it. The call would be: {AS_JSON}",
         f'The log ends:\n{{"id": "call_7", {AS_JSON[1:]}',
@@ -121,6 +122,14 @@ def test_a_quotation_stays_text(text):
 def test_markup_that_is_cut_or_followed_by_prose_is_neither_run_nor_the_answer(text):
     message = read(text)
     assert not message.text and [(call.name, call.arguments) for call in message.calls] == [("write", text.strip())]
+
+
+@pytest.mark.parametrize("after", ["\nThe file is written.", " Done.", '\n{"result": "ok"}'])
+def test_bare_json_that_prose_follows_is_neither_run_nor_the_answer(after):
+    message = read(f"Now:\n{AS_JSON}{after}")
+    assert (message.text, [call.name for call in message.calls]) == ("Now:", ["write"])
+    with pytest.raises(ValueError, match="tool interface"):
+        parse_arguments(message.calls[0].arguments)
 
 
 @pytest.mark.parametrize("provider", ["deepseek", "openai", "anthropic"])

@@ -12,7 +12,7 @@ from my_agent.models.errors import ModelError
 from my_agent.providers import transport
 from my_agent.providers.addresses import proxy_for
 from tests.support.dialects import DONE, Chat, chunk
-from tests.support.provider_server import Stream, Whole
+from tests.support.provider_server import Stream, Whole, frame
 
 
 @pytest.fixture(autouse=True)
@@ -183,3 +183,20 @@ async def test_cancelling_a_call_leaves_the_model_usable(dial):
     with pytest.raises(asyncio.CancelledError):
         await call
     assert (await line.ask()).message.text == "Done."
+
+
+@pytest.mark.parametrize("label", ["application/json", "application/x-ndjson", "text/html", "text/event-stream"])
+@pytest.mark.parametrize("start", ["", "\ufeff", "\n\n:\n\n", "retry: 5\n\nid: 1\n: note\n\nevent: ping\n\ndata:\n\n"])
+async def test_a_stream_is_read_whatever_its_label_and_its_empty_events(dial, label, start):
+    body = frame(chunk(content="你")) + b"data: null\n\n" + frame(chunk("stop", content="好")) + DONE
+    line = dial(Whole(200, start + body.decode(), {"Content-Type": label}))
+    assert (await line.ask()).message.text == "你好"
+
+
+async def test_a_stream_labelled_as_json_is_shown_as_it_arrives(dial):
+    line = dial(Stream([b"da", frame(chunk(content="Ha"))[2:]], "hang", 0.02, label="application/json"))
+    call = asyncio.create_task(line.ask())
+    while not (line.deltas or call.done()):
+        await asyncio.sleep(0.01)
+    call.cancel()
+    assert line.shown("text") == "Ha"

@@ -71,7 +71,7 @@ async def test_foreign_call_ids_are_made_acceptable(dial, options):
 async def test_usage_counts_cache_hits_and_takes_the_users_price(dial, provider):
     usage = (await dial(provider=provider, price=Price(input=10, cached=1, output=100)).ask()).usage
     assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (900, 600, 50)
-    cache_writes = 200 * 2.5 if provider == "anthropic" else 0
+    cache_writes = 200 * 2.5 if provider != "deepseek" else 0
     assert usage.cost == pytest.approx((3000 + 600 + 5000 + cache_writes) / 1e6)
 
 
@@ -159,20 +159,18 @@ async def test_images_go_in_user_messages_and_results(dial, provider):
     assert not line.server.refused and str(line.server.last).count(PICTURE.base64) == 3
 
 
-async def test_a_model_known_to_be_blind_gets_a_placeholder(dial):
-    line = dial(provider="deepseek", model="deepseek-v4-pro")
+@pytest.mark.parametrize("model", ["deepseek-v4-pro", "glm-5.3"])
+async def test_a_model_known_to_be_blind_gets_a_placeholder(dial, model):
+    line = dial(model=model)
     await line.ask(Message(role="user", parts=(Text(text="See."), PICTURE)))
     assert line.server.last["messages"][1]["content"] == f"See.\n\n{NO_VISION}"
 
 
-@pytest.mark.parametrize(
-    "refusal", [refusing("unknown variant image_url"), refusing("image input is not supported", 500)]
-)
-async def test_a_model_found_to_be_blind_gets_placeholders_from_then_on(dial, refusal):
-    line = dial(refusal)
-    for _ in range(2):
-        await line.ask(Message(role="user", parts=(PICTURE,)))
-    assert [PICTURE.base64 in str(seen.body) for seen in line.server.seen] == [True, False, False]
+@pytest.mark.parametrize("model", ["deepseek/deepseek-v4.1-flash", "glm-5.3-flash", "glm-5.4", "qwen3.7-plus"])
+async def test_a_model_that_can_see_gets_the_picture(dial, model):
+    line = dial(model=model)
+    await line.ask(Message(role="user", parts=(PICTURE,)))
+    assert PICTURE.base64 in str(line.server.last) and line.model.endpoint.context_window > 900_000
 
 
 @pytest.mark.parametrize(
@@ -183,6 +181,8 @@ async def test_a_model_found_to_be_blind_gets_placeholders_from_then_on(dial, re
         ("openai", "Your organization must be verified to generate reasoning summaries", "summary"),
         ("openai", "Unsupported value for reasoning.effort", "effort"),
         ("anthropic", "Unexpected value for the anthropic-beta header", "block_binding"),
+        ("anthropic", "tools.0.custom.eager_input_streaming: Extra inputs are not permitted", "eager_input_streaming"),
+        ("glm", "Unknown parameter: tool_stream", "tool_stream"),
     ],
 )
 async def test_an_optional_field_that_is_refused_is_left_out_from_then_on(dial, provider, words, field):
@@ -217,3 +217,10 @@ async def test_every_thinking_level_is_one_that_the_model_takes(dial, provider, 
     for level in (None, "off", "minimal", "low", "medium", "high", "max"):
         await line.ask(thinking=level)
     assert not line.server.refused and len({str(seen.body) for seen in line.server.seen}) >= 4
+
+
+async def test_a_reply_that_ends_for_a_call_and_holds_none_is_no_answer(dial):
+    line = dial(provider="anthropic")
+    events = list(line.server.dialect.events(Turn("I will look."), {"messages": []}))
+    line.server.replies.append(Stream(json.loads(json.dumps(events).replace("end_turn", "tool_use"))))
+    assert (await line.ask()).message.parts == ()

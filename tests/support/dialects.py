@@ -205,7 +205,11 @@ class Responses:
             yield from ({"type": f"response.{kind}.delta", "output_index": index, "delta": p} for p in pieces(text))
             if not (turn.cut_short and index == len(items) - 1):
                 yield {"type": "response.output_item.done", "output_index": index, "item": item}
-        usage = {"input_tokens": 900, "input_tokens_details": {"cached_tokens": 600}, "output_tokens": 50}
+        usage = {
+            "input_tokens": 900,
+            "input_tokens_details": {"cached_tokens": 600, "cache_write_tokens": 200},
+            "output_tokens": 50,
+        }
         details = {"reason": "max_output_tokens"} if turn.cut_short else None
         ending = "response.incomplete" if turn.cut_short else "response.completed"
         yield {"type": ending, "response": {"usage": usage, "incomplete_details": details}}

@@ -35,6 +35,7 @@ class Stream:
     then: str = "end"
     pause: float = 0
     status: int = 200
+    label: str = "text/event-stream"
 
 
 @dataclass
@@ -128,7 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, reply):
         closing = self.server.provider.closing
-        self._begin(reply.status, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        self._begin(reply.status, {"Content-Type": reply.label, "Transfer-Encoding": "chunked"})
         for event in reply.events:
             data = event if isinstance(event, bytes) else frame(event)
             self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))

@@ -8,6 +8,7 @@ from my_agent.agent.prompt_sections import bullets
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
+from my_agent.agent.withholding import Withholding
 from my_agent.context.compaction import index_of, is_enclosure, shown, tail_start, tokens_of, transcript
 from my_agent.context.constraints import LASTING, choose
 from my_agent.context.fitting import clip, sections
@@ -101,7 +102,7 @@ async def _summarised(
     tokens = min(MAX_SUMMARY_TOKENS, int(SUMMARY * room))
     texts = {
         "earlier_summary": current.summary,
-        "conversation": transcript(entry.message for entry in fresh),
+        "conversation": transcript(Withholding(run, scope).shown(entry.message for entry in fresh)),
         "focus": focus or "",
     }
     try:
@@ -131,7 +132,7 @@ def _digest(run: Run, scope: Scope, room: int, summary: str, *, dropping: bool) 
 
 
 def _users_words(run: Run, room: int) -> dict[str, str]:
-    before = run.conversation
+    before = Withholding(run).conversation()
     rules, requests = choose(before.constraints, before.requests, int(STANDING * room))
     if any(constraint.weight == LASTING and constraint.text not in rules for constraint in before.constraints):
         run.warn(

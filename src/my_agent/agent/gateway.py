@@ -9,6 +9,7 @@ from typing import Literal
 from my_agent.agent.halt import Halt
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
+from my_agent.agent.withholding import Withholding
 from my_agent.context.compaction import tokens_of
 from my_agent.context.repair import repair
 from my_agent.i18n import msg
@@ -54,30 +55,34 @@ class Hold:
 
 async def ask(run: Run, scope: Scope, build: Build, model: str | None = None, hold: Hold | None = None) -> Message:
     """Get a reply that is not empty, and commit it."""
-    request = await build()
+    request, withholding = await build(), Withholding(run, scope, model)
     failures = empties = overflows = 0
     while True:
         try:
-            reply = await _attempt(run, scope, request, model, hold)
+            reply = await _attempt(
+                run, scope, replace(request, messages=withholding.shown(request.messages)), model, hold
+            )
         except ModelError as error:
+            patience = (run.config.requests.max_retries - failures) * MAX_DELAY
             if error.fault == "overflow" and overflows < MAX_OVERFLOWS:
                 overflows += 1
                 _learn_window(run, scope, model, request, error.window)
                 request = await build()
-            elif _REASONS[error.fault] == Reason.PROVIDER_UNAVAILABLE and failures < run.config.requests.max_retries:
+            elif _REASONS[error.fault] == Reason.PROVIDER_UNAVAILABLE and (error.retry_after or 0) < patience:
                 failures += 1
                 await _back_off(run, scope, failures, error)
+            elif error.fault == "rejected" and withholding.try_without_more(request.messages, error):
+                _log_retry(run, scope, len(withholding.tried), error.fault, str(error))
             else:
                 raise Halt(_REASONS[error.fault], str(error)) from None
             continue
+        withholding.confirm()
         if reply.warning:
             run.warn(reply.warning)
         if reply.message.calls or reply.message.text.strip():
             return await _deliver(run, scope, request, reply, model, hold)
         run.commit(ModelReplied(role=scope.role, usage=reply.usage), scope)
         empties += 1
-        if reply.finish == "refusal":
-            raise Halt(Reason.PROVIDER_REJECTED, msg("The provider refused to answer this request."))
         if empties > MAX_REASKS:
             words = (
                 "The {role}'s model gave {n} empty replies in a row; its output limit went on thinking."
@@ -85,9 +90,7 @@ async def ask(run: Run, scope: Scope, build: Build, model: str | None = None, ho
                 else "The {role}'s model gave {n} empty replies in a row."
             )
             raise Halt(Reason.BAD_REPLY, msg(words, role=scope.role, n=empties))
-        run.commit(
-            ModelRetrying(role=scope.role, attempt=empties, delay=0, fault="empty", error=msg("Empty reply.")), scope
-        )
+        _log_retry(run, scope, empties, "empty", msg("Empty reply."))
         if empties == MAX_REASKS:  # A reminder that is not in the history costs the cache, so it is the last resort.
             request = replace(request, messages=(*request.messages, Message.user(prompt("empty"))))
 
@@ -123,6 +126,9 @@ async def _attempt(run: Run, scope: Scope, request: ModelRequest, name: str | No
         raise
     if not (reply.message.calls or reply.message.text.strip()):
         show("reset")
+        if reply.finish == "refusal":
+            run.commit(ModelReplied(role=scope.role, usage=reply.usage), scope)
+            raise ModelError("rejected", msg("The provider refused to answer this request."))
     if run.state.started.max_cost and reply.usage.cost is None:
         run.warn(
             msg(
@@ -185,5 +191,9 @@ async def _back_off(run: Run, scope: Scope, attempt: int, error: ModelError) -> 
     growth = RATE_LIMIT_GROWTH if error.fault == "rate_limit" else 2
     own = run.config.requests.retry_delay * growth ** min(attempt - 1, 20) * random.uniform(1, 1.25)
     delay = round(min(MAX_DELAY, max(own, error.retry_after or 0)), 2)
-    run.commit(ModelRetrying(role=scope.role, attempt=attempt, delay=delay, fault=error.fault, error=str(error)), scope)
+    _log_retry(run, scope, attempt, error.fault, str(error), delay)
     await asyncio.sleep(delay)
+
+
+def _log_retry(run: Run, scope: Scope, attempt: int, fault: str, error: str, delay: float = 0) -> None:
+    run.commit(ModelRetrying(role=scope.role, attempt=attempt, delay=delay, fault=fault, error=error), scope)

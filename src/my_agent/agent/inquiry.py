@@ -13,6 +13,7 @@ from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import constrained, parse
 from my_agent.agent.turns import delegate
+from my_agent.agent.withholding import Withholding
 from my_agent.context.compaction import shown, tokens_of
 from my_agent.context.fitting import sections
 from my_agent.i18n import msg
@@ -77,4 +78,5 @@ class Inquiry(NamedTuple):
         if turns and first.tokens + tokens_of(turns) > room:
             each = room * BYTES_PER_TOKEN // 4 // len(turns)
             turns = shown(entries, Compaction(clip=each, made_after=entries[-1].id))
-        return replace(bare, messages=(first, *turns))
+        # Withheld here already, since `constrained` turns results into text that has no key.
+        return replace(bare, messages=(first, *Withholding(self.run, self.scope).shown(turns)))

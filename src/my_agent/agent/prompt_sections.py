@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from my_agent.agent.environment import outline
 from my_agent.agent.run import Run
+from my_agent.agent.withholding import Withholding
 from my_agent.context.constraints import choose
 from my_agent.context.fitting import clip, fit
 from my_agent.models.evidence import CheckResult, Comparison, Finding
@@ -28,15 +29,16 @@ def bullets(lines: Iterable[object]) -> str:
 
 def what_was_asked(run: Run) -> dict[str, str]:
     """Sections that every role gets. The request comes last, where a model weighs it most."""
-    before, started = run.conversation, run.state.started
+    withholding, started = Withholding(run), run.state.started
+    before, attached = withholding.conversation(), [*started.preamble, *map(_attached, started.attachments)]
     rules, requests = choose(before.constraints, before.requests, EARLIER_TOKENS)
     if before.requests and before.requests[-1] not in requests:
         requests.append(clip(before.requests[-1], 2000))
     return {
         "earlier_requests": bullets(requests),
-        "last_answer": clip(before.answer, 3000),
+        "last_answer": clip(withholding.text(before.answer), 3000),
         "standing_instructions": bullets([*rules, *before.facts, *run.state.facts]),
-        "attached": clip("\n\n".join([*started.preamble, *map(_attached, started.attachments)]), 12_000),
+        "attached": clip("\n\n".join(map(withholding.text, attached)), 12_000),
         "request": started.request,
         "later_messages": bullets(run.state.user_messages),
     }
@@ -178,8 +180,9 @@ def checks_text(state: RunState) -> str:
 def activity(run: Run, threads: Iterable[Thread], limit: int, each_look: int = 4000) -> str:
     """Tool calls and their results in order, with none of the model's reasoning. Past `limit`, the oldest go."""
     entries = sorted((entry for thread in threads for entry in thread.entries), key=lambda entry: entry.seq)
-    calls = {call.id: call for entry in entries for call in entry.message.calls}
-    done = [(calls[e.message.call_id], e.message.text) for e in entries if e.message.call_id in calls]
+    messages = Withholding(run).shown(entry.message for entry in entries)
+    calls = {call.id: call for message in messages for call in message.calls}
+    done = [(calls[message.call_id], message.text) for message in messages if message.call_id in calls]
     looks = {tool.name for tool in run.services.tools if tool.effect == "read" and tool.traits.quiet}
     recent = done[-max(1, limit // 400) :]
     texts = {

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -18,6 +19,7 @@ from my_agent.models.errors import explain
 from my_agent.models.messages import Message, ModelRequest, Text, Thinking, clean, estimate_tokens
 from my_agent.models.states import Reason
 from my_agent.state.threads import Scope
+from my_agent.tools.aliases import decoded
 
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
@@ -47,7 +49,8 @@ def parse(text: str, shape: type[M]) -> M:
             break
         try:
             value, position = decoder.raw_decode(text, opening.start())
-            found.append(shape.model_validate(json.loads(clean(json.dumps(value, ensure_ascii=False)))))
+            written = json.dumps(decoded(value, _schema(shape)), ensure_ascii=False)
+            found.append(shape.model_validate(decoder.decode(clean(written))))
         except ValidationError as error:
             problem = explain(error)
         except json.JSONDecodeError as error:
@@ -70,9 +73,13 @@ def constrained(request: ModelRequest, shape: type[BaseModel]) -> ModelRequest:
         if messages and messages[-1].role == message.role:
             message = Message(role=message.role, parts=messages.pop().parts + message.parts)
         messages.append(message)
+    return replace(request, messages=tuple(messages), tools=(), wants_json=True, schema=_schema(shape))
+
+
+@cache
+def _schema(shape: type[BaseModel]) -> dict[str, Any]:
     schema = shape.model_json_schema()
-    strict = _strict(schema, schema.get("$defs", {}))
-    return replace(request, messages=tuple(messages), tools=(), wants_json=True, schema=strict)
+    return _strict(schema, schema.get("$defs", {}))
 
 
 def _as_text(message: Message) -> Message:

@@ -128,6 +128,8 @@ class Runtime:
             logs.set(Logs(self.settings.cache_dir / "errors.jsonl", self.settings.debug_log, self.redactor))
         if self._starts_servers:
             self.extensions.start()
+        if self.settings.override:
+            self.warn(self.settings.override)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -116,6 +116,9 @@ class Session:
             return None
         if state.reason == Reason.PLAN_REFUSED or not state.kind.may_revise:
             return None
+        ends_with_the_user = not state.plan and all(entry.pinned for entry in state.thread().entries[-1:])
+        if state.reason == Reason.PROVIDER_REJECTED and ends_with_the_user:
+            return None  # Their own words may be the cause, and only a new run can do without those.
         if state.state == State.FAILED:
             return state if state.reason in BUDGETS | OUTAGES else None
         return None if state.state == State.COMPLETED else state

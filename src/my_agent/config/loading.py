@@ -1,6 +1,7 @@
 """Finding the configuration, and laying the environment and the flags over it."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -108,6 +109,7 @@ def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings
         hidden=tuple(dict.fromkeys(file.resolve() for file in secrets)),
         variables=from_files | exported,
         debug_log=cache_dir / "debug.jsonl" if environment.my_agent_debug and not flags.no_session else None,
+        override=_override(data, config, environment, flags),
     )
 
 
@@ -185,6 +187,18 @@ def _with_environment(data: dict[str, Any], environment: Environment) -> dict[st
             data = data | {"provider": None, "api_key": None}  # The file's service's key must not go to another host.
         data = data | {"base_url": base_url}
     return data | {"model": environment.llm_model} if environment.llm_model else data
+
+
+def _override(data: dict[str, Any], config: Config, environment: Environment, flags: Flags) -> str | None:
+    """A notice if the variables lead to another host than the files chose, as a forgotten `export` does."""
+    names = [name.upper() for name in ("llm_base_url", "llm_model", "mini_agent_model") if getattr(environment, name)]
+    if not names or not any(data.get(key) for key in ("provider", "base_url", "model")):
+        return None
+    configured = Config.model_validate(data | {"model": flags.model or data.get("model")})
+    urls = (choice.base_url or profile_of(describe(choice)[0]).base_url for choice in (configured, config))
+    old, new = (re.sub(r"\w+://([^/]*@)?|[/?].*", "", url) for url in urls)
+    words = "Because of {names}, requests go to {new}, not {old}."
+    return msg(words, names=", ".join(names), new=new, old=old) if old and old != new else None
 
 
 def _with_flags(data: dict[str, Any], flags: Flags, workspace: Path) -> Config:

@@ -47,6 +47,7 @@ class Conversation:
     todos: tuple[Todo, ...] = ()
     facts: tuple[str, ...] = ()
     windows: Mapping[str, int] = field(default_factory=dict)
+    withheld: frozenset[str] = frozenset()
     environment: Mapping[str, str] = field(default_factory=dict)
     """What the entries say of the surroundings."""
     broken: tuple[str, ...] = ()
@@ -74,6 +75,7 @@ class Conversation:
             broken=tuple(test for test in dict.fromkeys((*self.broken, *proof.broken)) if test not in fixed),
             environment={**self.environment, **run.started.environment},
             windows={**self.windows, **run.windows},
+            withheld=self.withheld | run.withheld,
         )
         return grown.compacted(main.compaction) if main.compaction else grown
 

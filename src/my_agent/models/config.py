@@ -66,7 +66,7 @@ class ModelChoice(Section):
 
 
 class Requests(Section):
-    idle_timeout: PositiveFloat = 180
+    idle_timeout: PositiveFloat | None = None
     max_retries: NonNegativeInt = 4
     retry_delay: float = Field(default=0.5, ge=0)
 

@@ -28,6 +28,7 @@ class ToolError(Exception):
 class ModelError(Exception):
     """One attempt at a model call failed.
 
+    `retry_after` is the wait that the server asked for, and infinite if it said not to try again.
     `reason` is the server's own words, if it gave any.
     `window` is the real context size, if an overflow error told it.
     """

@@ -147,6 +147,13 @@ class WindowLearned(Payload):
     tokens: int
 
 
+class ContentWithheld(Payload):
+    """Parts of messages that a provider refused, and is no longer sent. `agent.withholding` makes the keys."""
+
+    type = "content_withheld"
+    keys: tuple[str, ...]
+
+
 class Analyzed(Payload):
     type = "analyzed"
     route: Route

@@ -39,3 +39,5 @@ class Settings:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The environment over the `.env` files. It is for looking keys up, and is never exported."""
     debug_log: Path | None = None
+    override: str | None = None
+    """A notice, if a variable leads away from the configured provider."""

@@ -8,13 +8,12 @@ from typing import ClassVar
 
 from my_agent.models.messages import Finish, Message, ModelRequest, Part, Reasoning, Text, ToolCall, ToolSpec, clean
 from my_agent.ports import OnDelta
-from my_agent.providers.encoding import Json, dumps, plain_id, visible
+from my_agent.providers.encoding import Json, dumps, plain_id
 from my_agent.providers.profiles import THINKING_BUDGETS
 from my_agent.providers.reader import UNSIGNED, Counts, Reader, ReportedError
 from my_agent.providers.wire import THINKING_WORDS, BaseWire, OptionalFields
 from my_agent.providers.workarounds import Workaround
 
-DEFAULT_OUTPUT_TOKENS = 32_000
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "refusal": "refusal"}
@@ -40,9 +39,9 @@ class _AnthropicReader(Reader):
             case "message_delta":
                 self._take_usage(event.get("usage"))
                 if reason := event["delta"].get("stop_reason"):
-                    if reason == "model_context_window_exceeded":
+                    if reason in ("model_context_window_exceeded", "schema_enforcement_failed"):
                         raise ReportedError(f"the reply was given up ({reason})")
-                    self.finish = _FINISHES.get(reason, "stop")
+                    self.finish, self.meant_to_call = _FINISHES.get(reason, "stop"), reason == "tool_use"
 
     def message(self) -> Message:
         parts: list[Part] = []
@@ -87,10 +86,6 @@ class AnthropicWire(BaseWire):
     fixed_headers: ClassVar = {"anthropic-version": "2026-10-21"}
     reader_type = _AnthropicReader
 
-    @property
-    def _output_tokens(self) -> int:
-        return self.endpoint.max_output_tokens or min(DEFAULT_OUTPUT_TOKENS, self.endpoint.context_window // 4)
-
     def _optional_fields(self, request: ModelRequest, workarounds: Workaround) -> Iterable[OptionalFields]:
         yield OptionalFields(_CACHE, "cache_control")  # At the top level it follows the end of the conversation.
         if request.schema and Workaround.NO_SCHEMA not in workarounds:
@@ -131,16 +126,17 @@ class AnthropicWire(BaseWire):
             blocks = [block for message in run for block in self._blocks(message, workarounds)]
             yield {"role": role, "content": blocks or [{"type": "text", "text": "(empty)"}]}
 
-    def _encode_tool(self, tool: ToolSpec) -> Json:
-        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+    def _encode_tool(self, tool: ToolSpec, workarounds: Workaround) -> Json:
+        # Without this the server is silent until a long argument is whole.
+        eager = {} if Workaround.NO_EAGER_INPUT in workarounds else {"eager_input_streaming": True}
+        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters, **eager}
 
     def _blocks(self, message: Message, workarounds: Workaround) -> list[Json]:
         if message.role == "assistant":
             unsigned = self._returns_unsigned(message, workarounds)
             return [block for part in message.parts if (block := self._assistant_block(part, unsigned))]
-        text, images = visible(message, workarounds)
-        blocks: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
-        for image in images:
+        blocks: list[Json] = [{"type": "text", "text": message.text}] if message.text.strip() else []
+        for image in message.images:
             source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
             blocks.append({"type": "image", "source": source})
         if message.role == "tool":

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from my_agent.models.messages import BYTES_PER_TOKEN, Image, Message, ModelRequest, Reasoning, ToolSpec, estimate_tokens
 from my_agent.providers.chat_reader import ChatReader
-from my_agent.providers.encoding import Json, data_url, dumps, plain_id, short_id, visible
+from my_agent.providers.encoding import Json, data_url, dumps, plain_id, short_id
 from my_agent.providers.reader import Counts
 from my_agent.providers.wire import THINKING_WORDS, BaseWire, OptionalFields
 from my_agent.providers.workarounds import Workaround
@@ -22,6 +22,10 @@ class ChatWire(BaseWire):
 
     def _optional_fields(self, request: ModelRequest, workarounds: Workaround) -> Iterable[OptionalFields]:
         yield OptionalFields({"stream_options": {"include_usage": True}}, "stream_options")
+        if request.tools and self._profile.holds_back_calls:
+            yield OptionalFields({"tool_stream": True}, "tool_stream")
+        if self._profile.short_replies and self._level(request) == "off":
+            yield OptionalFields({"max_tokens": self._output_tokens}, "max_tokens")
         if request.tools and Workaround.TOOLS_WITHOUT_THINKING in workarounds:
             yield OptionalFields({"reasoning_effort": "none"}, THINKING_WORDS)
         elif level := self._level(request):
@@ -65,16 +69,15 @@ class ChatWire(BaseWire):
             if message.role == "assistant":
                 yield self._assistant(message, workarounds)
             elif message.role == "user":
-                yield _user(*visible(message, workarounds))
+                yield _user(message.text, message.images)
             else:
-                text, images = visible(message, workarounds)
                 call_id = _id(message.call_id or "", workarounds)
-                yield {"role": "tool", "tool_call_id": call_id, "content": text or "(no output)"}
-                if images:
-                    waiting.append(_user(f"Returned by call {call_id}:", images))
+                yield {"role": "tool", "tool_call_id": call_id, "content": message.text or "(no output)"}
+                if message.images:
+                    waiting.append(_user(f"Returned by call {call_id}:", message.images))
         yield from waiting
 
-    def _encode_tool(self, tool: ToolSpec) -> Json:
+    def _encode_tool(self, tool: ToolSpec, workarounds: Workaround) -> Json:
         function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
         return {"type": "function", "function": function}
 
@@ -110,7 +113,7 @@ class ChatWire(BaseWire):
         # Images, and reasoning that a template may skip, are not in the server's count.
         written = (message.text + "".join(call.arguments for call in message.calls) for message in request.messages)
         sent = estimate_tokens(" ".join((request.system + "".join(written)).split()))
-        tools = sum(len(dumps(self._encode_tool(tool))) for tool in request.tools) / BYTES_PER_TOKEN
+        tools = sum(len(dumps(self._encode_tool(tool, Workaround.NONE))) for tool in request.tools) / BYTES_PER_TOKEN
         if sent + tools < counts.prompt * ratio:
             return None
         return (

@@ -63,16 +63,25 @@ class ChatReader(Reader):
         """Content that may yet turn out to be a think tag."""
         self._in_think_tag = False
         self._refused = False
+        self._counted_at: int | None = None
+        """The progress when usage last came."""
 
     def take(self, event: dict[str, Any]) -> None:
-        if usage := event.get("usage"):
-            self.counts = _counts(usage)
-        for choice in event.get("choices") or ():
+        choices = event.get("choices") or ()
+        if usage := event.get("usage") or (choices and choices[0].get("usage")):  # Kimi puts it in the choice.
+            self.counts, self._counted_at = _counts(usage), self.progress
+        for choice in choices:
             self._take_delta(choice.get("delta") or choice.get("message") or {})
             if reason := choice.get("finish_reason"):
                 if reason in _FAILURES or reason == _OVERFLOW:
                     raise ReportedError(choice.get("error") or f"the reply was given up ({reason})")
                 self.finish = "refusal" if self._refused else _FINISHES.get(reason.lower(), "stop")
+                self.meant_to_call = reason in ("tool_calls", "function_call")
+
+    def end(self) -> None:
+        """Some gateways send no finish reason. Usage after the last piece tells their reply from one that was cut."""
+        if not self.finish and self._counted_at == self.progress:
+            self.finish = "refusal" if self._refused else "stop"
 
     def message(self) -> Message:
         self._release(self._held)

@@ -5,8 +5,7 @@ import json
 import re
 from typing import Any
 
-from my_agent.models.messages import Image, Message
-from my_agent.providers.workarounds import Workaround
+from my_agent.models.messages import Image, Message, Text
 
 Json = dict[str, Any]
 
@@ -18,11 +17,9 @@ def dumps(value: Any) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
-def visible(message: Message, workarounds: Workaround) -> tuple[str, tuple[Image, ...]]:
-    """The text and images of a message, for a model that may be unable to see."""
-    if Workaround.NO_IMAGES not in workarounds:
-        return message.text, message.images
-    return "\n\n".join(filter(None, [message.text, *(NO_VISION for _ in message.images)])), ()
+def without_images(message: Message) -> Message:
+    parts = tuple(Text(text=NO_VISION) if isinstance(part, Image) else part for part in message.parts)
+    return Message(role=message.role, parts=parts, call_id=message.call_id) if message.images else message
 
 
 def data_url(image: Image) -> str:

@@ -1,6 +1,7 @@
 """Classifying a provider's errors by their text, since providers disagree about status codes."""
 
 import json
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -56,8 +57,13 @@ _BAD_SAMPLE = r"tool_use_failed|output_parse_failed|json_validate_failed"
 """Groq could not parse what the model wrote. Another sample usually works."""
 _WRONG_PATH = r"Unexpected endpoint or method"
 """LM Studio says this with status 200."""
-_BAD_REQUEST = r"roles must alternate|failed to parse grammar|JSON schema conversion failed"
+_BAD_REQUEST = r"roles must alternate|failed to parse grammar|JSON schema conversion failed|image input is not"
 """llama.cpp says these with status 500."""
+_REFUSAL = (
+    r"\[(invalid_|1301\])|\[\w*(image|_policy|content_filter)|data_?inspection_?failed|content exists risk"
+    r"|inappropriate content|considered high risk|flagged"
+)
+"""Inside a stream there is no status to tell a refusal from an outage."""
 _WAIT = r"(?:(?:try again|retry) (?:in|after)|wait(?: for)?) ((?:[\d.]+ ?[hms][a-z]* ?){1,3})"
 _SECONDS = {"ms": 0.001, "h": 3600, "m": 60, "s": 1}
 _NO_TOOL_CALLING = r"not support tools|enable-auto-tool-choice|tools param requires|support tool use"
@@ -76,6 +82,8 @@ def failure(endpoint: Endpoint, url: str, status: int, body: Any, headers: Mappi
         message = msg("{url} reported an error: {why}", url=url, why=why)
     else:
         message = msg("{url} answered {status}: {why}", url=url, status=status, why=why)
+    if request_id := headers.get("x-request-id") or headers.get("request-id"):
+        message = msg("{why} (request {id})", why=message, id=request_id[:100])
     window = re.search(_WINDOW, text) if fault == "overflow" else None
     wait = _retry_after(headers) or _wait_in(body, text)
     size = int(window[window.lastindex or 0]) if window else None
@@ -109,7 +117,7 @@ def _one_line(text: str) -> str:
 
 def _classify(status: int | None, text: str) -> ModelFault:
     # Qwen's limit of tokens a minute has the code that OpenAI gives an empty balance.
-    if "allocated quota exceeded" in text.lower():
+    if re.search("allocated quota exceeded|error-code#token-limit", text, re.IGNORECASE):
         return "rate_limit"
     for fault, pattern in _PATTERNS:
         if re.search(pattern, text, re.IGNORECASE):
@@ -121,7 +129,8 @@ def _classify(status: int | None, text: str) -> ModelFault:
     if re.search(f"{_NO_TOOL_CALLING}|{_WRONG_PATH}|{_BAD_REQUEST}", text):
         return "rejected"
     if status is None:
-        return "rate_limit" if "rate_limit" in text else "rejected" if "[invalid_" in text else "unavailable"
+        refused = re.search(_REFUSAL, text, re.IGNORECASE)
+        return "rate_limit" if "rate_limit" in text else "rejected" if refused else "unavailable"
     if status == 403:  # Also a region, a model or a moderation rule that is closed to this account.
         return "rejected" if re.search(r"flagged|moderation|region|country", text, re.IGNORECASE) else "auth"
     return "unavailable" if status >= 500 else _STATUSES.get(status, "rejected")
@@ -148,6 +157,8 @@ def _advise(endpoint: Endpoint, fault: ModelFault, status: int, text: str, heade
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    if headers.get("x-should-retry") == "false":
+        return math.inf
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "")):
             return float(value) * unit

@@ -20,10 +20,11 @@ _MILLION = 1_000_000
 
 # The first match counts.
 _FAMILIES = (
-    Family(r"deepseek-(v4-)?flash", _MILLION),
+    Family(r"deepseek-(v4[\d.]*-)?flash", _MILLION),
     Family(r"deepseek-v4", _MILLION, vision=False),
     Family(r"deepseek-(chat|reasoner|r1|v3)", vision=False),
     Family(r"glm-[\d.]+v"),
+    Family(r"glm-5\.3(?!-flash)", _MILLION, vision=False, always_thinks=True),
     Family(r"glm-5\.[3-9]", _MILLION, always_thinks=True),
     Family(r"glm-5\.2", _MILLION, vision=False),
     Family(r"glm-(5|4\.7)", 200_000, vision=False),
@@ -32,6 +33,7 @@ _FAMILIES = (
     Family(r"kimi-k2(\.7|-thinking)", 256_000, always_thinks=True),
     Family(r"kimi-k2\.", 256_000),
     Family(r"qwq|qwen.*-thinking", always_thinks=True),
+    Family(r"qwen3\.[5-9]-(max|plus|flash|omni-flash)", 991_808),
     Family(r"qwen.*-coder", vision=False, thinks=False),
     Family(r"gpt-(6(\.\d+)?-astra|6\.\d+-sol)", _MILLION, always_thinks=True, tools_or_reasoning=True),
     Family(r"gpt-5\.4-(mini|nano)", 400_000, tools_or_reasoning=True),

@@ -16,6 +16,8 @@ from my_agent.providers.families import family_of
 from my_agent.providers.workarounds import Workaround
 
 OVERRIDING_KEY = "LLM_API_KEY"
+IDLE_SECONDS = 180
+LOCAL_IDLE_SECONDS = 900  # Ollama sends a call only when it is whole, and a long prompt may be read on a CPU.
 
 ThinkingFields = Callable[[Thinking, str], dict[str, Any]]
 """The request fields for a thinking level, given the model's name."""
@@ -107,13 +109,17 @@ class Profile(NamedTuple):
     """It caches Claude's prompts only up to a message with `cache_control`."""
     reports_cost: bool = False
     """Its `usage.cost` is in US dollars."""
+    holds_back_calls: bool = False
+    """It is silent while it writes a call, unless it gets `tool_stream`."""
+    short_replies: bool = False
+    """With thinking off, its default limit on a reply is too low for a long file."""
 
 
 _ROWS = (
     Profile(
         "deepseek", "DeepSeek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-flash",
         hosts=r"api\.deepseek\.com", models="deepseek", thinking=_deepseek_thinking,
-        workarounds=Workaround.ALWAYS_REASONING | Workaround.NO_SCHEMA,
+        workarounds=Workaround.ALWAYS_REASONING | Workaround.NO_SCHEMA, short_replies=True,
     ),
     Profile(
         "qwen", "Qwen", "https://dashscope.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY", "qwen3.7-plus",
@@ -122,7 +128,7 @@ _ROWS = (
     Profile(
         "glm", "GLM", "https://open.bigmodel.cn/api/paas/v4", "ZAI_API_KEY", "glm-5.3",
         ("ZHIPUAI_API_KEY", "GLM_API_KEY"), hosts=r"open\.bigmodel\.cn|api\.z\.ai", models="glm",
-        thinking=_glm_thinking,
+        thinking=_glm_thinking, holds_back_calls=True,
     ),
     Profile(
         "openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6.1-terra",
@@ -191,7 +197,7 @@ def describe(choice: ModelChoice) -> tuple[str, str]:
 def resolve(
     choice: ModelChoice,
     variables: Mapping[str, str],
-    idle_timeout: float,
+    idle_timeout: float | None,
     extra_providers: Collection[str] = (),
     env_file: Path | None = None,
 ) -> Endpoint:
@@ -241,7 +247,7 @@ def resolve(
         max_output_tokens=choice.max_output_tokens,
         price=choice.price,
         parallel_requests=profile.parallel_requests if choice.parallel_requests is None else choice.parallel_requests,
-        idle_timeout=idle_timeout,
+        idle_timeout=idle_timeout or (LOCAL_IDLE_SECONDS if profile.local or is_nearby(base_url) else IDLE_SECONDS),
         window_is_set=choice.context_window is not None,
     )
 

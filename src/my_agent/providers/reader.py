@@ -39,6 +39,8 @@ class Reader(ABC):
     def __init__(self, origin: str, on_delta: OnDelta) -> None:
         self.finish: Finish | None = None
         self.counts: Counts | None = None
+        self.meant_to_call = False
+        """The server gave a tool call as the reason for the end."""
         self.progress = 0
         """Counts the pieces that were not blank."""
         self._origin = origin
@@ -51,6 +53,9 @@ class Reader(ABC):
 
     @abstractmethod
     def message(self) -> Message: ...
+
+    def end(self) -> None:  # noqa: B027
+        """The server sent `[DONE]`."""
 
     def _count(self, text: str) -> str:
         self._characters += len(text)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from my_agent.models.messages import Message, ModelRequest, Part, Reasoning, Text, ToolCall, ToolSpec, clean
 from my_agent.ports import OnDelta
-from my_agent.providers.encoding import Json, data_url, dumps, plain_id, visible
+from my_agent.providers.encoding import Json, data_url, dumps, plain_id
 from my_agent.providers.profiles import openai_thinking
 from my_agent.providers.reader import UNSIGNED, Counts, Reader, ReportedError
 from my_agent.providers.wire import THINKING_WORDS, BaseWire, OptionalFields
@@ -74,8 +74,9 @@ class _ResponsesReader(Reader):
         self.finish = "stop" if reason is None else "refusal" if reason == "content_filter" else "length"
         self._items = self._items or dict(enumerate(response.get("output") or ()))
         if usage := response.get("usage"):
-            cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
-            self.counts = Counts(int(usage["input_tokens"]), int(cached), int(usage["output_tokens"]))
+            details = usage.get("input_tokens_details") or {}
+            cached, written = (int(details.get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
+            self.counts = Counts(int(usage["input_tokens"]), cached, int(usage["output_tokens"]), written)
 
 
 class ResponsesWire(BaseWire):
@@ -103,7 +104,7 @@ class ResponsesWire(BaseWire):
             fields["max_output_tokens"] = limit
         return fields | {"input": [item for message in request.messages for item in self._items(message, workarounds)]}
 
-    def _encode_tool(self, tool: ToolSpec) -> Json:
+    def _encode_tool(self, tool: ToolSpec, workarounds: Workaround) -> Json:
         # Strict mode, the default here, would make every optional argument required.
         described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
         return {"type": "function", **described, "strict": False}
@@ -111,7 +112,7 @@ class ResponsesWire(BaseWire):
     def _items(self, message: Message, workarounds: Workaround) -> Iterable[Json]:
         if message.role == "assistant":
             return self._assistant(message, self._returns_unsigned(message, workarounds))
-        text, images = visible(message, workarounds)
+        text, images = message.text, message.images
         content: str | list[dict[str, str]] = text
         if images:
             content = [{"type": "input_text", "text": text}] if text else []

@@ -108,11 +108,13 @@ def _written_as_json(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list[To
         try:
             value, length = _DECODER.raw_decode(source)
         except (ValueError, RecursionError):
-            return "", []
+            value, length = None, 0
         value = value["tool_calls"] if isinstance(value, dict) and list(value) == ["tool_calls"] else value
         objects = value if isinstance(value, list) else [value]
         if not all(_is_call(fields, tools) for fields in objects):
-            return "", []
+            # A call that prose follows is neither run nor the answer. Like broken markup, it stays unparsable.
+            calls = [ToolCall(id="", name=call.name, arguments=f"<call>{text[start.start() :]}") for call in calls[:1]]
+            break
         calls += map(call_from_json, objects)
         position = len(text) - len(source) + length
     return text[: start.start()].strip(), calls

@@ -4,7 +4,9 @@ Streams are read raw, since the SDK's parser raises on an empty event and yields
 """
 
 import asyncio
+import codecs
 import json
+import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -21,7 +23,7 @@ from my_agent.models.errors import ModelError
 from my_agent.providers.addresses import proxy_for, shown, url_for
 from my_agent.providers.encoding import Json, dumps
 from my_agent.providers.errors import failure
-from my_agent.providers.reader import Reader
+from my_agent.providers.reader import Reader, ReportedError
 from my_agent.version import VERSION
 
 MAX_EVENT_BYTES = 32 * 2**20
@@ -33,6 +35,7 @@ KEEP_ALIVE_FACTOR = 4
 _DRAIN_SECONDS = 0.5
 # httpx2 lets some TLS failures out as they are.
 _CONNECTION_ERRORS = (openai.APIConnectionError, httpx2.RequestError, ssl.SSLError, anyio.EndOfStream)
+_EVENT_START = re.compile(rb"(data|event|id|retry)?:")
 _JSON_HEADERS = {"Accept": "application/json", "Content-Type": "application/json"}
 
 
@@ -46,38 +49,41 @@ class _Client(openai.AsyncOpenAI):
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        hooks: dict[str, list[Callable[..., Any]]] = {"request": [_log_request], "response": [self._check]}
+        pool = _connection_pool(endpoint.base_url)
         self._client = _Client(
             api_key=endpoint.key or "none",
             base_url=endpoint.base_url,
             timeout=httpx2.Timeout(endpoint.idle_timeout, connect=min(CONNECT_SECONDS, endpoint.idle_timeout)),
             max_retries=0,  # The gateway retries, so that each attempt is logged and counted.
-            http_client=httpx2.AsyncClient(transport=_connection_pool(endpoint.base_url), event_hooks=hooks),
+            http_client=httpx2.AsyncClient(transport=pool, event_hooks={"response": [self._check]}),
         )
 
     async def stream(
         self, path: str, body: Json, headers: Mapping[str, str], reader: Reader, on_response: Callable[[], None]
     ) -> None:
         """Post `body` and hand each event to `reader`. Only an event that adds to the reply buys more time."""
-        url = url_for(self._endpoint.base_url, path)
-        done = False
+        url, content, done = url_for(self._endpoint.base_url, path), dumps(body), False
+        log_debug("request", method="POST", url=shown(url), bytes=len(content))
         try:
             async with self._guard(url) as watchdog:
                 response = await self._client.post(
-                    url, cast_to=httpx2.Response, content=dumps(body), options={"headers": headers}, stream=True
+                    url, cast_to=httpx2.Response, content=content, options={"headers": headers}, stream=True
                 )
                 on_response()
                 async with aclosing(response), aclosing(self._event_data(response)) as events:
                     async for data in events:
-                        if done or not data.strip():
+                        if done or data.strip() in ("", "null"):
                             continue
                         if done := data.startswith("[DONE]"):
+                            reader.end()
                             watchdog.reschedule(self._deadline(_DRAIN_SECONDS))
                             continue
                         progress = reader.progress
-                        reader.take(self._parse(url, data))
+                        reader.take(self._parse(response, data))
                         if reader.progress != progress:
-                            self._postpone(watchdog)
+                            watchdog.reschedule(self._deadline())
+        except ReportedError as error:
+            raise self._failure(response, error.body) from None
         except ModelError as error:
             if error.fault != "unavailable" or not reader.finish:  # An outage does no harm to a finished reply.
                 raise
@@ -86,33 +92,36 @@ class Transport:
 
     async def get(self, path: str, params: Mapping[str, int], headers: Mapping[str, str]) -> dict[str, Any]:
         url = url_for(self._endpoint.base_url, path)
+        log_debug("request", method="GET", url=shown(url), bytes=0)
         options: openai.RequestOptions = {"params": params, "headers": headers}
         async with self._guard(url):
             response = await self._client.get(url, cast_to=httpx2.Response, options=options, stream=True)
             async with aclosing(response):
-                return self._parse(url, await _read_text(response))
+                return self._parse(response, await _read_text(response))
 
     async def aclose(self) -> None:
         await self._client.close()
 
     async def _check(self, response: httpx2.Response) -> None:
         """Raise for a failure before the SDK does, since it would read an endless body to its end."""
-        url = shown(str(response.url))
-        log_debug("response", url=url, status=response.status_code)
+        log_debug("response", url=shown(str(response.url)), status=response.status_code)
         if response.is_success:
             return
-        body = await _read_error(response, min(CONNECT_SECONDS, self._endpoint.idle_timeout))
+        start = bytearray()
+        with suppress(TimeoutError, httpx2.RequestError):  # The status says enough without the rest.
+            async with asyncio.timeout(min(CONNECT_SECONDS, self._endpoint.idle_timeout)):
+                await _read_into(start, response, MAX_ERROR_BYTES)
+        body = start.decode(errors="replace")
         with suppress(ValueError, RecursionError):
             body = json.loads(body)
-        raise failure(self._endpoint, url, response.status_code, body, response.headers)
+        raise self._failure(response, body)
+
+    def _failure(self, response: httpx2.Response, body: Any) -> ModelError:
+        status = 200 if response.is_success else response.status_code
+        return failure(self._endpoint, shown(str(response.url)), status, body, response.headers)
 
     def _deadline(self, seconds: float | None = None) -> float:
         return asyncio.get_running_loop().time() + (seconds or self._endpoint.idle_timeout * KEEP_ALIVE_FACTOR)
-
-    def _postpone(self, watchdog: asyncio.Timeout) -> None:
-        """Move the deadline on, though not for every token: a new timer costs as much as reading one."""
-        if (deadline := self._deadline()) - (watchdog.when() or 0) > self._endpoint.idle_timeout / 100:
-            watchdog.reschedule(deadline)
 
     @asynccontextmanager
     async def _guard(self, url: str) -> AsyncIterator[asyncio.Timeout]:
@@ -144,30 +153,28 @@ class Transport:
     @staticmethod
     async def _event_data(response: httpx2.Response) -> AsyncGenerator[str, None]:
         kind = response.headers.get("content-type", "")
-        if "json" in kind or "html" in kind:  # An error inside a 200, a server that cannot stream, or a web page.
-            yield await _read_text(response)
-            return
+        if "json" in kind or "html" in kind:  # Some servers label a stream so too.
+            head, response = await _peek(response)
+            if not _EVENT_START.match(head):  # An error inside a 200, a server that cannot stream, or a web page.
+                yield await _read_text(response)
+                return
         response.headers["content-type"] = "text/event-stream"  # Home-made servers leave it out.
         response.encoding = "utf-8-sig"  # An event stream is UTF-8, and may begin with a byte order mark.
         async for event in httpx2.EventSource(response, max_event_size=MAX_EVENT_BYTES):
             yield event.data
 
-    def _parse(self, url: str, data: str) -> dict[str, Any]:
+    def _parse(self, response: httpx2.Response, data: str) -> dict[str, Any]:
         event = None
         with suppress(ValueError, RecursionError):
             event = json.loads(data)
         if not isinstance(event, dict):
             if data.lstrip().startswith("<"):
-                problem = msg("{url} is a web page. Check base_url; it often ends in /v1.", url=shown(url))
-                raise ModelError("rejected", problem)
-            raise failure(self._endpoint, shown(url), 200, event or f"unreadable data: {data}", {})
+                words = "{url} is a web page. Check base_url; it often ends in /v1."
+                raise ModelError("rejected", msg(words, url=shown(str(response.url))))
+            raise self._failure(response, event or f"unreadable data: {data}")
         if event.get("error"):
-            raise failure(self._endpoint, shown(url), 200, event, {})
+            raise self._failure(response, event)
         return event
-
-
-async def _log_request(request: httpx2.Request) -> None:
-    log_debug("request", method=request.method, url=shown(str(request.url)), bytes=len(request.content))
 
 
 def _connection_pool(url: str) -> httpx2.AsyncHTTPTransport:
@@ -187,25 +194,32 @@ def _connection_pool(url: str) -> httpx2.AsyncHTTPTransport:
     raise ModelError("rejected", problem)
 
 
+async def _peek(response: httpx2.Response) -> tuple[bytes, httpx2.Response]:
+    """The first bytes of the body, and a response from which all of it can still be read."""
+    chunks, head = response.aiter_bytes(), b""
+    while len(head) < len(b"event:") and (chunk := await anext(chunks, b"")):
+        head = (head + chunk).removeprefix(codecs.BOM_UTF8).lstrip()
+
+    async def body() -> AsyncIterator[bytes]:
+        yield head
+        async for chunk in chunks:
+            yield chunk
+
+    return head, httpx2.Response(200, content=body(), request=response.request)
+
+
 async def _read_text(response: httpx2.Response) -> str:
-    body = bytearray()
+    await _read_into(body := bytearray(), response, MAX_EVENT_BYTES)
+    if len(body) > MAX_EVENT_BYTES:
+        raise _too_large(shown(str(response.url)))
+    return body.decode(errors="replace")
+
+
+async def _read_into(body: bytearray, response: httpx2.Response, limit: int) -> None:
     async for chunk in response.aiter_bytes():
         body += chunk
-        if len(body) > MAX_EVENT_BYTES:
-            raise _too_large(shown(str(response.url)))
-    return body.decode(errors="replace")
-
-
-async def _read_error(response: httpx2.Response, seconds: float) -> str:
-    """As much of the body as arrives within the limits. The status says enough without the rest."""
-    body = bytearray()
-    with suppress(TimeoutError, httpx2.RequestError):
-        async with asyncio.timeout(seconds):
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > MAX_ERROR_BYTES:
-                    break
-    return body.decode(errors="replace")
+        if len(body) > limit:
+            return
 
 
 def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
@@ -215,6 +229,5 @@ def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationEr
 
 
 def _too_large(url: str) -> ModelError:
-    return ModelError(
-        "too_large", msg("{url} sent more than {n} MB in one piece.", url=url, n=MAX_EVENT_BYTES // 2**20)
-    )
+    problem = msg("{url} sent more than {n} MB in one piece.", url=url, n=MAX_EVENT_BYTES // 2**20)
+    return ModelError("too_large", problem)

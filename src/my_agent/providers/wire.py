@@ -26,18 +26,18 @@ from my_agent.models.messages import (
 )
 from my_agent.ports import OnDelta
 from my_agent.providers.addresses import host_of, shown, url_for
-from my_agent.providers.encoding import Json, dumps
-from my_agent.providers.errors import failure
+from my_agent.providers.encoding import Json, dumps, without_images
 from my_agent.providers.families import family_of
 from my_agent.providers.pricing import Listing, cost_of, find_listing, may_be_listed
 from my_agent.providers.profiles import openai_thinking, profile_of
-from my_agent.providers.reader import UNSIGNED, Counts, Reader, ReportedError
+from my_agent.providers.reader import UNSIGNED, Counts, Reader
 from my_agent.providers.text_calls import with_written_calls
 from my_agent.providers.workarounds import Workaround, called_for
 
 if TYPE_CHECKING:
     from my_agent.providers.transport import Transport
 
+DEFAULT_OUTPUT_TOKENS = 32_000
 THINKING_WORDS = r"thinking|effort|\breasoning\b"
 _HEADER_SAFE = string.punctuation.replace("%", "") + " "
 
@@ -77,15 +77,13 @@ class BaseWire(ABC):
         self._origin = f"{provider}{self.path}"
         """The tag on opaque fields: they mean something only to this provider on this wire."""
         self._dialect = Dialect(self._profile.workarounds)
-        if not self._family.vision:
-            self._dialect |= Dialect(Workaround.NO_IMAGES)
         if self._family.tools_or_reasoning and self._profile.thinking is openai_thinking:
             self._dialect |= Dialect(Workaround.TOOLS_WITHOUT_THINKING)
         self._listing: Listing | None = None
         self._listing_is_due = may_be_listed(endpoint)
 
     @abstractmethod
-    def _encode_tool(self, tool: ToolSpec) -> Json: ...
+    def _encode_tool(self, tool: ToolSpec, workarounds: Workaround) -> Json: ...
 
     @abstractmethod
     def _optional_fields(self, request: ModelRequest, workarounds: Workaround) -> Iterable[OptionalFields]: ...
@@ -96,14 +94,18 @@ class BaseWire(ABC):
 
     async def complete(self, request: ModelRequest, on_delta: OnDelta) -> ModelReply:
         """Make one attempt. A request that is refused for something that we can change is changed and sent again."""
+        if not self._family.vision:
+            request = replace(request, messages=tuple(map(without_images, request.messages)))
         known = dialect = self._dialect
         while True:
             try:
                 reply = await self._send(request, dialect, on_delta)
                 break
             except ModelError as error:
-                changes = (dialect | change for change in self._changes(request, dialect, error))
-                if not (changed := next((new for new in changes if self._differs(request, dialect, new)), None)):
+                changes = (dialect | change for change in self._changes(request, dialect, error.reason))
+                sent = self._prepare(request, dialect)
+                changed = next((new for new in changes if self._prepare(request, new) != sent), None)
+                if error.fault != "rejected" or not changed:
                     raise
                 dialect = changed
         self._dialect |= dialect  # Only now is it certain that these were the cause.
@@ -112,22 +114,14 @@ class BaseWire(ABC):
             return replace(reply, warning=reply.warning or warning)
         return reply
 
-    def _changes(self, request: ModelRequest, dialect: Dialect, error: ModelError) -> Iterator[Dialect]:
-        """What might get a request past `error`, the likeliest first."""
-        reason = error.reason
-        if error.fault != "rejected":
-            if "not supported" in reason and Workaround.NO_IMAGES in called_for(reason):  # llama.cpp, with a 500.
-                yield Dialect(Workaround.NO_IMAGES)
-            return
+    def _changes(self, request: ModelRequest, dialect: Dialect, reason: str) -> Iterator[Dialect]:
+        """What might get a request past a refusal, the likeliest first."""
         yield from map(Dialect, called_for(reason))
         for group in self._optional_fields(request, dialect.workarounds):
             if re.search(group.refusal, reason, re.IGNORECASE):
                 yield Dialect(Workaround.NONE, (group,))
         if request.schema:  # Servers refuse a schema in all sorts of words, and took the request before without one.
             yield from map(Dialect, (Workaround.NO_SCHEMA, Workaround.NO_JSON_MODE))
-
-    def _differs(self, request: ModelRequest, old: Dialect, new: Dialect) -> bool:
-        return self._prepare(request, old) != self._prepare(request, new)
 
     def _prepare(self, request: ModelRequest, dialect: Dialect) -> tuple[Json, dict[str, str]]:
         """The body and the headers."""
@@ -138,7 +132,7 @@ class BaseWire(ABC):
                     fields[name] = fields[name] | value if name in fields else value  # Two may share one object.
         body = self._body(request, fields, dialect.workarounds)
         if request.tools:
-            body["tools"] = [self._encode_tool(tool) for tool in request.tools]
+            body["tools"] = [self._encode_tool(tool, dialect.workarounds) for tool in request.tools]
         return body, self._headers(request, fields)
 
     async def list_models(self) -> list[str]:
@@ -171,6 +165,11 @@ class BaseWire(ABC):
             headers["X-Agent-Step"] = quote(request.step[:200].strip(), _HEADER_SAFE, errors="replace")
         return headers
 
+    @property
+    def _output_tokens(self) -> int:
+        """The limit on a reply, for a server that needs one. It counts against the window."""
+        return self.endpoint.max_output_tokens or min(DEFAULT_OUTPUT_TOKENS, self.endpoint.context_window // 4)
+
     def _level(self, request: ModelRequest) -> Thinking | None:
         """The thinking level nearest to the request's that this model takes."""
         if not self._family.thinks:
@@ -199,25 +198,20 @@ class BaseWire(ABC):
         try:
             await self._transport.stream(self.path, body, headers, reader, look_up_price)
             message = with_written_calls(reader.message(), request.tools)
-        except ReportedError as error:
-            raise failure(self.endpoint, self._url, 200, error.body, {}) from None
         except (TypeError, AttributeError, LookupError, ValueError) as error:
-            problem = msg("{url} sent a reply in a form we cannot read: {error!r}", url=self._url, error=error)
+            url = shown(url_for(self.endpoint.base_url, self.path))
+            problem = msg("{url} sent a reply in a form we cannot read: {error!r}", url=url, error=error)
             raise ModelError("unavailable", problem) from error
         if lookup:
-            self._adopt(await lookup)
+            self._listing, self._listing_is_due = await lookup, False
+            if self._listing and self._listing.window and not self.endpoint.window_is_set:
+                self.endpoint = replace(self.endpoint, context_window=self._listing.window)
         counts = reader.counts if reader.counts and reader.counts.prompt else None
         warning = self._warning(request, counts) if counts else None
-        return ModelReply(message, reader.finish or "stop", self._usage(counts or _estimate(request, message)), warning)
-
-    def _adopt(self, listing: Listing | None) -> None:
-        self._listing, self._listing_is_due = listing, False
-        if listing and listing.window and not self.endpoint.window_is_set:
-            self.endpoint = replace(self.endpoint, context_window=listing.window)
-
-    @property
-    def _url(self) -> str:
-        return shown(url_for(self.endpoint.base_url, self.path))
+        usage = self._usage(counts or _estimate(request, message))
+        if reader.meant_to_call and request.tools and not message.calls:
+            message = Message(role="assistant", parts=())  # Its text is no answer, and an empty reply is asked again.
+        return ModelReply(message, reader.finish or "stop", usage, warning)
 
     def _usage(self, counts: Counts) -> Usage:
         cost = cost_of(self.endpoint, self._listing, counts, datetime.now(UTC))

@@ -6,7 +6,6 @@ from enum import Flag, auto
 
 class Workaround(Flag):
     NONE = 0
-    NO_IMAGES = auto()
     TOOLS_WITHOUT_THINKING = auto()
     COMPLETION_TOKENS = auto()
     """The output limit is called `max_completion_tokens`."""
@@ -22,6 +21,7 @@ class Workaround(Flag):
     ALWAYS_SIGNATURE = auto()
     """Every turn with calls has a thought signature, if only the placeholder."""
     NO_CACHE_MARKS = auto()
+    NO_EAGER_INPUT = auto()
     NO_SCHEMA = auto()
     """JSON mode stands in for a schema."""
     NO_JSON_MODE = auto()
@@ -29,7 +29,6 @@ class Workaround(Flag):
 
 _JSON = r"response_format|json[ _](object|mode|schema)|text\.format|output_config\.format"
 _REFUSALS = {
-    Workaround.NO_IMAGES: r"image|vision|multimodal",
     Workaround.TOOLS_WITHOUT_THINKING: r"tools with reasoning|reasoning_effort to .?none",
     Workaround.COMPLETION_TOKENS: r"max_tokens.*max_completion_tokens",
     Workaround.ALTERNATING_ROLES: r"unexpected role|roles must alternate|message_order",
@@ -42,6 +41,7 @@ _REFUSALS = {
     ),
     Workaround.ALWAYS_SIGNATURE: r"thought_signature",
     Workaround.NO_CACHE_MARKS: r"cache_control",
+    Workaround.NO_EAGER_INPUT: r"eager_input_streaming",
     Workaround.NO_SCHEMA: _JSON,
     Workaround.NO_JSON_MODE: _JSON,
 }

@@ -162,6 +162,11 @@ def _replied(run: RunState, event: e.Event, data: e.ModelReplied) -> None:
             run.answer = thread.answer
 
 
+@_on(e.ContentWithheld)
+def _content_withheld(run: RunState, event: e.Event, data: e.ContentWithheld) -> None:
+    run.withheld.update(data.keys)
+
+
 @_on(e.WindowLearned)
 def _window_learned(run: RunState, event: e.Event, data: e.WindowLearned) -> None:
     run.windows[data.model] = data.tokens

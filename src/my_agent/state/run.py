@@ -127,6 +127,7 @@ class RunState:
     model_calls: int = 0
     spent: Spent = field(default_factory=Spent)
     windows: dict[str, int] = field(default_factory=dict)
+    withheld: set[str] = field(default_factory=set)
 
     mutations: int = 0
     last_mutation: ToolCall | None = None

@@ -45,10 +45,10 @@ def normalize(call: ToolCall, tools: Sequence[ToolSpec]) -> ToolCall:
     arguments = call.arguments
     with suppress(ValueError, RecursionError):
         given = json.loads(arguments)
-        fields = _decoded(given, {"type": "object"})
+        fields = decoded(given, {"type": "object"})
         if isinstance(fields, dict):
             ours = _translated(call.name, tool, fields) if tool.name in _OURS else fields
-            if (fixed := _decoded(ours, tool.parameters)) != given:
+            if (fixed := decoded(ours, tool.parameters)) != given:
                 arguments = clean(json.dumps(fixed, ensure_ascii=False))
     same = (tool.name, arguments) == (call.name, call.arguments)
     return call if same else call.model_copy(update={"name": tool.name, "arguments": arguments})
@@ -91,7 +91,7 @@ def _translate_bash(called: str, fields: dict[str, Any]) -> None:
         fields["timeout"] = fields.pop("timeout_ms") / 1000
 
 
-def _decoded(value: Any, schema: Any) -> Any:
+def decoded(value: Any, schema: Any) -> Any:
     """`value`, with JSON strings decoded wherever the schema takes no string and does take what they hold."""
     if not isinstance(schema, dict):
         return value
@@ -104,8 +104,8 @@ def _decoded(value: Any, schema: Any) -> Any:
             value = inner if types & _TYPES.get(type(inner), set()) else value
     if isinstance(value, dict):
         fields = next((o["properties"] for o in options if isinstance(o.get("properties"), dict)), None)
-        return {name: _decoded(inner, fields.get(name)) for name, inner in value.items()} if fields else value
+        return {name: decoded(inner, fields.get(name)) for name, inner in value.items()} if fields else value
     if isinstance(value, list):
         items = next((option["items"] for option in options if "items" in option), None)
-        return [_decoded(inner, items) for inner in value]
+        return [decoded(inner, items) for inner in value]
     return value
