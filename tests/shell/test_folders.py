@@ -7,6 +7,7 @@ import pytest
 
 from my_agent.shell.folders import ExpectedFolder, possible_folders
 from my_agent.shell.syntax import parse
+from my_agent.shell.wrappers import unwrap
 
 
 @pytest.fixture
@@ -46,3 +47,17 @@ def test_the_expected_folder_ends_with_its_subshell(root, script):
     folder = ExpectedFolder(str(root))
     (found,) = [folder.of(command) for command in parse(script).commands if not folder.follow(command)]
     assert Path(found) == by_bash(script, root)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        *("(cd a); pwd -P", "echo $(cd a) >&2; pwd -P", "cd far; (cd inner; (cd ..); pwd -P)", "cd a | cat; pwd -P"),
+        *("cd a & pwd -P", "cd a && true 2>&1 | pwd -P", "sh -c 'cd a'; pwd -P", "(cd a; env pwd -P)"),
+        *("eval 'cd a'; pwd -P", "(cd a); eval '(pwd -P)'", "pushd a >&2; popd >&2; pwd -P", "(cd a); cd far; pwd -P"),
+        *("pushd far >&2; pushd inner >&2; cd ../beside; popd >&2; pwd -P", "pushd a >&2; pushd >&2; pwd -P"),
+    ],
+)
+def test_the_likeliest_folder_ends_with_its_shell_or_a_popd(root, script):
+    *_, (folders, _) = possible_folders(unwrap(parse(script)).commands, root)
+    assert folders[0] == by_bash(script, root)

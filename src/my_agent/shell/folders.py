@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from my_agent.shell.syntax import Command, Word
@@ -26,19 +27,30 @@ class ExpectedFolder:
     """The working folder if every `cd` succeeds. It goes by the text alone, so the folders need not exist."""
 
     def __init__(self, start: str) -> None:
-        self._by_subshell: dict[tuple[int, ...], str] = {(): start}
+        self._stacks: dict[tuple[int, ...], tuple[str, ...]] = {(): (start,)}
+        """By subshell: the working folder, and then those that `popd` goes back to."""
 
     def of(self, command: Command) -> str:
-        around = (command.subshells[:count] for count in range(len(command.subshells), -1, -1))
-        return next(self._by_subshell[shells] for shells in around if shells in self._by_subshell)
+        return self._stack(command)[0]
 
-    def follow(self, command: Command) -> bool:
-        """Take in the script's next command, and say whether it is a `cd`."""
-        if command.program != "cd":
+    def follow(self, command: Command, reached: str | None = None) -> bool:
+        """Take in the script's next command, and say whether it changes the folder: to `reached`, if that is known."""
+        if command.program not in ("cd", "pushd", "popd"):
             return False
-        folder = os.path.join(self.of(command), destination(command).text)
-        self._by_subshell[command.subshells] = os.path.normpath(folder)
+        here, *saved = self._stack(command)
+        reached = reached or os.path.normpath(os.path.join(here, destination(command).text))
+        if command.program == "cd":
+            stack = [reached, *saved]
+        elif command.program == "popd":
+            stack = saved or [here]
+        else:
+            stack = [reached, here, *saved] if command.arguments else [*saved[:1], here, *saved[1:]]
+        self._stacks[command.subshells] = tuple(stack)
         return True
+
+    def _stack(self, command: Command) -> tuple[str, ...]:
+        around = (command.subshells[:count] for count in range(len(command.subshells), -1, -1))
+        return next(self._stacks[shells] for shells in around if shells in self._stacks)
 
 
 def possible_folders(commands: Iterable[Command], root: Path) -> Iterator[tuple[tuple[Path, ...], bool]]:
@@ -46,14 +58,16 @@ def possible_folders(commands: Iterable[Command], root: Path) -> Iterator[tuple[
 
     The likeliest comes first. The second value is True once a `cd` could not be followed.
     """
-    with_links, lost = [root], False
-    folders: tuple[Path, ...] = (root,)
+    with_links, expected, lost = [root], ExpectedFolder(str(root)), False
+    real = cache(lambda folder: resolve(root, str(folder)))
     for command in commands:
-        yield folders, lost
-        if command.program in ("cd", "pushd") and len(with_links) < _MAX_FOLDERS:
+        here = Path(expected.of(command))
+        yield tuple(dict.fromkeys(map(real, (here, *with_links)))), lost
+        moves = command.program in ("cd", "pushd")
+        expected.follow(command, str([*entered(command, here), here][0]) if moves else None)
+        if moves and len(with_links) < _MAX_FOLDERS:
             reached = [place for folder in with_links for place in entered(command, folder)]
             with_links = list(dict.fromkeys([*reached, *with_links]))
-            folders = tuple(dict.fromkeys(resolve(root, str(folder)) for folder in with_links))
             lost = lost or not reached or len(with_links) >= _MAX_FOLDERS
 
 

@@ -154,6 +154,14 @@ def _tree(source: bytes) -> Node:
     return tree.root_node
 
 
+def _is_forked(node: Node, parent: Node) -> bool:
+    """Whether it runs in a subshell with no brackets to show it: as a stage of a pipeline, or in the background."""
+    if parent.type == "pipeline":
+        # tree-sitter takes all of `cd a && b 2>&1` for the first stage of `cd a && b 2>&1 | c`.
+        return (node.child_by_field_name("body") or node).type != "list"
+    return parent.type != "list" and node.next_sibling is not None and node.next_sibling.type == "&"
+
+
 class _Reader:
     def __init__(self, text: str) -> None:
         self.script = Script()
@@ -195,7 +203,8 @@ class _Reader:
             if node.type == "subshell" or node.type.endswith("_substitution"):
                 subshells += (node.start_byte,)
             for index, child in enumerate(reversed(node.named_children)):
-                pending.append((child, depth, checking, self.captures(node, captured, last=index == 0), subshells))
+                shells = (*subshells, child.start_byte) if _is_forked(child, node) else subshells
+                pending.append((child, depth, checking, self.captures(node, captured, last=index == 0), shells))
         return self.script
 
     def captures(self, node: Node, captured: bool, last: bool) -> bool:

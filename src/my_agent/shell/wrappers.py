@@ -8,6 +8,7 @@ from my_agent.shell.options import first_operand
 from my_agent.shell.syntax import Command, Script, deeper, parse
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash", "su"}
+_IN_THE_SAME_SHELL = {"eval", "command", "builtin", "time"}
 # Each wrapper, with those of its options that take a value.
 _WRAPPERS = {
     "sudo": "-u -g -h -p -C -D -R -T -U --user --group --chdir",
@@ -43,7 +44,10 @@ def unwrap(script: Script, depth: int = 0) -> Script:
         for inner in inside(command):
             below = deeper(depth)
             found = unwrap(parse(inner, below) if isinstance(inner, str) else Script([inner]), below)
-            whole.commands += found.commands
+            shell = (*command.subshells, -len(whole.commands))  # No place in the text has a negative number.
+            for ran in found.commands:
+                stays = command.program in _IN_THE_SAME_SHELL and not ran.subshells
+                whole.commands.append(ran._replace(subshells=command.subshells if stays else shell + ran.subshells))
             whole.forks_itself |= found.forks_itself
     return whole
 
