@@ -17,7 +17,8 @@ from my_agent.shell.paths import Located, locate
 from my_agent.shell.syntax import UnreadableError, parse
 from my_agent.workspace.programs import installed
 
-_FOR_GIT = ("ssh", "agent", "gpg", "git", "gh", "glab", "aws", "gcloud")
+# The desktop's keyring, where gh and git keep their tokens, answers on the session bus.
+_FOR_GIT = ("ssh", "agent", "gpg", "git", "gh", "glab", "aws", "gcloud", "bus")
 _CLOUDS = ("aws", "gcloud", "az")
 _RUNS_LOCALLY = r"(?i:command|provider|include|match)|(^| )-\w*[FIS]"
 # Each program: whose credentials it needs, and the arguments that would print them or start another program.

@@ -1,15 +1,17 @@
-"""The user's credential files, which a model's commands may not read."""
+"""The user's credential files, and the sockets that lead out of the sandbox. A model's commands may use neither."""
 
 import contextlib
 import os
+import re
 import subprocess
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 from my_agent.workspace.programs import home_folder, installed, temp_folders
 
-# By owner: paths in the home folder, and variables that name one. Package managers' files are not here, since
-# builds and scripts start those programs.
+# By owner: paths in the home folder or in the user's runtime folder (%), and variables that name one. Package
+# managers' files are not here, since builds and scripts start those programs.
 _PLACES = {
     "ssh": (".ssh",),
     "agent": ("$SSH_AUTH_SOCK",),
@@ -22,12 +24,20 @@ _PLACES = {
     "az": (".azure", "$AZURE_CONFIG_DIR"),
     "kubectl": (".kube", "$KUBECONFIG"),
     "docker": (".docker/config.json",),
+    "bus": ("$DBUS_SESSION_BUS_ADDRESS", "%/bus"),
+    # No plain call gets these: `docker run` alone can mount the whole disk.
+    "daemons": (
+        *("$DOCKER_HOST", "/run/docker.sock", "/var/run/docker.sock", "%/docker.sock", "/run/containerd"),
+        *(".docker/run", ".docker/desktop", ".colima", ".rd/docker.sock", "$CONTAINER_HOST", "/run/podman", "%/podman"),
+        *("/run/dbus/system_bus_socket", "/run/systemd/private", "%/systemd/private"),
+    ),
     "other": (
         *(".local/share/keyrings", ".password-store", ".mozilla", ".config/google-chrome", ".config/chromium"),
         *(".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json"),
     ),
 }
 EVERY_OWNER = frozenset(_PLACES)
+_SOCKET_ADDRESS = re.compile(r"unix:(?://|(?:[^;]*,)?path=)([^,;]+)")
 
 
 def credential_paths(root: Path, owners: Collection[str] = EVERY_OWNER) -> list[Path]:
@@ -56,7 +66,13 @@ def start_gpg_agent(root: Path, variables: Mapping[str, str]) -> None:
 def _names(owners: Collection[str]) -> list[str]:
     home, names = os.path.expanduser("~"), []
     for place in (place for owner in _PLACES if owner in owners for place in _PLACES[owner]):
-        names += os.environ.get(place[1:], "").split(os.pathsep) if place[0] == "$" else [os.path.join(home, place)]
+        if place[0] == "$":
+            value = os.environ.get(place[1:], "")
+            names += [*map(unquote, _SOCKET_ADDRESS.findall(value))] or value.split(os.pathsep)
+        elif place[0] == "%":
+            names += [top + place[1:] for top in (os.environ.get("XDG_RUNTIME_DIR"), f"/run/user/{os.getuid()}") if top]
+        else:
+            names.append(os.path.join(home, place))
         if place.startswith(".config/"):
             names.append(os.path.join(os.environ.get("XDG_CONFIG_HOME", ""), place.removeprefix(".config/")))
     return [name for name in names if name.startswith("/")]

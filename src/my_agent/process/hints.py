@@ -20,6 +20,7 @@ _LOGIN = re.compile(
     r"|Couldn't (load public key|get agent socket)|(locate|find|load)( default)? credentials|NoCredentials|auth login"
     r"|az login|localhost:8080 was refused|pull access denied|no basic auth credentials"
 )
+_DAEMON = re.compile(r"[Dd]ocker (daemon|API)|(docker|podman)\.sock|Docker environment|connect to.* bus\b|D-?Bus")
 _MAX_NAMED = 5
 
 
@@ -44,6 +45,10 @@ def sandbox_hints(
         yield joined(" ", (msg("The sandbox cuts the network (sandbox.network)."), way_out))
     if _PRIVILEGE.search(output):
         yield joined(" ", (msg("The sandbox allows no sudo."), way_out))
+    if failed and _DAEMON.search(output) and any(path.is_socket() for path in find_hidden()):
+        stop = msg("The sandbox hides Docker's socket and the session bus. The user can list one in sandbox.readable.")
+        yield joined(" ", (stop, way_out))
+        return
     refused, login = failed or re.search("No such file|Permission denied", output), _LOGIN.search(output)
     if not (refused or login) or not (hidden := find_hidden()):
         return
