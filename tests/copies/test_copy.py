@@ -39,7 +39,7 @@ async def test_in_the_sandbox_absolute_paths_lead_to_the_code_as_it_was(bench, m
 @pytest.mark.parametrize("confined", [True, False], ids=["sandboxed", "bare"])
 async def test_an_empty_copy_holds_only_the_dependencies(bench, confined):
     bench.write({"a": "code", "node_modules/x": "dependency"})
-    async with empty_copy(bench.layout()) as copy:
+    async with empty_copy(bench.snapshots()) as copy:
         done = await bench.shell(confined=confined).run("ls; cat node_modules/x", copy=copy)
     assert done.output.split() == ["node_modules", "dependency"]
 

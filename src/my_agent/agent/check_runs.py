@@ -152,7 +152,7 @@ class CheckRuns(NamedTuple):
 
     def _place(self, scenario: Scenario, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy | None]:
         if scenario is Scenario.EMPTY:
-            return empty_copy(self.run.services.layout)
+            return empty_copy(self.run.services.snapshots)
         if scenario is Scenario.IN_PLACE and not self.run.state.kind.runs_in_copy:
             return nullcontext()
         return changes.as_it_was(self.run, reverted)

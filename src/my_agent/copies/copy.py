@@ -1,15 +1,15 @@
 """A throwaway copy of the workspace, for running a check on another version of the code."""
 
-import contextlib
 import stat
-import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from my_agent.copies import imports
 from my_agent.copies.fill import Filler
 from my_agent.copies.lend import place_for, surround
+from my_agent.copies.packages import Packages, names_in
 from my_agent.copies.slots import CopySlot
 from my_agent.models.evidence import FileChange
 from my_agent.process.mounts import Substitute
@@ -18,9 +18,8 @@ from my_agent.snapshots.restore import Restorer
 from my_agent.snapshots.store import Snapshots
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.layout import Layout
-from my_agent.workspace.skipped_folders import DEPENDENCIES
 
-# Old code must not be installed among the real dependencies, nor built into a shared folder.
+# Every side runs with the dependencies that are installed now, and none builds into a shared folder.
 _VARIABLES = {"UV_NO_SYNC": "1", "CARGO_TARGET_DIR": "target"}
 
 
@@ -30,61 +29,66 @@ class Copy:
 
     original: Path
     path: Path
-    dependencies: Sequence[str]
-    """The folders of installed packages, which are links to the original's. A check's writes to them reach it."""
+    packages: Packages
     large: Sequence[str] = ()
     """The files and ignored folders that were too large to copy, and are lent."""
     variables: Mapping[str, str] = field(default_factory=_VARIABLES.copy)
 
+    @property
+    def launcher(self) -> tuple[str, ...]:
+        return self.packages.launcher
+
     def mounted(self) -> Substitute:
         """Make ready for a sandbox, which mounts the copy at the original's path, among its siblings and `.git`."""
-        for name in self.dependencies:
-            if (self.path / name).is_symlink():  # There it would lead to itself.
-                (self.path / name).unlink()
-        return Substitute(
-            self.path,
-            writable=tuple(self.original / name for name in self.dependencies),
-            read_only=tuple(self.original / name for name in self.large),
-        )
+        self.packages.place(is_mounted=True)
+        sources = self.packages.sources.items()
+        outside = tuple((source, place) for place, source in sources if not source.is_relative_to(self.original))
+        return Substitute(((self.original, self.path), *outside), tuple(self.original / name for name in self.large))
 
     def unmounted(
         self, command: str, variables: Mapping[str, str], originals: Sequence[Path]
     ) -> tuple[str, dict[str, str]]:
+        self.packages.place(is_mounted=False)
         top = surround(self.original, self.path, self.large)
         command, variables = imports.redirect(originals, self.path, command, variables, is_check=True)
         # Git must not take a repository around the copy for the copy's own.
         return command, variables | {"GIT_CEILING_DIRECTORIES": str(top.parent)}
 
 
-@contextlib.asynccontextmanager
-async def reverted_copy(snapshots: Snapshots, changes: Sequence[FileChange]) -> AsyncIterator[Copy]:
+def reverted_copy(snapshots: Snapshots, changes: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy]:
     """A copy of the workspace with these changes reverted. Raises `SnapshotError` if it cannot be made."""
-    slot = await snapshots.work(lambda _: CopySlot(snapshots.directory))
+    return _copy(snapshots, changes)
+
+
+def empty_copy(snapshots: Snapshots) -> AbstractAsyncContextManager[Copy]:
+    """A copy that holds nothing but the installed dependencies."""
+    return _copy(snapshots, None)
+
+
+@asynccontextmanager
+async def _copy(snapshots: Snapshots, changes: Sequence[FileChange] | None) -> AsyncIterator[Copy]:
+    layout, store, releases = snapshots.layout, snapshots.directory, ExitStack()
 
     def make(archive: Archive) -> Copy:
-        layout, filler = snapshots.layout, Filler(snapshots, archive, changes)
+        slot = CopySlot(store, "empty-" if changes is None else "")
+        releases.callback(slot.release)
         path = place_for(layout.root, slot.folder / "copy")
-        filler.fill(slot, path, snapshot)
-        Restorer(archive, Layout(path, layout.spill), snapshots.limit, is_copy=True).restore(changes)
-        return Copy(layout.root, path, filler.dependencies, filler.large)
+        filler = Filler(snapshots, archive, changes or (), slot.open(path))
+        if changes is None:
+            filler.dependencies = names_in(layout.root)
+        else:
+            filler.fill_folder(str(layout.root), str(path), archive.tree(snapshot))
+            slot.keep(filler.stamps)
+            Restorer(archive, Layout(path, layout.spill), snapshots.limit, is_copy=True).restore(changes)
+        packages = Packages(layout.root, path, filler.dependencies, store)
+        releases.callback(packages.release)
+        return Copy(layout.root, path, packages, filler.large)
 
     try:
-        snapshot = await snapshots.take()
+        snapshot = None if changes is None else await snapshots.take()
         yield await snapshots.work(make)
     finally:
-        await snapshots.work(lambda _: slot.release())
-
-
-@contextlib.asynccontextmanager
-async def empty_copy(layout: Layout) -> AsyncIterator[Copy]:
-    """A copy that holds nothing but the installed dependencies."""
-    with tempfile.TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as holder:
-        path = place_for(layout.root, Path(holder).resolve() / "copy")
-        path.mkdir(parents=True)
-        dependencies = [name for name in (*DEPENDENCIES, "venv") if (layout.root / name).is_dir()]
-        for name in dependencies:
-            (path / name).symlink_to(layout.root / name)
-        yield Copy(layout.root, path, dependencies)
+        await snapshots.work(lambda _: releases.close())
 
 
 def overwrite(copy: Copy, files: Mapping[str, bytes], without: Sequence[str] = ()) -> None:

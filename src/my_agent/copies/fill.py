@@ -4,10 +4,10 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from my_agent.copies.slots import CopySlot, Stamps
+from my_agent.copies.slots import Stamps
 from my_agent.models.evidence import FileChange
 from my_agent.snapshots.archive import Archive
 from my_agent.snapshots.entries import FILE, FOLDER, TreeEntry, identity_of, is_settled
@@ -24,40 +24,23 @@ _UNREADABLE = (PermissionError, FileNotFoundError, NotADirectoryError)
 _NO_STAMP = 0
 
 
-class Filler:
-    """Decides what is copied and what is lent.
+class Mirror:
+    """Makes one folder equal to another. `known` holds the stamps of the last time."""
 
-    Dependency folders are lent. Other ignored folders are copied if small, since old code must not build into them.
-    """
-
-    def __init__(self, snapshots: Snapshots, archive: Archive, changes: Iterable[FileChange]) -> None:
-        self.dependencies: list[str] = []
-        self.large: list[str] = []
-        self._layout = layout = snapshots.layout
-        self._limit = snapshots.limit
-        self._archive = archive
-        self._changed = {str(folder) for change in changes for folder in (layout.root / change.path).parents}
-        self._withheld = set(map(str, (*layout.hidden, *layout.own, layout.spill, snapshots.directory)))
+    def __init__(self, known: Stamps) -> None:
+        self.stamps: Stamps = {}
+        self._known = known
         self._started = time.time_ns()
-        self._known: Stamps = {}
-        self._stamps: Stamps = {}
 
-    def fill(self, slot: CopySlot, copy: Path, snapshot: str) -> None:
-        """Make the copy equal to the workspace. `snapshot` is of the workspace now, and tells what is ignored."""
-        self._known = slot.open(copy)
-        self._fill_folder(str(self._layout.root), str(copy), snapshot)
-        slot.keep(self._stamps)
-
-    def _fill_folder(self, folder: str, copy: str, tree: str | None) -> None:
+    def fill_folder(self, folder: str, copy: str, entries: Mapping[str, str] | None = None) -> None:
+        """`entries` are the folder's in a snapshot, if it is in one."""
         os.chmod(copy, 0o700)
-        entries, known = self._archive.tree(tree), self._known.get(folder, {})
-        stamps = self._stamps[folder] = {}
+        known = self._known.get(copy, {})
+        stamps = self.stamps[copy] = {}
         left_over = {item.name: item for item in os.scandir(copy)}
-        for source in list(os.scandir(folder)):
+        for source in filter(self._is_wanted, list(os.scandir(folder))):
             name, target = source.name, f"{copy}/{source.name}"
-            if name in _NEVER or source.path in self._withheld:
-                continue
-            entry, there = entries.get(name, ""), left_over.pop(name, None)
+            entry, there = entries.get(name, "") if entries else "", left_over.pop(name, None)
             try:
                 if source.is_dir(follow_symlinks=False):
                     self._take_folder(source.path, target, entry, there)
@@ -71,14 +54,11 @@ class Filler:
             remove(item.path)
         shutil.copymode(folder, copy)
 
+    def _is_wanted(self, source: os.DirEntry[str]) -> bool:
+        return True
+
     def _is_copied(self, source: os.DirEntry[str], entry: str) -> bool:
-        found = source.stat(follow_symlinks=False)
-        if not stat.S_ISREG(found.st_mode):
-            return stat.S_ISLNK(found.st_mode)
-        if found.st_size <= self._limit or entry.startswith(FILE):
-            return True
-        self.large.append(self._layout.show(Path(source)))
-        return False
+        return source.is_symlink() or source.is_file()
 
     def _take_file(self, source: os.DirEntry[str], copy: str, there: os.DirEntry[str] | None, known: int | None) -> int:
         """Copy a file unless its stamp holds. Equal content is not enough, since `make` goes by files' times."""
@@ -87,37 +67,82 @@ class Filler:
             if known == _stamp(found, there.stat(follow_symlinks=False)):
                 return known
             remove(copy)
-        shutil.copy2(source.path, copy, follow_symlinks=False)
+        self._copy_file(source, copy)
         return _stamp(found, os.lstat(copy)) if is_settled(found, self._started) else _NO_STAMP
 
+    def _copy_file(self, source: os.DirEntry[str], copy: str) -> None:
+        shutil.copy2(source.path, copy, follow_symlinks=False)
+
     def _take_folder(self, source: str, copy: str, entry: str, there: os.DirEntry[str] | None) -> None:
-        is_recorded = entry.startswith(FOLDER)
+        if not (there and there.is_dir(follow_symlinks=False)):
+            remove(copy)
+            os.mkdir(copy)
+        self.fill_folder(source, copy, self._entries(entry))
+
+    def _entries(self, entry: str) -> Mapping[str, str] | None:
+        return None
+
+
+class Filler(Mirror):
+    """Decides what is copied of the workspace, and what is lent.
+
+    Dependency folders are left to `Packages`, and are links until then. Other ignored folders are copied if small,
+    since old code must not build into them.
+    """
+
+    def __init__(self, snapshots: Snapshots, archive: Archive, changes: Iterable[FileChange], known: Stamps) -> None:
+        super().__init__(known)
+        self.dependencies: list[str] = []
+        self.large: list[str] = []
+        self._layout = layout = snapshots.layout
+        self._limit = snapshots.limit
+        self._archive = archive
+        self._changed = {str(folder) for change in changes for folder in (layout.root / change.path).parents}
+        self._withheld = set(map(str, (*layout.hidden, *layout.own, layout.spill, snapshots.directory)))
+
+    def _is_wanted(self, source: os.DirEntry[str]) -> bool:
+        return source.name not in _NEVER and source.path not in self._withheld
+
+    def _is_copied(self, source: os.DirEntry[str], entry: str) -> bool:
+        found = source.stat(follow_symlinks=False)
+        if not stat.S_ISREG(found.st_mode):
+            links_to_packages = source.name in skipped_folders.DEPENDENCIES and os.path.isdir(source)
+            if links_to_packages and not Path(source).resolve().is_relative_to(self._layout.root):
+                self.dependencies.append(self._layout.show(Path(source)))
+            return stat.S_ISLNK(found.st_mode)
+        if found.st_size <= self._limit or entry.startswith(FILE):
+            return True
+        self.large.append(self._layout.show(Path(source)))
+        return False
+
+    def _take_folder(self, source: str, copy: str, entry: str, there: os.DirEntry[str] | None) -> None:
+        is_recorded, name = entry.startswith(FOLDER), os.path.basename(source)
         names = () if is_recorded else os.listdir(source)
-        is_named_so = os.path.basename(source) in skipped_folders.DEPENDENCIES
+        is_named_so = name in skipped_folders.DEPENDENCIES or (name == "vendor" and source not in self._changed)
         if not is_recorded and (is_named_so or skipped_folders.is_environment(names)):
             remove(copy)
             os.symlink(source, copy)
             self.dependencies.append(self._layout.show(Path(source)))
         elif skipped_folders.is_tagged_cache(names):
             remove(copy)
-        elif is_recorded or source in self._changed or _is_small(source):
-            if not (there and there.is_dir(follow_symlinks=False)):
-                remove(copy)
-                os.mkdir(copy)
-            self._fill_folder(source, copy, TreeEntry.parse(entry).digest if is_recorded else None)
+        elif is_recorded or source in self._changed or is_small(source, MAX_IGNORED_BYTES):
+            super()._take_folder(source, copy, entry, there)
         else:
             remove(copy)
             self.large.append(self._layout.show(Path(source)))
+
+    def _entries(self, entry: str) -> Mapping[str, str] | None:
+        return self._archive.tree(TreeEntry.parse(entry).digest) if entry.startswith(FOLDER) else None
 
 
 def _stamp(original: os.stat_result, copy: os.stat_result) -> int:
     return hash((identity_of(original), identity_of(copy)))
 
 
-def _is_small(folder: str) -> bool:
+def is_small(folder: str, limit: int) -> bool:
     size = 0
     for place, _, files in os.walk(folder):
         size += sum(max(os.lstat(os.path.join(place, name)).st_size, _BLOCK) for name in files)
-        if size > MAX_IGNORED_BYTES:
+        if size > limit:
             return False
     return True

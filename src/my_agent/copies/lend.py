@@ -1,4 +1,4 @@
-"""What a copy gets from its original: a place in the repository, siblings, `.git`, dependencies and large data.
+"""What a copy gets from its original: a place in the repository, siblings, `.git` and large data.
 
 Without them a test that needs one would fail on the old code, and look fixed.
 """
@@ -89,6 +89,18 @@ def copy_repository(original: Path, copy: Path, *, owns: bool, left_out: Collect
     if common != private or (config.exists() and b"worktree" in config.read_bytes().lower()):
         with config.open("a") as file:  # The last value counts, and this path is relative to `.git`.
             file.write("\n[core]\n\tbare = false\n\tworktree = ..\n")
+
+
+def aim(link: Path, root: Path) -> str:
+    """The target for a link's copy: in the copy if it led into the workspace, and otherwise as before."""
+    written = os.readlink(link)
+    named = Path(os.path.normpath(link.parent / written))
+    for target in (named, Path(os.path.realpath(link))):
+        if target.is_relative_to(root):
+            climbs = written.split("/").count("..") > len(link.parent.relative_to(root).parts)
+            stays = target == named and not os.path.isabs(written) and not climbs
+            return written if stays else os.path.relpath(target, link.parent)
+    return str(named)
 
 
 def _link(target: Path, link: Path) -> None:

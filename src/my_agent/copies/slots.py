@@ -22,11 +22,11 @@ Stamps = dict[str, dict[str, int]]
 class CopySlot:
     """A folder for one copy, which nobody else uses until `release`."""
 
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: Path, kind: str = "") -> None:
         self._lock = contextlib.ExitStack()
         self._is_kept = False
         for number in itertools.count():
-            self.folder, self._is_first = store / f"{_PREFIX}{number}", number == 0
+            self.folder, self._is_first = store / f"{_PREFIX}{kind}{number}", number == 0
             with contextlib.suppress(BlockingIOError):
                 self._lock.enter_context(_lock(self.folder))
                 break

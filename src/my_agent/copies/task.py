@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from my_agent.copies.lend import copy_repository, link_siblings, place_for, top_of
+from my_agent.copies.lend import aim, copy_repository, link_siblings, place_for, top_of
 from my_agent.git.repository import find_repository
 from my_agent.git.run import Git, GitError
 from my_agent.models.errors import UsageError
@@ -88,25 +88,13 @@ def _copy_folder(root: Path, folder: Path, copy: Path, left_out: Collection[Path
             if entry.name == ".git":
                 copy_repository(folder, copy, owns=True, left_out=left_out)
             elif entry.is_symlink():
-                target.symlink_to(_aim(source, root))
+                target.symlink_to(aim(source, root))
             elif entry.is_dir():
                 target.mkdir()
                 _copy_folder(root, source, target, left_out)
                 shutil.copymode(source, target)
             elif entry.is_file():
                 shutil.copy2(source, target)
-
-
-def _aim(link: Path, root: Path) -> str:
-    """The target for a link's copy: in the copy if it led into the workspace, and otherwise as before."""
-    written = os.readlink(link)
-    named = Path(os.path.normpath(link.parent / written))
-    for target in (named, Path(os.path.realpath(link))):
-        if target.is_relative_to(root):
-            climbs = written.split("/").count("..") > len(link.parent.relative_to(root).parts)
-            stays = target == named and not os.path.isabs(written) and not climbs
-            return written if stays else os.path.relpath(target, link.parent)
-    return str(named)
 
 
 def _repository(folder: Path | None) -> tuple[Path, ...]:

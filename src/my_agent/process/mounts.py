@@ -39,11 +39,12 @@ class Mount(NamedTuple):
 
 
 class Substitute(NamedTuple):
-    """A folder to mount in the workspace's place, and the paths of the real workspace that show through it."""
+    """A copy of the workspace, to mount in its place."""
 
-    folder: Path
-    writable: tuple[Path, ...]
+    folders: tuple[tuple[Path, Path], ...]
+    """Real folders, each with the one that stands in for it."""
     read_only: tuple[Path, ...]
+    """The paths of the real workspace that show through."""
 
 
 class Isolation(NamedTuple):

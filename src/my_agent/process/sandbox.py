@@ -74,8 +74,8 @@ class Sandbox:
     def hidden_credentials(self, access: Access) -> list[Path]:
         return existing_credentials(self._layout.root, EVERY_OWNER - access.credentials, self._opened)
 
-    def launch(self, access: Access, argv: Sequence[str], stdin: int) -> "subprocess.Popen[bytes]":
-        """Start a program in a new sandbox."""
+    def launch(self, access: Access, launcher: Sequence[str], argv: Sequence[str], stdin: int) -> "subprocess.Popen[bytes]":
+        """Start a program in a new sandbox, which `launcher` starts if there is one."""
         layout, home, substitute = self._layout, home_folder(), access.substitute
         temp = temp_folders()
         writable = [*temp, *mounts.package_caches(), *self.options.writable, layout.root]
@@ -91,13 +91,14 @@ class Sandbox:
         read_only += [path for path in shown if any(map(path.is_relative_to, writable))]
         if os.geteuid() != 0:
             hidden.append(_SSH_INCLUDES)
+        stand_ins = dict(substitute.folders if substitute else ())
         if substitute:
-            writable += substitute.writable
+            writable += stand_ins
             read_only += substitute.read_only
         if isolation := self.isolation:
             read_only += [*isolation.read_only, isolation.shared]
-        plan = mounts.plan(writable, read_only, hidden, {layout.root: substitute.folder} if substitute else {})
-        return self._start(isolation.mounts(plan, layout.root) if isolation else plan, argv, stdin)
+        plan = mounts.plan(writable, read_only, hidden, stand_ins)
+        return self._start(isolation.mounts(plan, layout.root) if isolation else plan, argv, stdin, launcher)
 
     def fingerprint(self, access: Access) -> list[tuple[int, int] | None]:
         """The identities of the guarded paths. One made or replaced from outside is unguarded in a running sandbox."""
@@ -140,9 +141,9 @@ class Sandbox:
                 return None
         return f"bubblewrap failed ({complaint}). {_remedy(complaint)}"
 
-    def _start(self, plan: Sequence[mounts.Mount], argv: Sequence[str], stdin: int) -> "subprocess.Popen[bytes]":
+    def _start(self, plan: Sequence[mounts.Mount], argv: Sequence[str], stdin: int, launcher: Sequence[str] = ()) -> "subprocess.Popen[bytes]":
         # Process ids are shared. It is the user namespace that closes /proc/PID/environ and /proc/PID/root.
-        command = [installed("bwrap", self._layout.root), "--unshare-user", "--cap-drop", "ALL"]
+        command = [*launcher, installed("bwrap", self._layout.root), "--unshare-user", "--cap-drop", "ALL"]
         command += ["--ro-bind", "/", "/", "--dev", "/dev"]
         command += [str(word) for mount in plan for word in (mount.option, mount.source, mount.path) if word]
         if not self.options.network:

@@ -44,6 +44,10 @@ class Elsewhere(Protocol):
     path: Path
     variables: Mapping[str, str]
 
+    @property
+    def launcher(self) -> tuple[str, ...]:
+        """The program and arguments that must start whatever runs there. Known after one of the next two calls."""
+
     def mounted(self) -> Substitute:
         """The mounts for a sandbox."""
 
@@ -103,6 +107,7 @@ class _Launch:
     """Whether its supervisor serves later commands too."""
     may_leave: bool = False
     """Whether its author can ask to run it outside the sandbox."""
+    launcher: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
 
 
@@ -266,20 +271,19 @@ class Shell:
         if isolation and isolation.shares_environment:  # Syncing it would point the original's install at this copy.
             ready.variables["UV_NO_SYNC"] = "1"
         if self.sandboxed and not unsandboxed:
-            ready.access = self._access(by, plain, copy)
+            ready.access = self._access(by, plain, await asyncio.to_thread(copy.mounted) if copy else None)
             ready.is_shared &= not plain
             if plain and plain.uses_gpg:
                 await asyncio.to_thread(start_gpg_agent, root, ready.variables)
         elif copy:
             originals = [root, isolation.original] if isolation and isolation.original else [root]
             ready.folder = copy.path
-            ready.command, ready.variables = await asyncio.to_thread(
-                copy.unmounted, command, ready.variables, originals
-            )
+            ready.command, ready.variables = await asyncio.to_thread(copy.unmounted, command, ready.variables, originals)
         elif isolation and isolation.redirect:
             ready.command, ready.variables = await asyncio.to_thread(
                 isolation.redirect, command, ready.variables, is_check=is_check
             )
+        ready.launcher = copy.launcher if copy else ()
         return ready
 
     async def _refuse_changes_beside(self, command: str, may_leave: bool) -> None:
@@ -293,7 +297,7 @@ class Shell:
                 f"read-only, and so stop halfway. {way_out}"
             )
 
-    def _access(self, by: Author, plain: PlainCall | None, copy: Elsewhere | None) -> Access:
+    def _access(self, by: Author, plain: PlainCall | None, substitute: Substitute | None) -> Access:
         owners = plain.owners if plain else frozenset()
         # Cut off from the network, each sandbox has a loopback of its own, and a check must reach the model's server.
         serving = not self._sandbox.options.network and any(job.running for job in self.jobs.values())
@@ -301,8 +305,8 @@ class Shell:
             owners = EVERY_OWNER
         if "SSH_AUTH_SOCK" in self._options.env:
             owners |= {"agent"}
-        if copy:
-            return Access(owners, substitute=copy.mounted())
+        if substitute:
+            return Access(owners, substitute=substitute)
         return Access(owners, plain.git_config if plain else None)
 
     def _guard(self, ready: _Launch, cleanup: contextlib.AsyncExitStack) -> None:
@@ -332,7 +336,10 @@ class Shell:
             if old == fingerprint and not supervisor.gone.is_set():
                 return supervisor
             self._shared.pop(access)[0].retire()
-        supervisor = Supervisor(partial(self._sandbox.launch, access) if access else launch)
+        if access:
+            supervisor = Supervisor(partial(self._sandbox.launch, access, ready.launcher))
+        else:
+            supervisor = Supervisor(lambda argv, stdin: launch([*ready.launcher, *argv], stdin))
         self._supervisors = [*(old for old in self._supervisors if not old.gone.is_set()), supervisor]
         if ready.is_shared:
             self._shared[access] = supervisor, fingerprint

@@ -1,0 +1,175 @@
+"""The installed packages of a check's copy. What the check writes there reaches neither the real ones nor the next."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from my_agent.copies.fill import Mirror, is_small
+from my_agent.copies.lend import aim, top_of
+from my_agent.copies.slots import CopySlot, Stamps
+from my_agent.process import overlay
+from my_agent.snapshots.entries import digest_of
+from my_agent.workspace.removal import remove
+from my_agent.workspace.skipped_folders import DEPENDENCIES
+from my_agent.workspace.walk import project_top
+
+OVERLAY_FROM_BYTES = 16_000_000
+"""Less is copied in a moment, and a copy is better: a check cannot delete the folder that an overlay is mounted on."""
+_MAX_SCRIPT_BYTES = 100_000
+_MAX_SHEBANG = 127
+
+
+class Packages:
+    """The dependency folders in and above a copy: each an overlay on the real one, or else a copy that is kept."""
+
+    def __init__(self, original: Path, copy: Path, names: Sequence[str], store: Path) -> None:
+        self.launcher: tuple[str, ...] = ()
+        """What must start a program for it to see the overlays."""
+        self._top, self._new_top = top, new_top = project_top(original), top_of(original, copy)
+        found = [original / name for name in names]
+        found += [above / name for above in original.parents if above.is_relative_to(top) for name in names_in(above)]
+        self.sources = {new_top / folder.relative_to(top): folder.resolve() for folder in found}
+        """The real folder, by its place beside or in the copy."""
+        self._store = store
+        self._undo = contextlib.ExitStack()
+        self._placing, self._released = threading.Lock(), threading.Event()
+        self._is_placed = False
+
+    def place(self, is_mounted: bool) -> None:
+        """Put them in their places. A copy that `is_mounted` is seen at the original's path."""
+        with self._placing:
+            if self.sources and not (self._is_placed or self._released.is_set()):
+                self._place(is_mounted)
+                self._is_placed = True
+
+    def release(self) -> None:
+        self._released.set()
+        with self._placing:  # After a cancel, its thread is still at work.
+            self._undo.close()
+
+    def _place(self, is_mounted: bool) -> None:
+        slot = CopySlot(self._store, "packages-")
+        self._undo.callback(slot.release)
+        known = slot.open(holder := slot.folder / "copy")
+        # Whoever is not root needs a user namespace for an overlay. Outside the sandbox, that would break `sudo`.
+        may_overlay = sys.platform == "linux" and (is_mounted or os.geteuid() == 0)
+        # Reverting a change may have taken a place's folder away, or made it a link.
+        self.sources = {at: real for at, real in self.sources.items() if at.parent.is_dir() and _is_direct(at.parent)}
+        movers = {place: self._mover(place, source, is_mounted, known) for place, source in self.sources.items()}
+        for place in movers:
+            remove(place)
+        large = [place for place in movers if may_overlay and not is_small(str(self.sources[place]), OVERLAY_FROM_BYTES)]
+        for place in self._overlay({place: movers[place] for place in large}, slot.folder, is_mounted):
+            del movers[place]
+        for place, mover in movers.items():
+            kept = holder / digest_of(os.fsencode(f"{mover.source} {is_mounted or place}"))
+            kept.mkdir(exist_ok=True)
+            mover.fill_folder(str(mover.source), str(kept))
+            remove(place)
+            self._undo.callback(_take_back, kept.rename(place), kept)
+            known |= mover.stamps
+        slot.keep(known)
+
+    def _mover(self, place: Path, source: Path, is_mounted: bool, known: Stamps) -> "_Mover":
+        is_linked = source != self._top / place.relative_to(self._new_top)
+        moves = {} if is_mounted else {source: place, self._top: self._new_top}
+        return _Mover(source, source if is_linked else self._top, moves, known, self._released)
+
+    def _overlay(self, movers: Mapping[Path, "_Mover"], scratch: Path, is_mounted: bool) -> list[Path]:
+        """Arrange overlays at these places, and return them. None, if this system refuses."""
+        layers = {place: scratch / str(number) for number, place in enumerate(movers)}
+        for place, written in layers.items():
+            place.mkdir()
+            written.mkdir()
+        plan = json.dumps([[str(movers[place].source), str(written), str(place)] for place, written in layers.items()])
+        launcher = (sys.executable, "-I", "-S", overlay.__file__, plan)
+        if not layers or subprocess.run([*launcher, "/bin/sh", "-c", ":"], capture_output=True).returncode:
+            return []
+        self.launcher = launcher
+        self._undo.callback(lambda: [*map(remove, scratch.glob("[0-9]*"))])
+        for place, written in () if is_mounted else layers.items():
+            movers[place].write_moved(written)
+        return list(layers)
+
+
+class _Mover(Mirror):
+    """Copies a folder of packages so that its links and scripts work in the new place, and lead to the copy's code."""
+
+    def __init__(self, source: Path, root: Path, moves: Mapping[Path, Path], known: Stamps, stop: threading.Event) -> None:
+        super().__init__(known)
+        self._stop = stop
+        self.source = source
+        self._root = root
+        self._moves = {os.fsencode(old): os.fsencode(new) for old, new in moves.items()}
+
+    def write_moved(self, copy: Path) -> None:
+        """Copy only what must differ from the original."""
+        for entry in _links_and_scripts(str(self.source)):
+            is_link = entry.is_symlink()
+            if aim(Path(entry), self._root) != os.readlink(entry) if is_link else self._moved_script(entry):
+                target = copy / Path(entry).relative_to(self.source)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                self._copy_file(entry, str(target))
+
+    def _copy_file(self, source: os.DirEntry[str], copy: str) -> None:
+        if self._stop.is_set():
+            raise InterruptedError
+        if source.is_symlink():
+            os.symlink(aim(Path(source), self._root), copy)
+        elif script := self._moved_script(source):
+            Path(copy).write_bytes(script)
+            shutil.copystat(source, copy)
+        else:
+            super()._copy_file(source, copy)
+
+    def _moved_script(self, file: os.DirEntry[str]) -> bytes | None:
+        """A script with the new paths, if it names old ones. Left alone, `.venv/bin/pip` installs in the real one."""
+        if not (self._moves and _is_script(file) and file.stat().st_size <= _MAX_SCRIPT_BYTES):
+            return None
+        old = Path(file).read_bytes()
+        mention = rb"(?<![\w./-])(%b)(?![^/\s:;'\"])([^\s:;'\"]*)" % b"|".join(map(re.escape, self._moves))
+
+        def moved(match: re.Match[bytes]) -> bytes:
+            path, before = self._moves[match[1]] + match[2], old[: match.start()]
+            quoted = os.fsencode(shlex.quote(os.fsdecode(path)))
+            if before == b"#!" and (quoted != path or len(path) > _MAX_SHEBANG - len(before)):
+                return b"/bin/sh\n'''exec' %b \"$0\" \"$@\" #'''" % quoted  # A command to sh, and a string to Python.
+            return quoted if before.endswith((b"=", b"exec' ")) else path
+
+        new = re.sub(mention, moved, old)
+        return None if new == old or b"\0" in old else new
+
+
+def names_in(folder: Path) -> list[str]:
+    return [name for name in (*DEPENDENCIES, "venv") if os.path.isdir(folder / name)]
+
+
+def _is_script(file: os.DirEntry[str]) -> bool:
+    return file.path.endswith((f"/bin/{file.name}", f"/.bin/{file.name}"))
+
+
+def _links_and_scripts(folder: str) -> Iterator[os.DirEntry[str]]:
+    with contextlib.suppress(PermissionError):
+        for entry in list(os.scandir(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                yield from _links_and_scripts(entry.path)
+            elif entry.is_symlink() or (entry.is_file() and _is_script(entry)):
+                yield entry
+
+
+def _is_direct(path: Path) -> bool:
+    return path == path.resolve()
+
+
+def _take_back(place: Path, kept: Path) -> None:
+    with contextlib.suppress(OSError):
+        if _is_direct(place) and place.is_dir():  # A check may have left a link, to the original even.
+            place.rename(kept)

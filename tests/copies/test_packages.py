@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from my_agent.copies import packages, slots
+from my_agent.copies.copy import empty_copy, reverted_copy
+from my_agent.models.config import SnapshotOptions
+from my_agent.process import overlay
+from my_agent.snapshots.store import Snapshots
+from tests.support.workbench import picture
+
+
+@pytest.fixture(params=["overlay", "refused", "kept"])
+def way(request, bench, monkeypatch):
+    """Where the system allows no overlay, the first is the same as the second."""
+    if request.param == "kept":
+        monkeypatch.setattr(slots, "KEEP_FROM_FILES", 1)
+        monkeypatch.setattr("my_agent.copies.fill.is_settled", lambda *_: True)
+    else:
+        monkeypatch.setattr(packages, "OVERLAY_FROM_BYTES", 0)
+    if request.param == "refused":
+        monkeypatch.setattr(overlay, "__file__", str(bench.folder / "missing.py"))
+
+
+@pytest.mark.parametrize("confined", [True, False], ids=["sandboxed", "bare"])
+async def test_what_a_check_writes_reaches_neither_the_real_packages_nor_the_next_copy(bench, way, confined):
+    folders = ["app/node_modules", "node_modules", "../shared"]
+    bench.write({f"{folder}/{name}": "real\n" for folder in folders for name in ("a", "pad/b")})
+    bench.sh("git init -q; ln -s $PWD/../shared app/.venv")
+    before = picture(bench.root), picture(bench.folder / "shared")
+    snapshots, shell = bench.snapshots(root=bench.root / "app"), bench.shell(root=bench.root / "app", confined=confined)
+    each = "cat a pad/b; ls new 2>/dev/null; echo own > a; rm -r pad; touch new; cat a"
+    command = f"for f in node_modules ../node_modules .venv; do (cd $f; {each}); done"
+    for _ in range(2):
+        async with reverted_copy(snapshots, []) as copy:
+            assert (await shell.run(command, copy=copy)).output == "real\nreal\nown\n" * 3
+    async with empty_copy(snapshots) as copy:
+        assert (await shell.run(command, copy=copy)).output == "real\nreal\nown\n" * 3
+    assert (picture(bench.root), picture(bench.folder / "shared")) == before
+
+
+@pytest.mark.parametrize("store", ["store", "a store, with spaces"])
+async def test_with_no_sandbox_an_environments_scripts_and_links_are_the_copys(bench, way, store):
+    bench.write({".gitignore": ".venv\nnode_modules\n", "lib/x": "old\n", "../linked/x": "outside\n"})
+    script = f"#!{bench.root}/.venv/bin/python\nimport sys\nopen(sys.prefix + '/installed', 'w')\n"
+    bench.sh(f"{sys.executable} -m venv --without-pip .venv")
+    bench.write({".venv/bin/install": script})
+    bench.sh("chmod +x .venv/bin/install; mkdir node_modules; ln -s $PWD/lib ../../linked node_modules")
+    usual = bench.snapshots()
+    snapshots = Snapshots(usual.layout, bench.folder / store, SnapshotOptions(), print)
+    changes = await bench.changes(snapshots, "echo new > lib/x")
+    before = picture(bench.root)
+    command = ". .venv/bin/activate && install && ls .venv/installed && cat node_modules/*/x"
+    async with reverted_copy(snapshots, changes) as copy:
+        assert (await bench.shell(confined=False).run(command, copy=copy)).output == ".venv/installed\nold\noutside\n"
+    await snapshots.aclose()
+    assert picture(bench.root) == before
+
+
+async def test_kept_packages_are_copied_once_and_follow_the_real_ones(bench, monkeypatch):
+    monkeypatch.setattr(slots, "KEEP_FROM_FILES", 1)
+    monkeypatch.setattr("my_agent.copies.fill.is_settled", lambda *_: True)
+    bench.write({"node_modules/same": "", "node_modules/upgraded": "1\n"})
+    snapshots, shell, seen = bench.snapshots(), bench.shell(confined=False), []
+    for _ in range(2):
+        async with reverted_copy(snapshots, []) as copy:
+            output = (await shell.run("cat node_modules/upgraded", copy=copy)).output
+            seen.append((output, os.stat(copy.path / "node_modules/same").st_ctime_ns))
+        bench.write({"node_modules/upgraded": "22\n"})
+    assert seen == [("1\n", seen[0][1]), ("22\n", seen[0][1])]
+
+
+async def test_a_link_that_a_check_leaves_in_their_place_is_not_followed(bench, way):
+    bench.write({"web/node_modules/a": "real", "web/index.js": ""})
+    before = picture(bench.root)
+    for _ in range(2):
+        async with reverted_copy(bench.snapshots(), []) as copy:
+            await bench.shell(confined=False).run("true", copy=copy)
+            subprocess.run(f"rm -r web; ln -s {bench.root}/web web", shell=True, cwd=copy.path, check=True)
+    assert picture(bench.root) == before
