@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from my_agent.config.loading import Flags, load_settings
 from my_agent.i18n import set_language, tr
 from my_agent.models.settings import Settings
-from my_agent.permissions.trust import project_files
+from my_agent.permissions.trust import Trust, project_files
 from my_agent.view.text import printable
 
 
@@ -36,6 +36,8 @@ def with_trust_settled(settings: Settings, flags: Flags) -> Settings:
     if settings.trusted or not (found := project_files(settings.workspace)):
         return settings
     names = printable(", ".join(path.relative_to(settings.workspace).as_posix() for path in found))
+    if changed := printable(", ".join(Trust(settings.data_dir).changed(settings.workspace))):
+        print(tr("! Changed since you trusted this project: {names}", names=changed), file=sys.stderr)
     if flags.interactive and sys.stdin.isatty():
         question = tr("This project brings its own {names}, which can run commands. Trust it? [y/N] ", names=names)
         print(question, end="", file=sys.stderr, flush=True)

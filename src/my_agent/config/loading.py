@@ -80,9 +80,14 @@ def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings
         trust.grant(workspace)
     trusted = trust.trusts(workspace)
     env_files = [user_dir / ".env", config_file.parent / ".env"]
-    if trusted and not named and (project_file := workspace / ".my-agent" / "config.json").exists():
-        data = _merged(data, read_config(project_file))
-        env_files.append(project_file.parent / ".env")
+    if not named and os.path.exists(project_file := workspace / ".my-agent" / "config.json"):
+        if trusted:
+            data = _merged(data, read_config(project_file))
+            env_files.append(project_file.parent / ".env")
+        elif trust.changed(workspace):  # Until the user agrees again, what it forbids still holds.
+            own = read_config(project_file)
+            data = _merged(data, {"permissions": {"deny": own.get("permissions", {}).get("deny", ())}})
+            data["protect"] = (*data.get("protect", ()), *own.get("protect", ()))
     exported = {name: value for name, value in os.environ.items() if value}
     from_files: dict[str, str] = {}
     for file in dict.fromkeys(env_files):

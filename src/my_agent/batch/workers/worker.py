@@ -95,7 +95,7 @@ class _Worker:
             data_dir=workdir.records,
             cache_dir=workdir.records,
             runs_dir=workdir.records,
-            trusted=bool(folder and not job.source.archive and Trust(data_dir).trusts(folder)),
+            trusted=bool(folder and not job.source.archive and Trust(data_dir).trusts(folder, copy)),
             persist=True,
             hidden=tuple(path for path in hidden if not copy.is_relative_to(path)),
         )
