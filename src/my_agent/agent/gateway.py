@@ -110,7 +110,8 @@ async def _attempt(run: Run, scope: Scope, request: ModelRequest, name: str | No
     own = config.roles.get(scope.role)
     thinking = (own and own.thinking) or request.thinking or config.thinking
     request = await run.services.hooks.before_model(replace(request, thinking=thinking))
-    request = replace(request, messages=tuple(repair(request.messages)))
+    conceal = run.services.redactor.conceal
+    request = replace(request, system=conceal(request.system), messages=tuple(repair(request.messages, conceal)))
     check_budget(run)
     run.commit(ModelCalled(role=scope.role, model=model.endpoint.model), scope)
 

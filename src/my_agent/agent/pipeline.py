@@ -1,5 +1,6 @@
 """The tool pipeline: validate, hook, policy, ask, run, truncate, hook."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -109,7 +110,8 @@ class Pipeline:
         if MARKER in call.arguments:
             raise ToolError(
                 "Not run: the arguments hold a redaction marker in place of a secret. "
-                "Read the real text again, or ask the user for it."
+                "Quote only the text around it, and let programs read it from its file. "
+                "If it is from an earlier session, read it again. The user can open a file with the rule secrets(PATH)."
             )
         cut_off = self.run.state.thread(self.scope).cut_off
         try:
@@ -195,6 +197,7 @@ class Pipeline:
         except Exception as error:
             result = _failure(call, error)
         seconds = round(time.monotonic() - began, 3)
+        await asyncio.to_thread(run.services.redactor.learn_files, ready.intent.subject)
         result = self._with_instructions(ready, self._truncated(result))
         return await run.services.hooks.after_tool(call.name, ready.raw, result), seconds
 

@@ -27,7 +27,7 @@ def built_in_tools(settings: Settings, files: Files, shell: Shell, redactor: Red
     web = settings.config.web
     return [
         ReadTool(files),
-        WriteTool(files),
+        WriteTool(files, redactor.conceal),
         EditTool(files),
         BashTool(shell),
         JobsTool(shell),

@@ -53,6 +53,7 @@ from my_agent.state.run import RunState
 from my_agent.store.events import JsonlEventStore, MemoryEventStore, new_run_id
 from my_agent.store.names import file_name
 from my_agent.store.redaction import Redactor, secrets_in
+from my_agent.store.secret_files import SecretFiles
 from my_agent.tools.base import Registry, Tool
 from my_agent.version import VERSION
 from my_agent.workspace.files import Files
@@ -94,7 +95,8 @@ class Runtime:
         self.settings = settings
         self.interactor = interactor
         self.bus = Bus()
-        self.redactor = Redactor(secrets_in(settings.variables))
+        secret_files = SecretFiles(settings.workspace, lambda path: self.policy.shows_secrets(path))
+        self.redactor = Redactor(secrets_in(settings.variables), secret_files)
         stored = settings.persist and config.event_store.enabled
         self.store = JsonlEventStore(settings.runs_dir, self.warn) if stored else MemoryEventStore()
         self._scratch = None if settings.persist else Path(tempfile.mkdtemp(prefix="my-agent-")).resolve()
@@ -102,12 +104,13 @@ class Runtime:
         self.files = Files(self.layout, config.tools.encodings)
         self.sandbox = Sandbox(self.layout, config.sandbox, isolation)
         self._spill = Spill(self.layout, self.redactor)
-        self.shell = Shell(self.layout, config.shell, self.sandbox, self._spill, self._is_secret)
+        self.shell = Shell(self.layout, config.shell, self.sandbox, self._spill, self.redactor.is_secret)
         aside = None if snapshots else settings.data_dir / "set-aside"  # What a copy sets aside goes with the copy.
         snapshots = snapshots or (self._scratch or settings.data_dir) / "snapshots" / file_name(str(settings.workspace))
         self.snapshots = Snapshots(self.layout, snapshots, config.snapshots, self.warn, aside)
         self.extensions = Extensions(settings, self.warn, lambda: self.interactor, self.redactor.learn)
         self.policy = Policy(self.layout, config.permissions, self.extensions.readable, lambda: self.sandbox.active)
+        self.redactor.learn_files()
         self.files.is_denied = self._may_not_read
         self.models = models(settings, self.extensions.providers, self.redactor)
         self.instructions = Instructions(
@@ -213,6 +216,7 @@ class Runtime:
         base: Base | None = None,
     ) -> Driver:
         settings = self.settings
+        await asyncio.to_thread(self.redactor.learn_files, request)
         started = RunStarted(
             request=request,
             attachments=context.attachments,
@@ -288,9 +292,6 @@ class Runtime:
         if not (state.mid_mutation and state.snapshot):
             return None
         return await self.snapshots.since_kill(state.snapshot, self.store.last_alive(state.run_id))
-
-    def _is_secret(self, value: str) -> bool:
-        return self.redactor(value) != value
 
     def _may_not_read(self, path: Path) -> bool:
         """Whether a path is closed even in `yolo`: by a deny rule, or by being hidden from a copy."""

@@ -1,7 +1,7 @@
 """Repairing an interrupted history, so that every provider accepts it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from my_agent.models.messages import Message, Part, Reasoning, Text, ToolCall
@@ -32,8 +32,8 @@ def unsigned(message: Message) -> Message:
     return Message(role=message.role, parts=tuple(parts), opaque=message.opaque)
 
 
-def repair(messages: Iterable[Message]) -> list[Message]:
-    """The history with one result for each call, in order, and no stray results, empty replies or colours."""
+def repair(messages: Iterable[Message], conceal: Callable[[str], str] = str) -> list[Message]:
+    """The history with one result for each call, in order, and no stray results, empty replies, colours or secrets."""
     repaired: list[Message] = []
     calls: tuple[ToolCall, ...] = ()
     results: dict[str | None, Message] = {}
@@ -44,9 +44,10 @@ def repair(messages: Iterable[Message]) -> list[Message]:
         results.clear()
 
     for message in messages:
+        if message.role != "assistant" and ("\x1b" in message.text or conceal(message.text) != message.text):
+            parts = tuple(_plain(part, conceal) for part in message.parts)
+            message = Message(role=message.role, parts=parts, call_id=message.call_id)
         redacted = redacted or _is_redacted(message)
-        if "\x1b" in message.text and message.role != "assistant":
-            message = Message(role=message.role, parts=tuple(map(_plain, message.parts)), call_id=message.call_id)
         if message.role == "tool":
             results.setdefault(message.call_id, message)
             continue
@@ -64,8 +65,8 @@ def _is_redacted(message: Message) -> bool:
     return MARKER in message.text or any(MARKER in call.arguments for call in message.calls)
 
 
-def _plain(part: Part) -> Part:
-    return Text(text=without_escapes(part.text).replace("\x1b", "")) if isinstance(part, Text) else part
+def _plain(part: Part, conceal: Callable[[str], str]) -> Part:
+    return Text(text=conceal(without_escapes(part.text).replace("\x1b", ""))) if isinstance(part, Text) else part
 
 
 def _with_valid_calls(message: Message) -> Message:

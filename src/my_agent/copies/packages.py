@@ -66,7 +66,9 @@ class Packages:
         movers = {place: self._mover(place, source, is_mounted, known) for place, source in self.sources.items()}
         for place in movers:
             remove(place)
-        large = [place for place in movers if may_overlay and not is_small(str(self.sources[place]), OVERLAY_FROM_BYTES)]
+        large = [
+            place for place in movers if may_overlay and not is_small(str(self.sources[place]), OVERLAY_FROM_BYTES)
+        ]
         for place in self._overlay({place: movers[place] for place in large}, slot.folder, is_mounted):
             del movers[place]
         for place, mover in movers.items():
@@ -103,7 +105,9 @@ class Packages:
 class _Mover(Mirror):
     """Copies a folder of packages so that its links and scripts work in the new place, and lead to the copy's code."""
 
-    def __init__(self, source: Path, root: Path, moves: Mapping[Path, Path], known: Stamps, stop: threading.Event) -> None:
+    def __init__(
+        self, source: Path, root: Path, moves: Mapping[Path, Path], known: Stamps, stop: threading.Event
+    ) -> None:
         super().__init__(known)
         self._stop = stop
         self.source = source

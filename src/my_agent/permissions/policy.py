@@ -45,6 +45,11 @@ class Policy:
         ruling = denied_by(rule) if rule else self._rule_on_effect(intent, mode, protect)
         return Ruling(ruling.decision, ruling.reason, read_only=intent.effect in ("read", "network"))
 
+    def shows_secrets(self, path: Path) -> bool:
+        """Whether a rule lets the model see the secret values in this file."""
+        rules = (rule for rule in self._allow if rule.tool == "secrets")
+        return any(rule.covers_path(path, self._layout.root) for rule in rules)
+
     def remember(self, intent: Intent) -> None:
         """Approve calls like this one for the rest of the session. This only ever turns "ask" into "allow"."""
         if intent.unsandboxed:

@@ -74,7 +74,9 @@ class Sandbox:
     def hidden_credentials(self, access: Access) -> list[Path]:
         return existing_credentials(self._layout.root, EVERY_OWNER - access.credentials, self._opened)
 
-    def launch(self, access: Access, launcher: Sequence[str], argv: Sequence[str], stdin: int) -> "subprocess.Popen[bytes]":
+    def launch(
+        self, access: Access, launcher: Sequence[str], argv: Sequence[str], stdin: int
+    ) -> "subprocess.Popen[bytes]":
         """Start a program in a new sandbox, which `launcher` starts if there is one."""
         layout, home, substitute = self._layout, home_folder(), access.substitute
         temp = temp_folders()
@@ -141,7 +143,9 @@ class Sandbox:
                 return None
         return f"bubblewrap failed ({complaint}). {_remedy(complaint)}"
 
-    def _start(self, plan: Sequence[mounts.Mount], argv: Sequence[str], stdin: int, launcher: Sequence[str] = ()) -> "subprocess.Popen[bytes]":
+    def _start(
+        self, plan: Sequence[mounts.Mount], argv: Sequence[str], stdin: int, launcher: Sequence[str] = ()
+    ) -> "subprocess.Popen[bytes]":
         # Process ids are shared. It is the user namespace that closes /proc/PID/environ and /proc/PID/root.
         command = [*launcher, installed("bwrap", self._layout.root), "--unshare-user", "--cap-drop", "ALL"]
         command += ["--ro-bind", "/", "/", "--dev", "/dev"]

@@ -278,7 +278,9 @@ class Shell:
         elif copy:
             originals = [root, isolation.original] if isolation and isolation.original else [root]
             ready.folder = copy.path
-            ready.command, ready.variables = await asyncio.to_thread(copy.unmounted, command, ready.variables, originals)
+            ready.command, ready.variables = await asyncio.to_thread(
+                copy.unmounted, command, ready.variables, originals
+            )
         elif isolation and isolation.redirect:
             ready.command, ready.variables = await asyncio.to_thread(
                 isolation.redirect, command, ready.variables, is_check=is_check

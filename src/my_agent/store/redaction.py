@@ -1,14 +1,21 @@
-"""Credentials taken out of whatever is stored."""
+"""Credentials taken out of whatever is stored, and those from files out of what a model is sent."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from my_agent.i18n import edited
+from my_agent.store.secret_files import Secret, SecretFiles
 
 # Written in two pieces, so that this file can itself be edited by the agent.
 MARKER = "[redacted-by-" + "my-agent]"
 SHORTEST_SECRET = 8
+_BLOCK = 6
+_ELLIPSES = ("...", "…")
+# Such as `django-insecure-`, or the first line of a private key.
+_MERE_WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,14}(?![a-z])|[-_ .:/]){,12}+|[A-Z\s-]+")
 
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _VALUE = r"""[^\s"'\\]"""
@@ -47,29 +54,79 @@ _UNTOUCHED = frozenset({"base64", "opaque", "workspace", "protect", "user", "ses
 
 
 class Redactor:
-    """Replaces known secrets, and text in the common forms of a credential, with `MARKER`."""
+    """Replaces known secrets, long parts of them, and text in the common forms of a credential, with `MARKER`."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets: list[str] = []
+    def __init__(self, secrets: Iterable[str] = (), files: SecretFiles | None = None) -> None:
+        self._files, self._looking = files, threading.Lock()
+        self._keys: frozenset[Secret] = frozenset()
+        self._in_files: frozenset[Secret] = frozenset()
+        self._concealed: frozenset[Secret] = frozenset()
         self.learn(secrets)
 
     def learn(self, secrets: Iterable[str]) -> None:
-        known = {secret.strip() for secret in (*self._secrets, *secrets)}
-        self._secrets = sorted((secret for secret in known if len(secret) >= SHORTEST_SECRET), key=len, reverse=True)
+        self._keys |= {Secret("", key, True) for key in map(str.strip, secrets) if len(key) >= SHORTEST_SECRET}
+
+    def learn_files(self, text: str = "") -> None:
+        """Read the files of secrets that are new or have changed, and any that `text` names. This blocks."""
+        with self._looking:
+            if found := list(self._files.look(text) if self._files else ()):
+                self._in_files |= {secret for secret, _ in found}
+                self._concealed |= {secret for secret, is_open in found if not is_open}
 
     def __call__(self, text: str) -> str:
-        return edited(text, self._redact)
+        return edited(text, lambda text: self._redact(_without(self._in_files, text)))
+
+    def conceal(self, text: str) -> str:
+        """The text for a model. Mere forms stay, since it could not edit code whose made-up keys were hidden."""
+        return _cached_without(self._concealed, text) if self._concealed else text
+
+    def is_secret(self, value: str) -> bool:
+        """For an exported variable. That a project's `.env` has its value too is no reason to keep it from tests."""
+        return self._redact(value) != value
 
     def _redact(self, text: str) -> str:
         if len(text) < SHORTEST_SECRET:
             return text
-        for secret in self._secrets:
-            text = text.replace(secret, MARKER)
+        text = _without(self._keys, text)
         lower = text.lower()
         for hints, pattern in _FORMS:
             if any(hint in lower for hint in hints):
                 text = re.sub(pattern, lambda match: match[1] + MARKER, text, flags=re.ASCII)
         return text
+
+
+def _without(secrets: Iterable[Secret], text: str) -> str:
+    pieces, shown = [], 0
+    for start, end in sorted(span for secret in secrets for span in _spans(secret, text)):
+        if start >= shown:
+            pieces += [text[shown:start], MARKER]
+        shown = max(shown, end)
+    return "".join([*pieces, text[shown:]]) if pieces else text
+
+
+_cached_without = lru_cache(4096)(_without)  # Each request holds the whole history again.
+
+
+def _spans(secret: Secret, text: str) -> Iterator[tuple[int, int]]:
+    """Where the text holds the secret, or a part that is not there by chance, as when pytest has cut its middle out."""
+    before, value, is_distinct = secret
+    if not is_distinct:
+        for match in re.finditer(rf"{re.escape(before)}({re.escape(value)})(?![A-Za-z\d])", text):
+            yield match.span(1)
+        return
+    # Every part that is long enough holds one of these blocks.
+    for offset in (*range(0, len(value) - _BLOCK, _BLOCK), len(value) - _BLOCK):
+        end = 0
+        while (at := text.find(value[offset : offset + _BLOCK], end)) >= 0:
+            start, end, origin = at, at + _BLOCK, at - offset
+            while start > max(origin, 0) and text[start - 1] == value[start - 1 - origin]:
+                start -= 1
+            while end < min(origin + len(value), len(text)) and text[end] == value[end - origin]:
+                end += 1
+            is_cut = text.endswith(_ELLIPSES, 0, start) or text.startswith(_ELLIPSES, end)
+            is_long = end - start >= 2 * _BLOCK and not _MERE_WORDS.fullmatch(text, start, end)
+            if end - start == len(value) or is_long or (is_cut and end - start >= SHORTEST_SECRET):
+                yield start, end
 
 
 def redact_data(value: Any, redactor: Callable[[str], str]) -> Any:

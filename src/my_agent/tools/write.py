@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from my_agent.models.errors import ToolError
 from my_agent.models.messages import clean
@@ -11,6 +11,7 @@ from my_agent.tools.documents import kind_of
 from my_agent.tools.notebooks import Notebook
 from my_agent.tools.write_base import Change, WritingTool, as_lines
 from my_agent.workspace.document import Document, Splice
+from my_agent.workspace.files import Files
 
 DROPPED_LINES = 30
 _ADVICE = "Nothing was written. Use edit to change a part, or write every line of the file."
@@ -55,6 +56,10 @@ class WriteTool(WritingTool[WriteArguments]):
     name = "write"
     description = "Create a file, or replace all of it."
 
+    def __init__(self, files: Files, conceal: Callable[[str], str] = str) -> None:
+        super().__init__(files)
+        self._conceal = conceal
+
     def _plan(self, args: WriteArguments) -> Change:
         target = self._files.resolve_writable(args.path)
         new = Document(clean(args.content))
@@ -75,6 +80,8 @@ class WriteTool(WritingTool[WriteArguments]):
         content = as_lines(args.content.removeprefix("\ufeff"))
         if content != old.text and self._files.is_stale(target, data):
             raise ToolError(f"{target.name} has changed since you last saw it. Read it again, or use edit.")
+        if any(self._conceal(line) != line for line in set(old.text.split("\n")) - set(content.split("\n"))):
+            raise ToolError(f"This would drop secret values of {target.name}, which are hidden from you. Use edit.")
         texts = old.text, content
         if notebook := Notebook.parse(target.name, old.text):
             if not (written := Notebook.parse(target.name, content)):
