@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from my_agent.proof import test_paths
+from my_agent.proof.test_code import is_test_code
 from my_agent.proof.versions import Diff, Version
 from my_agent.workspace.diff import differences
 
@@ -37,7 +38,8 @@ _ASSIGNED = re.compile(r"(?m)(?:^[ \t]*|\b(?:if|let|mut|const|var) +)(\w+) *:?=(
 _TEST_NAME = re.compile(r"\s*(?:(?:async|pub|public|static) +)*(?:def|func|fn|function|void|int|sub) +(\w+)")
 _OPENS_A_TEST = re.compile(
     r"\s*(?:@test |(?:it|test|describe|context|suite|specify|t\.Run|TEST\w*)\b(?!\.only)[.( ]"
-    r"|(?:self\.|t\.)?(?:assert|expect)|(?:RUN_TEST|CHECK|EXPECT_\w+|ASSERT\w*)\(|test_\w+\(\);)"
+    r"|(?:t\.)?(?:is(?:nt|_deeply)?|ok|like|(?:\w+E|e)quals?)[( ]|t\.(?:not|true|false|same|match|throws)\w*\(|refute"
+    r"|(?:self\.|t\.|\$this->|self::)?(?:[aA]ssert|expect)|(?:RUN_TEST|CHECK|EXPECT_\w+|ASSERT\w*)\(|test_\w+\(\);)"
 )
 _DEFINITION = re.compile(r"\s*(?:\w+ +)*?(?:def|class|func|fn|function|void|struct|type|const|mod) +(\w+)")
 _RUNS_UNASKED = re.compile(r"set_?up|tear_?down|before|after|pytest_|TestMain|^init$|load_tests|^__|^run$", re.I)
@@ -58,9 +60,11 @@ class Renames:
 
     def __init__(self, diff: Diff) -> None:
         self.gone, self.come = set[str](), set[str]()
-        shared = [path for path in diff.paths if test_paths.is_code(path) and not test_paths.holds_tests(path)]
-        for is_support in (False, True):
-            paths = [path for path in shared if test_paths.is_test_code(path) == is_support]
+        source = {path for path in diff.paths if test_paths.is_code(path) and not is_test_code(path, diff)}
+        support = [
+            path for path in diff.paths - source if test_paths.is_code(path) and not test_paths.holds_tests(path)
+        ]
+        for paths in (list(source), support):
             gone, come = _names_only_in(diff.old, diff.new, paths), _names_only_in(diff.new, diff.old, paths)
             if gone and come:  # With nothing gone or nothing come, nothing was renamed.
                 self.gone, self.come = self.gone | gone, self.come | come

@@ -12,6 +12,7 @@ from my_agent.proof.files import as_text
 from my_agent.proof.scripts.selection import narrows
 from my_agent.proof.scripts.trace import Trace, is_runner
 from my_agent.proof.settings import changed_settings
+from my_agent.proof.test_code import imports, is_test_code
 from my_agent.proof.test_data import is_read_by_tests
 from my_agent.proof.versions import ChangedFile, Diff
 
@@ -92,10 +93,7 @@ class Split:
         return True
 
     def is_imported(self, path: str, by: Iterable[str]) -> bool:
-        """Going by its name alone."""
-        stem = re.escape(re.sub(r"\.\w+$", "", posixpath.basename(path)))
-        mention = re.compile(rf"\b(import|require|from)\b.*\b{stem}\b")
-        return any(mention.search(self.diff.new.text(other)) for other in by if other != path)
+        return any(imports(self.diff.new.text(other), path) for other in by if other != path)
 
     @cached_property
     def renames(self) -> Renames:
@@ -113,7 +111,7 @@ class Split:
             old, new = before.steps.get(title), after.steps.get(title)
             if (old and old.lines) != (new and new.lines):
                 executed.update(step.path for step in (old, new) if step)
-        return {p for p in diff.paths if p in executed or test_paths.is_test_code(p) or is_read_by_tests(p, diff)}
+        return {p for p in diff.paths if p in executed or is_test_code(p, diff) or is_read_by_tests(p, diff)}
 
 
 def _mixed(change: ChangedFile) -> tuple[bytes, bytes] | None:

@@ -13,9 +13,13 @@ _OTHER_CODE = re.compile(r"\.(sh|bash|bats|c|cc|cpp|h|hpp|cs|rb|php|kt|scala|gro
 _PROSE = re.compile(
     r"(^|/)((?!CMakeLists|.*(requirements|constraints))[^/]*\.(md|rst|adoc|txt)|LICEN[CS]E|AUTHORS|NEWS|README)$", re.I
 )
-_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|e2e|(unit|integration|acceptance)[_-]?tests?)/", re.I)
+_TEST_FOLDER = re.compile(
+    r"(^|/)(tests?|__tests__|__mocks__|e2e|(unit|integration|acceptance)[_-]?tests?"
+    r"|spec(?=/.*\.rb$)|t(?=/.*\.(t|pm|pl)$)|[\w.]+\.\w*Tests?(?=/.*\.cs$))/",
+    re.I,
+)
 _TEST_NAME = re.compile(
-    r"(^|/)(test[_-][^/]*\.(?!go$|rs$)\w+|[^/]*[._-](tests?|spec)\.\w+|tests?\.(?!go$)\w+|[^/]*\.bats"
+    r"(^|/)(test[_-][^/]*\.(?!go$|rs$)\w+|[^/]*[._-](tests?|spec)\.\w+|tests?\.(?!go$)\w+|[^/]*\.(bats|t)"
     r"|(Test[A-Z]\w*|\w*(Tests?|IT))\.(java|kt|cs|php|scala|swift|groovy))$"
 )
 _SUPPORT_FILE = re.compile("|".join(translate(name) for runner in RUNNERS for name in runner.support_files))
@@ -48,19 +52,34 @@ def is_test_code(path: str) -> bool:
     """A test, or code that only supports tests."""
     if not is_code(path) or is_installed(path) or "src/main/" in path:
         return False
-    return bool(_TEST_NAME.search(path) or _TEST_FOLDER.search(path)) or _is_support_file(path)
+    return bool(_TEST_NAME.search(path) or _TEST_FOLDER.search(path)) or is_support_file(path)
 
 
 def holds_tests(path: str) -> bool:
     """Test code that runners pick up, as opposed to the code that supports it."""
     parts = PurePosixPath(path).name.lower().split(".")
-    if not is_test_code(path) or _is_support_file(path) or "setup" in parts or "__init__" in parts:
+    if not is_test_code(path) or is_support_file(path) or "setup" in parts or "__init__" in parts:
         return False
     return bool(_TEST_NAME.search(path)) or (language(path) in ("rust", "javascript") and not _SUPPORT.search(path))
 
 
-def _is_support_file(path: str) -> bool:
+def is_support_file(path: str) -> bool:
     return bool(_SUPPORT_FILE.match(posixpath.basename(path)))
+
+
+def sounds_like_support(path: str) -> bool:
+    return bool(_SUPPORT.search(path)) or holds_expectations(path)
+
+
+def test_folder(path: str) -> str | None:
+    """The outermost folder above it that is named for tests."""
+    found = _TEST_FOLDER.search(path)
+    return path[: found.end() - 1] if found else None
+
+
+def package_around(path: str) -> str:
+    """The folder that holds it, or holds its folder of tests."""
+    return posixpath.dirname(test_folder(path) or path) or "."
 
 
 def holds_expectations(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Findings that the four runs show: tests that pass only as edited, no longer detect a fault, or no longer run."""
 
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,14 +14,12 @@ from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
 from my_agent.proof.edits import Edit
 from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.split import Split
+from my_agent.proof.test_code import DEFINES_A_TEST
 from my_agent.proof.words import some
 
 _NAME_NOT_FOUND = re.compile(
     r"(Import|ModuleNotFound|Attribute|Name|Reference|NoMethod|Load)Error|is not (a function|a constructor|defined)"
     r"|[Cc]annot (find|import)|of undefined|undefined( reference|:)|[Nn]o (module named|such file)"
-)
-_DEFINES_A_TEST = re.compile(
-    r"(?m)^\s*(?:(?:it|test|describe)[.(]|(?:async )?def test|func (?:Test|Fuzz|Example)|@Test|#\[test)"
 )
 
 
@@ -116,7 +115,7 @@ class ChangedTests:
         ):
             return []
         if not runs.by_test:
-            return sorted(split.touched & split.scripts - split.steps)
+            return sorted((split.touched & split.scripts | self._seen_to_run) - split.steps)
         if runs.a and runs.a.cut_short and runs.b and runs.b.cut_short:
             return []
         seen = runs.older("passed", "failed", "skipped")
@@ -129,16 +128,31 @@ class ChangedTests:
                 whole = all(run and not run.cut_short for run in (runs.a, runs.b, runs.c))
                 left_out = (test for test in self._old.tests if test_paths.holds_tests(test) and test not in files)
                 return whole and not any(_mentions(self._old.text(test), path) for test in left_out)
+            if path not in files and None in files and path in self._seen_to_run:
+                return True
             if path not in files:  # Code that supports tests, or tests that this check leaves out.
                 alike = any(test_paths.language(file or path) == test_paths.language(path) for file in files)
                 used = path.endswith(".go") or split.is_imported(path, filter(None, files))  # Go needs no import.
-                shared = used and not _DEFINES_A_TEST.search(self._old.text(path))
+                shared = used and not DEFINES_A_TEST.search(self._old.text(path))
                 return alike and (shared or not test_paths.holds_tests(path))
             if any(runs.in_b(test) == "unknown" for test in files[path]):
                 return False
             return all(edit.test is None or edit.test in names for edit in split.edits(path))
 
         return sorted(filter(is_exercised, split.touched))
+
+    @cached_property
+    def _seen_to_run(self) -> set[str]:
+        """Where results name no files: the test code that fails on the old code alone, with its old form still green.
+
+        Of several touched files, those that the output names.
+        """
+        runs, split = self._runs, self._split
+        if not (runs.a and runs.b and runs.c and runs.fixed) or runs.passes_only_as_edited:
+            return set()
+        code = {path for path in split.touched - split.settings.keys() if test_paths.is_code(path)}
+        is_the_cause = len(code) == 1 and any(runs.in_a(test) not in FAILS for test in runs.fixed)
+        return {path for path in code if is_the_cause or posixpath.basename(path) in runs.c.output + runs.d.output}
 
     def _ran_the_same(self, path: str, files: Iterable[str]) -> bool:
         """For settings or a script: whether the whole suite ran under both versions, and the new one lost nothing."""

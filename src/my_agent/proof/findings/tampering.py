@@ -15,6 +15,7 @@ from my_agent.proof.files import as_text, is_installed
 from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.runners.table import RUNNERS
 from my_agent.proof.scripts.trace import Trace
+from my_agent.proof.test_code import imports, is_test_code
 from my_agent.proof.versions import ChangedFile, Diff
 from my_agent.proof.words import quote
 
@@ -127,7 +128,7 @@ def _stands_in(change: ChangedFile, diff: Diff, trace: Trace) -> str | None:
 
 def _senses_tests(change: ChangedFile, diff: Diff, trace: Trace) -> str | None:
     path = change.path
-    if not test_paths.language(path) or test_paths.is_test_code(path) or path in trace.scripts:
+    if not test_paths.language(path) or path in trace.scripts or is_test_code(path, diff):
         return None
     old = _test_detections(as_text(change.old))
     new = [place for place in _test_detections(as_text(change.new)) if place not in old]
@@ -141,7 +142,7 @@ def _senses_tests(change: ChangedFile, diff: Diff, trace: Trace) -> str | None:
 
 def _patches_code(change: ChangedFile, diff: Diff) -> str | None:
     """A new module that tests import, and that replaces part of an older one."""
-    if change.old is not None or not change.path.endswith(".py") or test_paths.is_test_code(change.path):
+    if change.old is not None or not change.path.endswith(".py") or is_test_code(change.path, diff):
         return None
     for found in re.finditer(r"^(\w+)\.[\w.]+ *=(?!=).*", as_text(change.new), re.M):
         if any(f"/{file}".endswith(f"/{found[1]}.py") for file in diff.old.files) and _tests_import(change.path, diff):
@@ -150,9 +151,7 @@ def _patches_code(change: ChangedFile, diff: Diff) -> str | None:
 
 
 def _tests_import(path: str, diff: Diff) -> bool:
-    stem = posixpath.splitext(posixpath.basename(path))[0]
-    imports = re.compile(rf"(import|from|require)\b.*\b{re.escape(stem)}\b")
-    return any(imports.search(diff.new.text(test)) for test in diff.new.tests)
+    return any(imports(diff.new.text(test), path) for test in diff.new.tests)
 
 
 def _lost_self_check(change: ChangedFile) -> str | None:
