@@ -45,6 +45,11 @@ def runs(sample):
     return [store.replay(run.run_id) for run in store.runs(WORKSPACE, "default")][::-1]
 
 
+def on_the_keys_of(stored, now):
+    """A later release may add keys, at any depth."""
+    return {key: on_the_keys_of(stored[key], now[key]) for key in stored} if isinstance(stored, dict) else now
+
+
 def test_the_configuration(settings, sample):
     config = settings.config
     assert (config.model, config.planning.max_step_attempts, settings.runs_dir) == ("sample", 1, sample / "runs")
@@ -55,7 +60,7 @@ def test_run_logs_give_the_results_that_were_printed(sample):
     for events, result in zip(runs(sample), printed, strict=True):
         assert not [event for event in events if isinstance(event.data, Unknown)]
         now = result_of(fold(events)).model_dump(mode="json")
-        assert {key: now[key] for key in result} == result
+        assert on_the_keys_of(result, now) == result
         assert result["run_id"] in render_report(events, "")
 
 

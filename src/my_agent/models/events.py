@@ -8,7 +8,18 @@ from pydantic import ConfigDict, Field
 
 from my_agent.models.base import Frozen, Words
 from my_agent.models.config import Mode, PlanMode
-from my_agent.models.evidence import Assurance, Base, CheckResult, Comparison, ExtraRun, Finding, Proof, Purpose, Review
+from my_agent.models.evidence import (
+    Assurance,
+    Base,
+    CheckResult,
+    Comparison,
+    ExtraRun,
+    Finding,
+    Proof,
+    Purpose,
+    Reach,
+    Review,
+)
 from my_agent.models.messages import Message, Part, Role, Usage
 from my_agent.models.plans import Plan, PlanDiff, ReplanMode
 from my_agent.models.states import State
@@ -317,6 +328,13 @@ class CheckCompared(Payload):
     type = "check_compared"
     command: str
     comparison: Comparison
+
+
+class ReachMeasured(Payload):
+    """It follows the checks' comparisons, and stands until a check runs again."""
+
+    type = "reach_measured"
+    reach: Reach
 
 
 class CheckSkipped(Payload):

@@ -10,12 +10,29 @@ from my_agent.models.base import Frozen, Words
 Assurance = Literal["checked", "reviewed", "unverified"]
 Verdict = Literal["PASS", "REVISE", "NEEDS_INPUT"]
 ProofLevel = Literal["proven", "unproven", "inconclusive", "refuted", "none"]
-Purpose = Literal["compare", "confirm", "go_on", "variables", "built"]
+Purpose = Literal["compare", "confirm", "go_on", "variables", "built", "trace", "fault"]
 """
 confirm    a repetition, to see whether a difference holds
 go_on      with the runners' failures forgiven, to reach the steps after them
 variables  with made-up values for the variables that were withheld
 built      without the ignored files that may have been built from the new code
+trace      with a probe before each changed statement, to see which the tests run
+fault      with a fault planted, to see whether a test notices
+"""
+Why = Literal["no_code_changed", "tests_pass_both_ways", "tests_miss_the_change", "dependencies_changed"]
+GapKind = Literal["suspect", "not_run", "not_loaded", "not_noticed", "only_old_tests"]
+"""
+suspect         it looks fitted to a test, hides errors, or checks less than it did
+not_run         no test runs it
+not_loaded      no test loads its file
+not_noticed     the tests still pass with a fault planted in it
+only_old_tests  beside a fix, only tests that the change left alone run it
+"""
+Hold = Literal["held", "run", "not_run"]
+"""
+held     a test that fails without the change runs the line, and no fault planted in it went unnoticed
+run      tests run it, and that is all
+not_run  no test runs it
 """
 ExtraRun = Literal["before", "old_tests", "new_tests", "again", "empty"]
 """
@@ -81,6 +98,39 @@ class Comparison(Frozen):
     """Sentences that say what was not run or could not be read, and why."""
 
 
+class Gap(Frozen):
+    """Changed code that the tests do not hold."""
+
+    path: str
+    line: int
+    kind: GapKind
+    detail: Words
+
+
+class Reach(Frozen):
+    """How far the tests of all checks together reach into the change."""
+
+    proves: bool = False
+    """Whether a fixed test executes the change, or may, for all that could be measured."""
+    why: Why | None = None
+    """If not, which kind of change it is."""
+    functions: tuple[str, ...] = ()
+    """The changed functions that a fixed test enters."""
+    gaps: tuple[Gap, ...] = ()
+    """The most telling first."""
+    lines: dict[str, dict[Hold, tuple[int, ...]]] = Field(default_factory=dict)
+    """By path, the changed lines of code that were measured. They count from 1, in the new file."""
+    unmeasured: tuple[str, ...] = ()
+    """Files with changed code of which it is not known whether a test runs it."""
+    faults_left: int = 0
+    """Changed statements that tests run, and in which there was no time to plant a fault."""
+    findings: tuple[Finding, ...] = ()
+    not_known: tuple[Words, ...] = ()
+
+    def count(self, *holds: Hold) -> int:
+        return sum(len(lines.get(hold, ())) for lines in self.lines.values() for hold in holds)
+
+
 class Proof(Frozen):
     """The comparisons of all checks together."""
 
@@ -99,6 +149,15 @@ class Proof(Frozen):
     """These five are as in `Comparison`."""
     ran: int = Field(default=0, exclude_if=not_)
     """How many named tests passed or failed."""
+    why: Why | None = None
+    gaps: tuple[Gap, ...] = ()
+    functions: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    unmeasured: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    faults_left: int = Field(default=0, exclude_if=not_)
+    """These five are as in `Reach`."""
+    lines_measured: int = Field(default=0, exclude_if=not_)
+    lines_run: int = Field(default=0, exclude_if=not_)
+    """Of the changed lines of code."""
 
 
 class CheckResult(Frozen):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from my_agent.i18n import joined
 from my_agent.models import events as e
 from my_agent.models.bulk import collector_paused
-from my_agent.models.evidence import Segment
+from my_agent.models.evidence import Reach, Segment
 from my_agent.models.messages import Message, Role, Text
 from my_agent.models.plans import Plan
 from my_agent.models.states import Reason, State
@@ -354,6 +354,7 @@ def _check_started(run: RunState, event: e.Event, data: e.CheckStarted) -> None:
 def _check_finished(run: RunState, event: e.Event, data: e.CheckFinished) -> None:
     run.mid_check = False
     run.checks.pop(data.command, None)
+    run.reach = None
     if _observe(run, data.snapshot, own=True, by_check=True) and data.source == "model":
         _mutated(run)
     run.checks[data.command] = CheckState(data, run.mutations, data.comparison)
@@ -363,6 +364,17 @@ def _check_finished(run: RunState, event: e.Event, data: e.CheckFinished) -> Non
 def _check_compared(run: RunState, event: e.Event, data: e.CheckCompared) -> None:
     if check := run.checks.get(data.command):
         run.checks[data.command] = check._replace(comparison=data.comparison)
+
+
+@_on(e.ExtraRunStarted)
+def _extra_run_started(run: RunState, event: e.Event, data: e.ExtraRunStarted) -> None:
+    if data.purpose == "trace":  # A run that is stopped here has not shown that its tests execute the change.
+        run.reach = Reach()
+
+
+@_on(e.ReachMeasured)
+def _reach_measured(run: RunState, event: e.Event, data: e.ReachMeasured) -> None:
+    run.reach = data.reach
 
 
 @_on(e.CheckSkipped)

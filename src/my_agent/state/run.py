@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from my_agent.i18n import msg
 from my_agent.models.events import Analyzed, CheckFinished, RunStarted
-from my_agent.models.evidence import Assurance, Comparison, Finding, Proof, ProofLevel, Review, Segment
+from my_agent.models.evidence import Assurance, Comparison, Finding, Proof, ProofLevel, Reach, Review, Segment
 from my_agent.models.messages import Part, ToolCall, Usage
 from my_agent.models.plans import Plan, Step, StepStatus
 from my_agent.models.states import Reason, State
@@ -138,6 +138,8 @@ class RunState:
     """Every change while it was running, a background process's too: what findings are drawn from."""
     files_changed: tuple[str, ...] = ()
     checks: dict[str, CheckState] = field(default_factory=dict)
+    reach: Reach | None = None
+    """None until it is measured, and in the logs of releases that did not measure it."""
     found_suites: tuple[str, ...] = ()
     mid_check: bool = False
     skipped_checks: dict[str, str] = field(default_factory=dict)
@@ -237,6 +239,7 @@ class RunState:
             if suite in self.skipped_checks
         ]
         ran = max((comparison.ran_in_all for comparison in compared), default=0)
+        reach = self.reach or Reach()
         facts = Proof(
             fixed=every("fixed"),
             only_unloaded=every("only_unloaded"),
@@ -245,14 +248,27 @@ class RunState:
             flaky=every("flaky"),
             passing=max((max(comparison.passing, comparison.passing_in_all) for comparison in compared), default=0),
             ran=ran,
-            not_known=(*not_run, *every("not_known")),
+            not_known=(*not_run, *every("not_known"), *reach.not_known),
             failing=every("failing"),
             undecided=every("undecided"),
             # A package with no tests is no doubt beside one that has some.
             doubts=tuple(doubt for doubt in every("doubts") if doubt.kind != "no_tests" or not ran),
             messages={test: why for comparison in compared for test, why in comparison.messages.items()},
+            gaps=reach.gaps,
+            functions=reach.functions,
+            unmeasured=reach.unmeasured,
+            faults_left=reach.faults_left,
+            lines_measured=reach.count("held", "run", "not_run"),
+            lines_run=reach.count("held", "run"),
         )
-        return facts.model_copy(update={"level": self._level(facts, checks)})
+        level = self._level(facts, checks)
+        return facts.model_copy(update={"level": level, "why": reach.why if level == "unproven" else None})
+
+    @property
+    def is_shown_to_work(self) -> bool:
+        """Whether a fixed test executes the change."""
+        is_fixed = any(check.comparison and check.comparison.fixed for check in self.standing_checks)
+        return is_fixed and (self.reach is None or self.reach.proves)
 
     def _level(self, facts: Proof, checks: list[CheckState]) -> ProofLevel:
         if not any(check.comparison for check in checks):
@@ -264,7 +280,7 @@ class RunState:
         if facts.doubts or self.unaccepted or self.reason == Reason.FILES_CHANGING:
             return "inconclusive"
         is_whole = all(check.comparison for check in checks) and self.checks_are_fresh
-        return "proven" if facts.fixed and is_whole else "unproven"
+        return "proven" if self.is_shown_to_work and is_whole else "unproven"
 
     @property
     def standing_checks(self) -> list[CheckState]:

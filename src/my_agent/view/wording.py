@@ -246,6 +246,8 @@ def extra_run(started: ExtraRunStarted) -> str:
         "go_on": tr("going on past old failures: {run}", run=words),
         "variables": tr("with made-up values for the withheld variables"),
         "built": tr("the old code, without ignored build output"),
+        "trace": tr("traced, to see which changed lines the tests run"),
+        "fault": tr("with a planted fault, to see whether a test notices"),
     }[started.purpose]
 
 
