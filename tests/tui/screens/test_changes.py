@@ -58,7 +58,7 @@ async def test_the_change_that_verify_checked_can_be_viewed_and_not_undone(proje
     tests = project.file("test_sums.py", repository.TESTS.replace("'lp0', []", "'lp0', ['lp0']"))
     project.script({})
     async with open_chat(project, "/verify", size=(130, 40)) as ui:
-        await ui.shows("Needs a look", "Test weakened", "Ready", without=["not accepted", "tests meant?"])
+        await ui.shows("Inconclusive", "Test weakened", "Ready", without=["not accepted", "tests meant?"])
         await ui.idle()
         await ui.press("ctrl+x")
         await ui.shows("File 1 of 1", "['lp0']", "Test weakened", without=["undo"])
