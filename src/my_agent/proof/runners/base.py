@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -70,6 +70,10 @@ class Runner:
     dependencies: tuple[Section, ...] = ()
     """What names packages that are installed beforehand, and so are the same for the old code and the new."""
     usual_suite: Callable[[Files], Suite | None] = lambda project: None
+    other_suites: Callable[[Files], Iterable[Suite]] = lambda project: ()
+    """What to try when that runs no test."""
+    build: Callable[[Files, Collection[str]], str] = lambda project, changed: ""
+    """The command that must come before a suite, because tests read what it makes from these changed files."""
 
     prepare: Callable[[CheckRun, Variables], None] = lambda run, variables: None
     """Arrange, through the environment alone, for results by test and for the run's `Options`."""
