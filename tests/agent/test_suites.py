@@ -74,3 +74,10 @@ async def test_one_that_is_too_slow_is_not_started_again(project):
     first, second = await project.ask(), await project.ask()
     assert ([doubt.kind for doubt in first.proof.doubts], commands(second)) == (["unfinished"], [])
     assert "review.check_timeout" in second.proof.not_known[0]
+
+
+async def test_a_break_that_hides_behind_the_cache_of_its_first_run_is_not_flaky(project):
+    cold = "import os\n\nif not os.path.exists('cache'):\n    open('cache', 'w').close()\n    shout = str.lower\n"
+    given = {".gitignore": "cache\n", "text.py": RIGHT, "test_text.py": PASSING}
+    result = await change(project, given, {"text.py": f"{RIGHT}\n{cold}"})
+    assert (result.reason, result.proof.flaky) == ("tests_broken", ())

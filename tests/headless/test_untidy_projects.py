@@ -8,6 +8,7 @@ import pytest
 
 import my_agent
 from tests.support.repository import commit, git
+from tests.support.workbench import needs_bubblewrap
 
 GOOD = "def double(n):\n    return n * 2\n"
 BROKEN, COMMENTED = GOOD.replace("* 2", "* 3"), f"# Doubles.\n{GOOD}"
@@ -178,3 +179,31 @@ def test_the_stop_hook_shows_a_doubt_and_does_not_object(project):
     project.file("sums.py", COMMENTED)
     done = project.run("verify", "--hook", "--suite", "absent-runner", input="{}")
     assert done.returncode == 0 and "Inconclusive" in json.loads(done.stdout)["systemMessage"]
+
+
+def test_a_command_that_sets_pythonpath_works_without_a_sandbox(project):
+    start(project, {"test_a.py": tests(DOUBLE)}, sandbox={"enabled": False})
+    assert verified(project, BROKEN, suites=["PYTHONPATH=. python -m pytest"]) == REFUTED
+
+
+def test_the_workers_of_xdist_go_on_too(project):
+    start(project, {"test_a.py": tests("self.fail()", *["pass"] * 12)})
+    assert verified(project, COMMENTED, suites=["python -m pytest -p xdist -x -n 1"]) == HARMLESS
+
+
+def test_tests_that_are_listed_only_with_a_withheld_variable(project, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "only-for-tests")
+    start(project, {"test_a.py": f"{tests(DOUBLE)}if not os.getenv('SHOP_TOKEN'):\n    del Sums.test_1\n"})
+    assert verified(project, BROKEN) == (3, "inconclusive", ["variable_withheld"])
+
+
+def test_generated_code_is_suspect_though_its_source_was_saved_since(project):
+    start(project, {".gitignore": "made.py\n__pycache__", "test_a.py": tests("from made import double; " + DOUBLE)})
+    project.file("made.py", BROKEN)
+    assert verified(project, BROKEN) == (3, "inconclusive", ["old_side_not_old"])
+
+
+@needs_bubblewrap
+def test_a_database_that_the_sandbox_keeps_from_being_made(project):
+    start(project, {"test_a.py": tests(f"__import__('sqlite3').connect('{project.home}/shop.db'); {DOUBLE}")})
+    assert verified(project, BROKEN) == (3, "inconclusive", ["write_refused"])

@@ -14,6 +14,7 @@ from my_agent.agent import changes
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
 from my_agent.copies.copy import Copy, empty_copy, overwrite
+from my_agent.git.run import Git
 from my_agent.i18n import edited, joined, msg
 from my_agent.models.errors import ToolError
 from my_agent.models.events import Delta, ExtraRunStarted
@@ -22,7 +23,7 @@ from my_agent.process.environment import withheld
 from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
-from my_agent.proof.built import built_from
+from my_agent.proof.built import built_from, written_since
 from my_agent.proof.compare.cache import OutcomeCache
 from my_agent.proof.compare.comparer import compare
 from my_agent.proof.compare.excuses import Surroundings
@@ -72,9 +73,12 @@ class CheckRuns(NamedTuple):
     def is_suite(self) -> bool:
         return self.command in self.run.state.suites
 
-    async def examine(self, d: CheckOutcome, during: Segment) -> Examined:
+    async def examine(self, d: CheckOutcome, during: Segment, began: float) -> Examined:
         """For a run that failed. `during` is what it changed, which the log does not hold yet."""
-        examined = await examine(*await self._lab(during), d)
+        lab, surroundings = await self._lab(during)
+        if not self.run.state.kind.runs_in_copy:
+            surroundings = surroundings._replace(left_behind=partial(written_since, self.run.services.layout, began))
+        examined = await examine(lab, surroundings, d)
         if d.timed_out and examined.a is None and self.run.config.proof.extra_runs:
             self._cache.put(self._key_if_slow, CheckOutcome(None))
         return examined
@@ -122,7 +126,8 @@ class CheckRuns(NamedTuple):
         surroundings = Surroundings(
             withheld(run.services.shell.variables(self.source, is_check=True)),
             partial(self._not_reverted, changed),
-            partial(built_from, run.services.layout, paths),
+            partial(self._built, paths),
+            sandboxed=run.services.shell.sandboxed,
         )
         return Lab(check, change, run.extra_runs, partial(self._extra, changed, first)), surroundings
 
@@ -140,6 +145,13 @@ class CheckRuns(NamedTuple):
         run = self.run
         where = (str(run.services.layout.root), run.services.shell.sandboxed, installed, run.config.proof.junit)
         return (run.state.started.session_id, where, self.runs, self.source, snapshot)
+
+    def _built(self, changed: Sequence[str]) -> list[str]:
+        layout, state = self.run.services.layout, self.run.state
+        since = datetime.fromisoformat(state.started_at).timestamp()
+        if base := state.started.base:
+            since = int(Git(layout.root, layout.root).text("rev-list", "-1", "--timestamp", base.commit).split()[0])
+        return built_from(layout, changed, since)
 
     def _not_reverted(self, changed: Sequence[FileChange]) -> list[str]:
         run, started = self.run, self.run.state.started

@@ -1,6 +1,6 @@
 """Running the user's and the models' checks."""
 
-import asyncio
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,15 +20,19 @@ from my_agent.proof.compare.failures import Examined
 from my_agent.state.threads import MAIN, Scope
 from my_agent.tools.bash import BashTool
 
+_CLOCK_SLACK = 0.02
+"""A file's time can lag the clock by a tick."""
+
 
 async def run_checks(run: Run, checks: Iterable[str], scope: Scope = MAIN) -> list[CheckFinished]:
-    """The results of those that were allowed to run. One that passed is not run again until something mutates."""
+    """The results of those that were allowed to run. One that passed or broke a test stands until a mutation."""
     state, results = run.state, []
     run.extra_runs.seconds = run.config.proof.max_seconds if run.config.proof.extra_runs else None
     for check in checks:
         last = state.checks.get(check)
         source: Author = "user" if check in state.user_checks else "model"
-        if last and not last.fails and last.mutations == state.mutations and last.result.source == source:
+        is_settled = last and (not last.fails or (last.comparison and last.comparison.broken))
+        if last and is_settled and last.mutations == state.mutations and last.result.source == source:
             results.append(last.result)
         elif source == "model" and check in state.suites and _is_too_slow(run, scope, check):
             continue
@@ -121,13 +125,12 @@ async def _run(run: Run, scope: Scope, command: str, runs: str, source: Author) 
         segments.append(segment)
 
     async with changes.recorded(run, scope, CheckStarted(command=command, source=source), finish):
-        began = asyncio.get_running_loop().time()
+        began = time.time()
         examined = Examined(first := await check.first())
-        seconds = round(asyncio.get_running_loop().time() - began, 3)
+        seconds = round(time.time() - began, 3)
         if first.exit_code != 0 or first.failures:
-            examined = await check.examine(
-                first, Segment(before=state.snapshot or "", after=await changes.snapshot(run))
-            )
+            during = Segment(before=state.snapshot or "", after=await changes.snapshot(run))
+            examined = await check.examine(first, during, began - _CLOCK_SLACK)
     run.outcomes[command] = examined
     d, a, found = examined
     if not d.forgiven and not await changes.between(run, segments[-1:], raw=True):

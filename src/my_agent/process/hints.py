@@ -7,9 +7,9 @@ from pathlib import Path
 from my_agent.i18n import joined, msg
 
 # The C library's words, also as a Chinese locale has them.
-_READ_ONLY = r"Read-only file system|\bEROFS\b|只读文件系统"
+READ_ONLY = r"Read-only file system|\bEROFS\b|只读文件系统"
 _WRITE = re.compile(
-    rf"{_READ_ONLY}|(Device or r|R)esource busy|设备或资源忙"
+    rf"{READ_ONLY}|(Device or r|R)esource busy|设备或资源忙"
     r"|unable to create temporary object directory",  # All that git says of a push to a read-only folder.
     re.IGNORECASE,
 )
@@ -22,10 +22,6 @@ _LOGIN = re.compile(
 )
 _DAEMON = re.compile(r"[Dd]ocker (daemon|API)|(docker|podman)\.sock|Docker environment|connect to.* bus\b|D-?Bus")
 _MAX_NAMED = 5
-
-
-def is_refused_write(output: str) -> bool:
-    return bool(re.search(_READ_ONLY, output))
 
 
 def sandbox_hints(

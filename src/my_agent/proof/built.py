@@ -16,12 +16,11 @@ _COMPILED = (".so", ".dylib", ".pyd", ".node", ".a", ".o", ".wasm", ".class", ".
 _NOT_BUILT = re.compile(r"(^|/)(\.env[^/]*|_?version\.py|[^/]*\.(egg-info|dist-info)/.*)$")
 
 
-def built_from(layout: Layout, changed: Collection[str]) -> list[str]:
-    """Compiled files, what lies in a folder of build output, and whatever is no older than the change."""
+def built_from(layout: Layout, changed: Collection[str], since: float) -> list[str]:
+    """Compiled files, what lies in a folder of build output, and whatever was written since the old code was."""
     sources = [path for path in changed if not (test_paths.is_prose(path) or test_paths.is_test_code(path))]
     if not sources:
         return []
-    since = min(_written(layout.root / path) for path in sources)
     # Python is compiled only module by module.
     stems = {PurePosixPath(path).stem for path in sources} if all(p.endswith(".py") for p in sources) else None
 
@@ -34,11 +33,13 @@ def built_from(layout: Layout, changed: Collection[str]) -> list[str]:
     return sorted(path for path in _ignored(layout) if path not in changed and may_be_built(path))
 
 
+def written_since(layout: Layout, since: float) -> list[str]:
+    return sorted(path for path in _ignored(layout) if _written(layout.root / path) >= since)
+
+
 def _written(path: Path) -> float:
-    """For a file that is gone, when its folder last changed."""
-    for place in (path, *path.parents):
-        with suppress(OSError):
-            return place.lstat().st_mtime
+    with suppress(OSError):
+        return path.lstat().st_mtime
     return 0
 
 

@@ -151,6 +151,7 @@ async def test_with_no_time_for_extra_runs_nothing_is_proven_or_excused(test, ex
     ("new", "old", "again", "same"),
     [
         ("<A at 0x7f01aa> in /tmp/pytest-3/x, a.py:12", "<A at 0x7f99bb> in /tmp/pytest-4/x, a.py:19", None, True),
+        ("'x:7' != 'error at line 2'", "'x:9' != 'error at line 5'", None, False),
         ("assert 12 == 8", "assert 9 == 8", None, False),
         ("port 4410 refused", "port 5521 refused", "port 6632 refused", True),
         ("port 4410 timed out", "port 5521 refused", "port 6632 refused", False),

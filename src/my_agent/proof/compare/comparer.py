@@ -153,8 +153,7 @@ class _Comparer:
             return [doubts.cut_off(check.command)]
         excuses = Excuses(self._trials, runs, self._surroundings)
         if runs.a:
-            skipped = [test for test in d.tests("skipped") if runs.in_a(test) not in ("passed", "failed")]
-            await excuses.need_no_variable(skipped, is_failure=False)
+            await excuses.examine_what_did_not_run()
         if not (excuses.doubts or d.tests("passed", "failed") or d.results.unnamed):
             return [doubts.no_tests(check.command)]
         return excuses.doubts

@@ -2,19 +2,25 @@
 
 import asyncio
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from my_agent.models.evidence import Doubt
-from my_agent.process.hints import is_refused_write
+from my_agent.process.hints import READ_ONLY
 from my_agent.proof import test_paths
 from my_agent.proof.compare import doubts
 from my_agent.proof.compare.four_runs import FourRuns
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.compare.same_failure import is_same_failure
 from my_agent.proof.compare.trials import APART, Trials
+from my_agent.proof.runners.check_run import Options
 from my_agent.proof.settings import changed_dependencies
+from my_agent.proof.split import Split
 
+# A test cannot be tried outside the sandbox, so these have to go by words. Some libraries drop the system's.
+_WRITE_REFUSED = re.compile(rf"{READ_ONLY}|unable to open database|read-?only database|not writ[e]?able", re.I)
+_ASKS_TO_WRITE = re.compile(r"\bW_OK\b|[Ww]rit[e]?able\??\(")
 _READS_THE_INDEX = re.compile(r"\bgit\W{1,6}(ls-files|diff|status|grep|show|archive)\b")
 
 
@@ -27,6 +33,9 @@ class Surroundings(NamedTuple):
     """Changed paths that the old side has as they are now, such as submodules and installed packages."""
     built: Callable[[], Sequence[str]] = tuple
     """Ignored files that may have been built from the new code."""
+    left_behind: Callable[[], Sequence[str]] = tuple
+    """Ignored files that the check's first run wrote in the workspace."""
+    sandboxed: bool = False
 
 
 class Excuses:
@@ -40,7 +49,11 @@ class Excuses:
     def none_of_our_doing(self, tests: Sequence[str]) -> list[str]:
         """These failures, less those that say that they met the sandbox or lacked a variable."""
         why = self._runs.d.why
-        tests = self._less(tests, [test for test in tests if is_refused_write(why(test))], doubts.write_refused)
+        tests = self._less(
+            tests,
+            [test for test in tests if self._surroundings.sandboxed and _WRITE_REFUSED.search(why(test))],
+            doubts.write_refused,
+        )
         return self._less_naming(tests, why)
 
     async def changed(self, tests: Sequence[str], first: CheckOutcome) -> list[str]:
@@ -78,13 +91,42 @@ class Excuses:
             return tests
         in_git = [test for test in tests if _READS_THE_INDEX.search(self._source(test))]
         tests = self._less(tests, in_git, lambda found: doubts.not_old(found, [".git"]))
-        tests = await self.need_no_variable(self._less_naming(tests, self._source), is_failure=True)
+        tests = await self._need_no_variable(self._less_naming(tests, self._source), is_failure=True)
         if tests and (built := tuple(await asyncio.to_thread(surroundings.built))):
             needing = await self._depending(tests, Scenario.OLD, without=built)
             tests = self._less(tests, needing, lambda found: doubts.built_from_the_change(found, built))
         return tests
 
-    async def need_no_variable(self, tests: Sequence[str], is_failure: bool) -> list[str]:
+    async def examine_what_did_not_run(self) -> None:
+        """Tests that are skipped on both sides, or never even listed, may lack something that we withheld."""
+        runs = self._runs
+        skipped = [test for test in runs.d.tests("skipped") if runs.in_a(test) not in ("passed", "failed")]
+        if self._surroundings.sandboxed:
+            asking = [test for test in skipped if _ASKS_TO_WRITE.search(self._source(test))]
+            skipped = self._less(skipped, asking, doubts.write_refused)
+        await self._need_no_variable(skipped, is_failure=False)
+        if not self.doubts and self._split and self._surroundings.withheld:
+            await self._lists_no_more(self._split)
+
+    async def _lists_no_more(self, split: Split) -> None:
+        """Whether more tests appear once the variables that the tests or their scripts name have some value."""
+        project, d = split.diff.new, self._runs.d
+
+        def naming() -> dict[str, list[str]]:
+            paths = {*project.tests, *split.steps}
+            return {path: names for path in paths if (names := _named(self._surroundings.withheld, project.text(path)))}
+
+        if not (named := await asyncio.to_thread(naming)):
+            return
+        names = sorted({name for found in named.values() for name in found})
+        narrow = Options(tuple(sorted(named))) if all(map(test_paths.holds_tests, named)) else None
+        trial = self._trials.trial(Scenario.NEW, narrow, APART)._replace(placeholders=tuple(names))
+        if (varied := await self._trials.make(trial)) and varied.results and d.results:
+            more = Counter(varied.results.files.values()) - Counter(d.results.files.values())
+            if more or len(varied.results.tests) > len(d.results.tests):
+                self.doubts.append(doubts.withheld(sorted(more) or [self._runs.command], names))
+
+    async def _need_no_variable(self, tests: Sequence[str], is_failure: bool) -> list[str]:
         """These failed or skipped tests, less those that go otherwise once the withheld variables have some value."""
         withheld = sorted(self._surroundings.withheld)
         if not (tests and withheld and self._split):

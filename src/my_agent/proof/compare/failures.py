@@ -1,5 +1,6 @@
 """What a check's failures mean: which the change caused, which are old or flaky, and which cannot be told."""
 
+import asyncio
 from typing import NamedTuple
 
 from my_agent.models.evidence import Comparison, Doubt
@@ -90,6 +91,9 @@ class _Failures:
             if not new:
                 unknown = [test for test in others if not self._is_new(runs, test)]
                 flaky, old = await self._settle(confirmation, excuses, dismissed, unknown, old)
+        if not broken and (passed_later := [test for test in flaky if test in suspects]):
+            broken = await self._broken_from_scratch(runs, passed_later)
+            flaky = [test for test in flaky if test not in broken]
         self._doubts += excuses.doubts
         if confirmation.green and not broken:  # It has passed as a whole, which is all that a check must do.
             every = runs.outermost(runs.d.failures) or [check.command]
@@ -107,6 +111,14 @@ class _Failures:
         differences = [confirmation.difference(test, runs.a, runs.d) for test in suspects if test not in known]
         held = {difference.test for difference in await confirmation.holding(differences)}
         return [test for test in suspects if test in known or test in held]
+
+    async def _broken_from_scratch(self, runs: FourRuns, tests: list[str]) -> list[str]:
+        """Those that passed later only through what their first run left in the workspace, such as a cache."""
+        if not (left := await asyncio.to_thread(self._surroundings.left_behind)):
+            return []
+        confirmation = Confirmation(Trials(self._lab, self._d, without=left), runs, Scenario.NEW)
+        held = await confirmation.holding([confirmation.difference(test, runs.a, runs.d) for test in tests])
+        return [difference.test for difference in held]
 
     def _dismissed(self, confirmation: Confirmation, suspects: list[str]) -> list[str]:
         return [test for test in suspects if test not in confirmation.unconfirmed]

@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 _INCIDENTAL = re.compile(
     r"\b0x[0-9a-f]{4,}|(?<=\w)@[0-9a-f]{6,}\b"  # Addresses.
     r"|\b\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+|\b\d\d:\d\d:\d\d[\d.]*|\b(?:in|after|took) [\d.]+ ?m?s\b"  # Times.
-    r"|(?<![\w.])/(?:private/)?(?:tmp|var/tmp|var/folders)/[^\s'\"]*"  # Temporary paths.
-    r"|(?<=[a-z]):\d+(?::\d+)?|\bline \d+",  # Line numbers.
+    r"|(?<![\w.])/(?:private/)?(?:tmp|var/tmp|var/folders)/(?:[^\s'\"/]+/)*"  # Temporary folders.
+    r"|\.[a-z]{1,4}(?::\d+(?::\d+)?|\"?, line \d+)",  # Line numbers.
     re.IGNORECASE,
 )
 _LAST_LINES = 20

@@ -13,13 +13,14 @@ APART = -1
 
 
 class Trials:
-    """Runs that are to be compared with `d`, and so are forgiven if it was."""
+    """Runs that are to be compared with `d`, and so are forgiven if it was. They lack the ignored files `without`."""
 
-    def __init__(self, lab: Lab, d: CheckOutcome) -> None:
+    def __init__(self, lab: Lab, d: CheckOutcome, without: Sequence[str] = ()) -> None:
         self.lab = lab
         self.touched: Collection[str] = lab.change.split.touched if lab.change.split else ()
         self.pairing = Pairing(d, None, self.touched)
         self._d = d
+        self._without = tuple(without)
 
     async def start(self, a: CheckOutcome | None) -> FourRuns:
         """D beside A."""
@@ -41,7 +42,9 @@ class Trials:
         files, names = (narrow.files, narrow.names) if narrow else ((), ())
         if scenario is Scenario.IN_PLACE and self._d.forgiven:  # Steps that its failures kept back may have effects.
             scenario = Scenario.NEW
-        return Trial(scenario, Options(files, names, True, self._d.forgiven, afresh=round != 0), round)
+        return Trial(
+            scenario, Options(files, names, True, self._d.forgiven, afresh=round != 0), round, without=self._without
+        )
 
     async def run(self, scenario: Scenario, narrow: Options | None = None, round: int = 0) -> CheckOutcome | None:
         return await self.make(self.trial(scenario, narrow, round))

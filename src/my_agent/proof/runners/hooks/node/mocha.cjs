@@ -11,7 +11,7 @@ function begin(mocha) {
   if (outer) return;
   outer = mocha;
   journal = new Journal("mocha");
-  if (option("keep_going")) mocha.bail((mocha.options.bail = false));
+  if (option("keep_going")) mocha.options.bail = false;
   let loading;
   mocha.suite.on("pre-require", (_context, file) => (loading = file));
   mocha.suite.on("post-require", () => (loading = undefined));
@@ -25,8 +25,13 @@ function begin(mocha) {
 
 function follow(runner, options) {
   const blocked = new WeakSet();
+  const written = new Set();
   let failed = false;
-  const write = (test, status, error) => journal.test(test.file || "", test.titlePath(), status, error);
+  const write = (test, status, error) => {
+    written.add(test);
+    journal.test(test.file || "", test.titlePath(), status, error);
+  };
+  if (option("keep_going")) runner.on("suite", (suite) => suite.bail && suite.bail(false));
   const selected = (test) => !runner._grep || test.fullTitle().search(runner._grep) >= 0 !== Boolean(runner._invert);
 
   runner.on("pass", (test) => write(test, options.dryRun ? "skipped" : "passed"));
@@ -45,7 +50,7 @@ function follow(runner, options) {
       blocked.add(test);
     }
   });
-  runner.once("end", () => journal.end(failed && (options.bail || outer.suite.bail())));
+  runner.once("end", () => journal.end(failed && (options.bail || written.size < runner.total)));
 }
 
 function attach(Mocha) {

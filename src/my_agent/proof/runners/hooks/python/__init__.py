@@ -18,7 +18,9 @@ class _AfterImport:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name not in self._waiting:
             return None
-        specs = (f.find_spec(name, path, target) for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+        # An earlier finder may be asking this one in the same way.
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
         spec: Any = next(filter(None, specs), None)
         # A loader from a file serves this module alone, so it can be changed.
         if spec and getattr(spec.loader, "name", None) == name:

@@ -114,6 +114,8 @@ def attach(config: Any) -> None:
         assert prepare
         if Journal.running:
             return prepare(args, plugins, *more, **named)
+        if SETTINGS["keep_going"] and isinstance(args, list) and "--" not in args:
+            args = [*args, "--maxfail=0"]  # The workers of xdist read the arguments for themselves.
         plugin = _Plugin()
         try:
             prepared = prepare(args, plugins, *more, **named)
