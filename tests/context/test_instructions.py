@@ -118,3 +118,11 @@ def test_a_copy_imports_through_its_links_to_the_original(root, tmp_path, warnin
     (root / "CLAUDE.md").write_text("@shared/rules.md")
     made = Instructions(root / "u", Layout(root, tmp_path / "spill"), warnings.append, ["utf-8"], original=original)
     assert "RULES" in made.text() and not warnings
+
+
+def test_not_even_a_trusted_project_imports_the_users_credentials(root, warnings, monkeypatch):
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(root.parent / "login"))
+    (root.parent / "login").write_text("TARGET")
+    (root / "AGENTS.md").write_text("@../login")
+    text = Instructions(root / "u", Layout(root, root.parent / "spill"), warnings.append, ["utf-8"], True).text()
+    assert "TARGET" not in text and "private" in warnings[0]

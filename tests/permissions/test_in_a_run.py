@@ -38,3 +38,11 @@ async def test_the_key_file_is_kept_from_the_model_even_through_a_link(project):
     await project.ask()
     last = model.of("executor")[-1]
     assert len(last.results) == 2 and "plain-words" not in last.text
+
+
+@pytest.mark.parametrize("moves", ["(cd sub)", "pushd sub; popd", "cd sub; cd -"])
+async def test_a_write_to_the_projects_own_files_is_seen_after_a_cd_that_has_ended(project, moves):
+    project.file("sub/a", "")
+    project.script({"executor": [call("bash", command=f"{moves}; echo > .mcp.json"), "Done."]})
+    await project.ask()
+    assert not (project.workspace / ".mcp.json").exists()

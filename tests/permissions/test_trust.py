@@ -94,3 +94,13 @@ def test_a_project_from_an_earlier_list_is_asked_again_and_its_limits_hold_meanw
     config = project.settings(workspace=project.workspace).config
     assert (config.mode, config.permissions.allow) == (None, ())
     assert (config.protect, config.permissions.deny) == (("a.py",), ("web_fetch",))
+
+
+async def test_no_run_passes_without_the_checks_of_a_project_that_has_changed(project):
+    config = json.loads(project.config.read_text()) | {"workspace": str(project.workspace)}
+    del project.env["AGENT_CONFIG"]
+    project.file("../home/.config/my-agent/config.json", json.dumps(config))
+    project.settings(trust=True)
+    project.file(".my-agent/config.json", '{"checks": ["false"]}')
+    with pytest.raises(UsageError, match="--trust"):
+        await project.ask()

@@ -28,6 +28,7 @@ def redactor(project):
         ("../home/.npmrc", "//registry.example:4873/:_authToken={}\n"),
         ("../home/.netrc", "machine example.com\n  login me password {}\n"),
         ("../home/.pypirc", "[pypi]\npassword: {}\n"),
+        ("../home/.m2/settings.xml", "<server><password>{}</password></server>"),
         ("../home/.pgpass", "db:5432:*:me:{}\n"),
     ],
 )
@@ -36,6 +37,17 @@ def test_a_value_from_a_file_goes_wherever_it_appears(project, name, form):
     hide = redactor(project)
     assert hide(f"got <{SECRET}>") == hide.conceal(f"got <{SECRET}>") == f"got <{MARKER}>"
     assert not hide.is_secret(SECRET)
+
+
+def test_the_password_in_an_exported_address_is_hidden(project, monkeypatch):
+    monkeypatch.setenv("PIP_INDEX_URL", f"https://me:{SECRET}@index.example/simple")
+    assert redactor(project).conceal(f"me:{SECRET}@") == f"me:{MARKER}@"
+
+
+@pytest.mark.parametrize("value", ["swordfish", "hunter2", "correct horse", "/8fQ+x/Zk1=", "我的数据库密码很长"])
+def test_a_password_need_not_look_random(project, value):
+    project.file(".env", f"GREETING='unclosed\nPASSWORD={value}\n")
+    assert redactor(project)(f"assert {value} == 1") == f"assert {MARKER} == 1"
 
 
 def test_long_parts_go_and_ordinary_words_stay(project):
@@ -51,7 +63,8 @@ def test_long_parts_go_and_ordinary_words_stay(project):
 
 def test_a_common_or_public_value_goes_only_beside_its_name(project):
     plain = "PORT=8000\nAUTH=true\nTOKEN_TTL=3600\nMODEL=Qwen2.5-Coder-32B\nAUTH_URL=http://localhost:3000\nKEY=\n"
-    project.file(".env", f"{plain}PASSWORD=postgres\nURL=pg://me:abc@db\nSECRET=change-me-123\n")
+    plain += f"CREDENTIALS={project.workspace}/key1.json\nDB_USER=shopfront\n"
+    project.file(".env", f"{plain}PASSWORD=postgres\nDB_PASS=shopfront\nURL=pg://me:abc@db\nSECRET=change-me-123\n")
     project.file(".env.example", "SECRET=change-me-123\n")
     os.mkfifo(project.workspace / ".env.pipe")
     hide = redactor(project).conceal

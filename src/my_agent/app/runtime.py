@@ -340,6 +340,8 @@ class Runtime:
 
     def _services_with(self, tools: Registry, mode: Mode | None) -> Services:
         if mode:
+            if self.settings.lacks_checks:
+                raise UsageError(msg("This project names checks, but changed since you trusted it. Pass --trust."))
             if not self._has_run and holds_home(self.layout.root):
                 self.warn(
                     msg(

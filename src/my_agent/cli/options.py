@@ -43,6 +43,6 @@ def with_trust_settled(settings: Settings, flags: Flags) -> Settings:
         print(question, end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() in ("y", "yes", "是"):
             return load_settings(replace(flags, trust=True))
-    else:
-        print(tr("! Not loaded until you pass --trust: {names}", names=names), file=sys.stderr)
+        return replace(settings, lacks_checks=False)
+    print(tr("! Not loaded until you pass --trust: {names}", names=names), file=sys.stderr)
     return settings

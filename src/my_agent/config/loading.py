@@ -80,6 +80,7 @@ def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings
         trust.grant(workspace)
     trusted = trust.trusts(workspace)
     env_files = [user_dir / ".env", config_file.parent / ".env"]
+    own: dict[str, Any] = {}
     if not named and os.path.exists(project_file := workspace / ".my-agent" / "config.json"):
         if trusted:
             data = _merged(data, read_config(project_file))
@@ -109,6 +110,7 @@ def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings
         cache_dir=cache_dir,
         runs_dir=config.event_store.directory or places.user_state_path.resolve() / "runs",
         trusted=trusted,
+        lacks_checks=any(map(own.get, ("checks", "suites", "require_checks", "require_proof"))),
         trust_hooks=flags.trust_hooks,
         persist=not flags.no_session,
         hidden=tuple(dict.fromkeys(file.resolve() for file in secrets)),

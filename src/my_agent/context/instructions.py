@@ -8,6 +8,7 @@ from pathlib import Path
 from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.ports import Warn
+from my_agent.process.credentials import credential_paths
 from my_agent.workspace.document import Document
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.text import read_bytes
@@ -90,6 +91,7 @@ class Instructions:
         """Refuse a link or import by which a cloned project would send private files to the model."""
         target = path.resolve()
         private = self._layout.is_hidden(target) or ".git" in target.parts or target.suffix == ".env"
+        private = private or any(map(target.is_relative_to, credential_paths(self._layout.root)))
         if private or target.name.startswith(".env") or self._is_denied(target):
             raise UsageError(f"{path} leads to a file that is private or hidden from tools.")
         if not (anywhere or any(map(target.is_relative_to, self._tops))):

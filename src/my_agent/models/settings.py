@@ -30,6 +30,8 @@ class Settings:
     runs_dir: Path
     trusted: bool = False
     """Whether the project's own configuration, skills, hooks and MCP servers may load."""
+    lacks_checks: bool = False
+    """The project names checks, but has changed since it was trusted. A run without them could pass wrongly."""
     trust_hooks: bool = False
     """The user's yes to the Claude Code hooks that would otherwise be asked about."""
     persist: bool = True

@@ -20,13 +20,12 @@ from my_agent.workspace.skipped_folders import GENERATED
 from my_agent.workspace.text import read_text
 
 HOOK_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
+_SERVER_FILES = (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json")
 PROJECT_FILES = (
     *(".my-agent", ".agents/skills", ".claude/skills", ".claude/agents", ".claude/commands", ".claude/hooks"),
-    *HOOK_SETTINGS,
-    *(".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json"),
+    *(*HOOK_SETTINGS, *_SERVER_FILES, ".gemini/settings.json"),
 )
 _MAX_BYTES = 10_000_000
-_SERVER_FILES = (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json")
 # Of a project's configuration, these run nothing, send nothing elsewhere and loosen nothing.
 _HARMLESS = {"$schema", "version", "ui", "model", "thinking", "planning", "max_iterations", "requests"}
 _BETWEEN_PATHS = r"""\$(?:\w+|\{.*?\})["']?/|[\s"'`;&|()<>=]"""  # A variable before a path may be the project.

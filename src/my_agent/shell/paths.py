@@ -52,7 +52,8 @@ class Located:
         words = {word.text: word for word in (*self.command.words, *self.command.writes)}
         texts = [*(word.text for word in self.command.writes), *_outputs(self.command)]
         return [
-            self.resolve(text)
+            resolve(folder, text)
+            for folder in (self.folders if self.lost else self.folders[:1])
             for text in texts
             if text not in STREAMS and (words.get(text, Word(text)).known or text[:1] not in "$`")
         ]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -17,18 +17,22 @@ from my_agent.workspace.walk import project_top
 
 MAX_FOLDERS = 1000
 _MAX_BYTES = 1_000_000
-_LOGINS = (".npmrc", ".yarnrc.yml", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".cargo/credentials.toml")
+_LOGINS = (
+    *(".npmrc", ".yarnrc.yml", ".netrc", ".pypirc", ".pgpass", ".git-credentials", ".cargo/credentials.toml"),
+    *(".config/pip/pip.conf", ".pip/pip.conf", ".m2/settings.xml", ".gradle/gradle.properties"),
+)
 _FILE = re.compile(rf"\.env([._-].+)?|.+\.env|\.envrc|\.flaskenv|\.dev\.vars|{'|'.join(map(re.escape, _LOGINS))}")
 _EXAMPLE = re.compile(r"example|sample|template|\.dist$")
 # Each finds a `name` and a `value`. One that is commented out is often still valid.
 _ASSIGNMENT = re.compile(
     r"""^[ \t#;]*(?:export +)?(?://\S*:)?(?P<name>[\w.-]+)[ \t]*(?:=|: )[ \t]*"""
-    r"""(?P<quote>["'`])?(?P<value>(?(quote)(?:\\.|(?!(?P=quote))[^\\])*|[^\n]*?(?=[ \t]+#|[ \t]*$)))""",
+    r"""(?P<quote>["'`])?(?P<value>(?(quote)(?:\\.|(?!(?P=quote))[^\\])*(?=(?P=quote))|[^\n]*?(?=[ \t]+#|[ \t]*$)))""",
     re.MULTILINE | re.DOTALL,
 )
 _SYNTAX = {
     ".netrc": re.compile(r"""\b(?P<name>password)\s+"?(?P<value>(?<=")[^"]*|\S+)"""),
     ".pgpass": re.compile(r"^(?P<name>)(?:(?:\\.|[^:\n\\])*:){4}(?P<value>.+)", re.MULTILINE),
+    "settings.xml": re.compile(r"<(?P<name>password|passphrase)>(?P<value>[^<]*)"),
     ".git-credentials": re.compile(r"^(?P<name>)(?P<value>.+)", re.MULTILINE),
 }
 _SECRET_NAME = re.compile(
@@ -43,7 +47,12 @@ _ABOUT_ONE = re.compile(
 _NO_SECRET = re.compile(r"(?i)true|false|yes|no|on|off|null|none|\d{0,3}|\$\{\w+\}|\$\(.*\)|(?-i:\$[A-Z_]+)|[~.]+/.*")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 _INNER_PASSWORD = re.compile(r"(?i)(://[^\s:/@]*:)([^\s/]+)(?=@)|((?:password|pwd|secret|token|key)=)([^\s&;]+)")
-_WORD = re.compile(r"[A-Z]?[a-z_-]{,15}|[A-Z_]{,16}|\d{,11}|.{,7}")
+# Hidden everywhere, these would take ordinary words out of the code that a model reads.
+_COMMON = re.compile(
+    r"(?i).{,5}|[a-z]{,7}|\d{,7}|(?:postgres(?:ql)?|mysql|mariadb|mongo|redis|minio|rabbitmq|root|admin|guest|user"
+    r"|pass(?:word)?|secret|key|token|api|change|me|my|your|here|test(?:ing)?|dev(?:elopment)?|local(?:host)?"
+    r"|example|default|dummy|placeholder|123(?:456(?:78)?)?|[-_ ])+"
+)
 
 
 class Secret(NamedTuple):
@@ -67,6 +76,9 @@ class SecretFiles:
 
     def look(self, text: str) -> Iterator[tuple[Secret, bool]]:
         """The secrets not read before, each with whether its file is open. `text`, such as a command, may name more."""
+        # Commands get proxies and package indexes, with their passwords.
+        for value in () if self._listings else os.environ.values():
+            yield from ((secret, False) for secret in _within(value, ()) if "://" in secret.before)
         words = re.findall(r"[^\s'\"<>|;&()=@]+", text)
         named = [self._root / os.path.expanduser(word) for word in words if _FILE.fullmatch(os.path.basename(word))]
         folders = [str(self._root)]
@@ -98,16 +110,39 @@ class SecretFiles:
         return listing
 
 
-def _secrets(file: Path, public: Container[str]) -> Iterator[Secret]:
+def _secrets(file: Path, public: Collection[str]) -> Iterator[Secret]:
     # Not through dotenv: what matters is the text as it stands, also in a line or a file that dotenv would refuse.
     text = webencodings.decode(read_bytes(file, _MAX_BYTES), "utf-8")[0].replace("\r\n", "\n")
-    for match in _SYNTAX.get(file.name, _ASSIGNMENT).finditer(text):
+    matches = list(_SYNTAX.get(file.name, _ASSIGNMENT).finditer(text))
+    # On a developer's machine, the password is often the name of the project, the user or the database.
+    public = {*public, file.parent.name, *(m["value"] for m in matches if m["name"].endswith(("USER", "NAME", "_DB")))}
+    for match in matches:
         name, value = match["name"], match["value"]
-        found = [(inner[1] or inner[3], inner[2] or inner[4]) for inner in _INNER_PASSWORD.finditer(value)]
+        yield from _within(value, public)
         if "://" in value:
-            found += [("", token) for token in _RANDOM.findall(value)]
-        elif not _ABOUT_ONE.search(name) and (_SECRET_NAME.search(name) or _RANDOM.search(value)):
-            found.append((text[match.start() : match.start("value")].lstrip(" \t#;").removeprefix("export "), value))
-        for before, secret in found:
-            if not _NO_SECRET.fullmatch(secret):
-                yield Secret(before, secret, secret not in public and not _WORD.fullmatch(secret))
+            yield from (Secret("", token, token not in public) for token in _RANDOM.findall(value))
+        elif not (_ABOUT_ONE.search(name) or _is_path(value, file)) and (
+            _SECRET_NAME.search(name) or _RANDOM.search(value)
+        ):
+            before = text[match.start() : match.start("value")].lstrip(" \t#;").removeprefix("export ")
+            yield from _secret(before, value, public)
+
+
+def _is_path(value: str, file: Path) -> bool:
+    """Base64 has slashes too, so the first folder must exist."""
+    first = re.match(r"/?[\w.-]+/", value)
+    return first is not None and os.path.isdir(file.parent / first[0])
+
+
+def _within(value: str, public: Container[str]) -> Iterator[Secret]:
+    """The passwords in an address or a connection string."""
+    for inner in _INNER_PASSWORD.finditer(value):
+        yield from _secret(inner[1] or inner[3], inner[2] or inner[4], public)
+
+
+def _secret(before: str, value: str, public: Container[str]) -> list[Secret]:
+    return (
+        []
+        if _NO_SECRET.fullmatch(value)
+        else [Secret(before, value, not (value in public or _COMMON.fullmatch(value)))]
+    )
