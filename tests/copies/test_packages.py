@@ -66,10 +66,12 @@ async def test_kept_packages_are_copied_once_and_follow_the_real_ones(bench, mon
     snapshots, shell, seen = bench.snapshots(), bench.shell(confined=False), []
     for _ in range(2):
         async with reverted_copy(snapshots, []) as copy:
-            output = (await shell.run("cat node_modules/upgraded", copy=copy)).output
+            output = (
+                await shell.run("cd node_modules; cat upgraded; mkdir __pycache__ 2>&- || echo kept", copy=copy)
+            ).output
             seen.append((output, os.stat(copy.path / "node_modules/same").st_ctime_ns))
         bench.write({"node_modules/upgraded": "22\n"})
-    assert seen == [("1\n", seen[0][1]), ("22\n", seen[0][1])]
+    assert seen == [("1\n", seen[0][1]), ("22\nkept\n", seen[0][1])]
 
 
 async def test_a_link_that_a_check_leaves_in_their_place_is_not_followed(bench, way):

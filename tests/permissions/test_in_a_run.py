@@ -1,5 +1,7 @@
 """The policy as a run meets it, with the real tools."""
 
+import pytest
+
 from my_agent.models.tools import Approval
 from tests.support.model import call
 

@@ -50,11 +50,14 @@ class Mirror:
                     remove(target)
             except _UNREADABLE:
                 remove(target)
-        for item in left_over.values():
+        for item in filter(self._is_litter, left_over.values()):
             remove(item.path)
         shutil.copymode(folder, copy)
 
     def _is_wanted(self, source: os.DirEntry[str]) -> bool:
+        return True
+
+    def _is_litter(self, left_over: os.DirEntry[str]) -> bool:
         return True
 
     def _is_copied(self, source: os.DirEntry[str], entry: str) -> bool:

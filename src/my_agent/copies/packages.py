@@ -69,7 +69,7 @@ class Packages:
         large = [
             place for place in movers if may_overlay and not is_small(str(self.sources[place]), OVERLAY_FROM_BYTES)
         ]
-        for place in self._overlay({place: movers[place] for place in large}, slot.folder, is_mounted):
+        for place in self._overlay({place: movers[place] for place in large}, slot.folder / "written", is_mounted):
             del movers[place]
         for place, mover in movers.items():
             kept = holder / digest_of(os.fsencode(f"{mover.source} {is_mounted or place}"))
@@ -87,16 +87,16 @@ class Packages:
 
     def _overlay(self, movers: Mapping[Path, "_Mover"], scratch: Path, is_mounted: bool) -> list[Path]:
         """Arrange overlays at these places, and return them. None, if this system refuses."""
+        self._undo.callback(remove, scratch)
         layers = {place: scratch / str(number) for number, place in enumerate(movers)}
         for place, written in layers.items():
             place.mkdir()
-            written.mkdir()
+            written.mkdir(parents=True)
         plan = json.dumps([[str(movers[place].source), str(written), str(place)] for place, written in layers.items()])
         launcher = (sys.executable, "-I", "-S", overlay.__file__, plan)
         if not layers or subprocess.run([*launcher, "/bin/sh", "-c", ":"], capture_output=True).returncode:
             return []
         self.launcher = launcher
-        self._undo.callback(lambda: [*map(remove, scratch.glob("[0-9]*"))])
         for place, written in () if is_mounted else layers.items():
             movers[place].write_moved(written)
         return list(layers)
@@ -118,10 +118,14 @@ class _Mover(Mirror):
         """Copy only what must differ from the original."""
         for entry in _links_and_scripts(str(self.source)):
             is_link = entry.is_symlink()
-            if aim(Path(entry), self._root) != os.readlink(entry) if is_link else self._moved_script(entry):
+            if (aim(Path(entry), self._root) != os.readlink(entry)) if is_link else self._moved_script(entry):
                 target = copy / Path(entry).relative_to(self.source)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 self._copy_file(entry, str(target))
+
+    def _is_litter(self, left_over: os.DirEntry[str]) -> bool:
+        """Bytecode stays, which Python checks against its source. After a fresh install, each run would compile it."""
+        return left_over.is_symlink() or not re.search(r"/__pycache__(/[^/]+\.pyc)?$", left_over.path)
 
     def _copy_file(self, source: os.DirEntry[str], copy: str) -> None:
         if self._stop.is_set():
