@@ -1,7 +1,7 @@
 """Results test by test from each real runner. Run: python -m benchmarks.runners [--save] [SAMPLE...]
 
 Each sample runs twice, with and without a recorder, and must give the expected results and the same exit code.
-`--save` keeps the output and reports of Go, Cargo, Maven and Gradle for the tests, which need no toolchain.
+`--save` keeps the output and reports of the runners that CI lacks, for the tests.
 """
 
 import argparse
@@ -13,22 +13,36 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.runner_samples import RECORDINGS, SAMPLES, SAVED_ROOT
+from tests.support.runner_samples import MORE_SAMPLES, RECORDINGS, SAMPLES, SAVED_ROOT
 from tests.support.runners import base_environment, record, run, write
 
+LEFT_IN_SCRATCH = ("journals/*", "tap/*/*", "php/*.xml", "trx/*")
 
-def save(name: str, root: Path, output: str) -> None:
+
+def save(name: str, root: Path, scratch: Path, output: str) -> None:
     reports = {str(path.relative_to(root)): path.read_text() for path in root.glob("**/TEST-*.xml")}
+    left = (path for pattern in LEFT_IN_SCRATCH for path in sorted(scratch.glob(pattern)))
+    reports |= {f"scratch/{path.relative_to(scratch)}": path.read_text("utf-8-sig") for path in left}
     # Surefire lists the system's properties, and stack traces name its folders.
     reports = {
-        path: re.sub(r"(?s)<properties>.*?</properties>| hostname=\S+", "", text) for path, text in reports.items()
+        path: re.sub(r"(?s)<properties>.*?</properties>| (hostname|computerName|runUser)=\S+", "", text)
+        for path, text in reports.items()
     }
     texts = {"output": output, **reports}
     texts = {
-        key: re.sub(r"(?m)^.*\tat .*\)\n|^ +at .*\n", "", text.replace(str(root), SAVED_ROOT))
+        key: re.sub(
+            r"(?m)^.*\tat .*\)\n|^ +at (?!.*/project/|.*<).*\n",
+            "",
+            text.replace(str(root), SAVED_ROOT).replace(str(scratch), "/scratch"),
+        )
         for key, text in texts.items()
     }
     texts = {key: re.sub(r"\t/\S+/src/(?=testing|runtime)", "\t", text) for key, text in texts.items()}
+    # The folders of installed runners, in a journal's traces and in the output.
+    texts = {
+        key: re.sub(r"(file://)?/(?!project)[\w./@ -]+/(node_modules|ruby|gems)/", "/lib/", text)
+        for key, text in texts.items()
+    }
     RECORDINGS.mkdir(exist_ok=True)
     (RECORDINGS / f"{name}.json").write_text(
         json.dumps({key: text.split("\n") for key, text in texts.items()}, indent=0) + "\n"
@@ -40,20 +54,24 @@ def try_sample(name: str, keep: bool) -> bool:
     if not shutil.which(sample.runner, path=base_environment()["PATH"]):
         print(f"{name:20} not run: no {sample.runner}")
         return False
-    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+    with (
+        tempfile.TemporaryDirectory() as one,
+        tempfile.TemporaryDirectory() as other,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         write(Path(one), sample.files)
         started = time.monotonic()
         plain = run(one, sample.command, base_environment())
         between = time.monotonic()
-        results, recorded = record(Path(other), sample.command, sample.files)
+        results, recorded = record(Path(other), sample.command, sample.files, scratch=scratch)
         ended = time.monotonic()
         right = sample.found(results) == sample.expected() and plain.returncode == recorded.returncode
         times = f"{between - started:5.2f} s plain  {ended - between:5.2f} s recorded"
         print(f"{name:20} {'right' if right else 'WRONG'}  {times}")
         if not right:
             print(f"expected {sample.expected()}\nfound    {sample.found(results)}\n{recorded.stdout[-2000:]}")
-        elif keep and sample.runner in ("go", "cargo", "mvn", "gradle"):
-            save(name, Path(other), recorded.stdout)
+        elif keep and (name in MORE_SAMPLES or sample.runner in ("go", "cargo", "mvn", "gradle")):
+            save(name, Path(other), Path(scratch), recorded.stdout)
     return right
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tests.support import more_runner_samples as more
+
 RECORDINGS = Path(__file__).parents[1] / "proof/runners/recordings"
 SAVED_ROOT = "/project"
 
@@ -267,3 +269,84 @@ SAMPLES = {
         "gradle", f"{_GRADLE} -q test && {_GRADLE} test", _JAVA_GREEN, ("shop.PriceTest.good",)
     ),
 }
+
+
+def _three(runner, command, files, prefix, names="good, bad, later", passed=(), failed=(), skipped=(), **facts):
+    good, bad, later = _each(prefix, names)
+    return Sample(runner, command, files, (good, *passed), (bad, *failed), (later, *skipped), facts)
+
+
+_RUBY = ("test/a_test.rb > PriceTest > ", "test_good, test_bad, test_later")
+_NEXTEST = {"files": more.NEXTEST, "prefix": "src/lib.rs::", "passed": ["tests/api.rs::works"]}
+MORE_SAMPLES = {
+    "ava": _three("ava", "npm test", more.AVA, "test/a.js > ", skipped=["test/a.js > known"], unloaded={"test/b.js"}),
+    "tap": _three("tap", "npm test", more.TAP, "test/a.js > ", unloaded={"test/b.js"}),
+    "tape": _three("tape", "npm test", more.TAPE, ""),
+    "prove": _three(
+        "prove",
+        "prove",
+        more.PERL,
+        "t/a.t > ",
+        "good, bad, known",
+        ["t/a.t > unnamed"],
+        ["t/a.t > group"],
+        unloaded={"t/b.t"},
+    ),
+    "ctest": _three("ctest", "cmake -B b >/dev/null && make -sC b test", more.CMAKE, "", failed=["unbuilt"]),
+    "minitest": _three("rake", "rake test", more.MINITEST, *_RUBY, ["test/a_test.rb > stock > is counted"]),
+    "minitest-unloaded": Sample(
+        "rake",
+        "rake test",
+        more.MINITEST | {"test/b_test.rb": 'require "missing"'},
+        facts={"unloaded": {"test/b_test.rb"}, "stopped_early": True},
+    ),
+    "test-unit": _three("ruby", "ruby test/a_test.rb", more.TEST_UNIT, *_RUBY),
+    "rspec": _three(
+        "rspec",
+        "rspec",
+        more.RSPEC,
+        "spec/a_spec.rb > price > ",
+        passed=["spec/a_spec.rb > price > it { expect(1).to eq 1 }"],
+    ),
+    "rspec-unloaded": Sample(
+        "rspec",
+        "rspec",
+        more.RSPEC | {"spec/b_spec.rb": 'require "missing"'},
+        facts={"unloaded": {"spec/b_spec.rb"}, "stopped_early": True},
+    ),
+    "phpunit": _three(
+        "phpunit",
+        "phpunit",
+        more.PHP,
+        "Shop.PriceTest.test",
+        "Good, Bad, Later",
+        _each("Shop.PriceTest.testRows", '[#0], ["two"]'),
+    ),
+    "phpunit-exit": Sample(
+        "phpunit",
+        "phpunit",
+        {path: text.replace("$this->assertSame(1, 2)", "exit(0)") for path, text in more.PHP.items()},
+        facts={"complete": False},
+    ),
+    "bun": _three("bun", "bun run test", more.BUN, "a.test.ts > ", "price > good, bad, later", unloaded={"b.test.ts"}),
+    "bun-bail": Sample(
+        "bun",
+        "bun test a.test --bail",
+        more.BUN,
+        ("a.test.ts > price > good",),
+        ("a.test.ts > bad",),
+        facts={"stopped_early": True},
+    ),
+    "nextest": _three("cargo-nextest", "cargo nextest run --no-fail-fast", **_NEXTEST),
+    "nextest-stopped": Sample(
+        "cargo-nextest",
+        "cargo nextest run -j1",
+        more.NEXTEST,
+        (),
+        ("src/lib.rs::bad",),
+        ("src/lib.rs::later",),
+        {"stopped_early": True},
+    ),
+    "dotnet": _three("dotnet", "dotnet test", more.DOTNET, "Shop.PriceTests.", "Good, Bad, Later"),
+}
+SAMPLES |= MORE_SAMPLES

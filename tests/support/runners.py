@@ -27,11 +27,11 @@ def run(root, command, environment):
     return subprocess.run(["bash", "-c", command], cwd=root, env=environment, text=True, errors="replace", **pipes)
 
 
-def record(root, command, files=None, variables=None, **options):
+def record(root, command, files=None, variables=None, scratch=None, **options):
     """The results and the finished process."""
     write(root, files or {})
     base = base_environment(**variables or {})
-    with tempfile.TemporaryDirectory(prefix="scratch ") as scratch:
-        recorder = Recorder(command, root, Path(scratch), **options)
+    with tempfile.TemporaryDirectory(prefix="scratch ") as temporary:
+        recorder = Recorder(command, root, Path(scratch or temporary), **options)
         process = run(root, command, base | recorder.environment(base))
         return recorder.read(process.stdout), process

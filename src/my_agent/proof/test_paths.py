@@ -9,7 +9,7 @@ from my_agent.proof.files import is_installed
 from my_agent.proof.runners.table import LANGUAGES, RUNNERS
 from my_agent.workspace.skipped_folders import BUILT
 
-_OTHER_CODE = re.compile(r"\.(sh|bash|bats|c|cc|cpp|h|hpp|cs|rb|php|kt|scala|groovy|swift|exs?|lua|pl|t|dart|zig)$")
+_OTHER_CODE = re.compile(r"\.(sh|bash|bats|kt|scala|groovy|swift|exs?|lua|dart|zig)$")
 _PROSE = re.compile(
     r"(^|/)((?!CMakeLists|.*(requirements|constraints))[^/]*\.(md|rst|adoc|txt)|LICEN[CS]E|AUTHORS|NEWS|README)$", re.I
 )

@@ -1,4 +1,4 @@
-"""Go, Cargo, Maven and Gradle, from what they really wrote. `python -m benchmarks.runners --save` renews it."""
+"""The runners that CI lacks, from what they really wrote. `python -m benchmarks.runners --save` renews it."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from my_agent.proof.recorder import Recorder
-from tests.support.runner_samples import RECORDINGS, SAMPLES, SAVED_ROOT
+from tests.support.runner_samples import MORE_SAMPLES, RECORDINGS, SAMPLES, SAVED_ROOT
 from tests.support.runners import record, write
 
 
@@ -25,7 +25,7 @@ def replay(root, name, edit=str, stale=False):
     return recorder.read(edit(output))
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLES if name.startswith(("go", "cargo", "maven", "gradle"))])
+@pytest.mark.parametrize("name", sorted(path.stem for path in RECORDINGS.iterdir()))
 def test_each_sample(tmp_path, name):
     assert SAMPLES[name].found(replay(tmp_path, name)) == SAMPLES[name].expected()
 
@@ -37,17 +37,43 @@ def test_each_sample(tmp_path, name):
         ("cargo", "my-core/src/lib.rs::price::bad", "my-core/src/price.rs", "left: 1 right: 2"),
         ("maven", "shop.PriceTest.bad", "src/test/java/shop/PriceTest.java", "expected:<1> but was:<2>"),
         ("gradle", "shop.PriceTest.bad", "src/test/java/shop/PriceTest.java", "expected:<1> but was:<2>"),
+        ("ava", "test/a.js > bad", "test/a.js", "- 1 + 2"),
+        ("tap", "test/a.js > bad", "test/a.js", "-2 +1"),
+        ("tape", "bad", "test/a.js", "expected: 2 actual: 1"),
+        ("prove", "t/a.t > bad", "t/a.t", "got: '1' # expected: '2'"),
+        ("prove", "t/a.t > group", "t/a.t", "got: '3'"),
+        ("ctest", "bad", None, "1 is not 2"),
+        ("minitest", "test/a_test.rb > PriceTest > test_bad", "test/a_test.rb", "Expected: 1 Actual: 2"),
+        ("test-unit", "test/a_test.rb > PriceTest > test_bad", "test/a_test.rb", "<1> expected but was <2>"),
+        ("rspec", "spec/a_spec.rb > price > bad", "spec/a_spec.rb", "expected: 2 got: 1"),
+        ("phpunit", "Shop.PriceTest.testBad", "tests/PriceTest.php", "2 is identical to 1"),
+        ("bun", "a.test.ts > bad", "a.test.ts", "Expected: 2 Received: 1"),
+        ("nextest", "src/lib.rs::bad", "src/lib.rs", "left: 1 right: 2"),
+        ("dotnet", "Shop.PriceTests.Bad", "tests/PriceTests.cs", "1 is not 2"),
     ],
 )
 def test_files_and_messages(tmp_path, name, test_id, file, message):
     results = replay(tmp_path, name, lambda output: output.replace("\n", "\r\n"))
-    assert results.files[test_id] == file
+    assert results.files.get(test_id) == file
     assert message in results.messages[test_id]
+    if name in MORE_SAMPLES and file:  # The line at which it failed tells this failure from another.
+        assert results.causes[test_id].split("\n")[-1] in SAMPLES[name].files[file]
 
 
 @pytest.mark.parametrize(
     ("name", "last_words"),
-    [("go", "=== RUN   Example"), ("cargo", "failures:"), ("maven", "Results:"), ("gradle", "FAILURE")],
+    [
+        ("go", "=== RUN   Example"),
+        ("cargo", "failures:"),
+        ("maven", "Results:"),
+        ("gradle", "FAILURE"),
+        ("tap", "# Subtest: test/a.js"),
+        ("tape", "1..3"),
+        ("prove", "Result:"),
+        ("ctest", "4/4"),
+        ("bun", "b.test.ts:"),
+        ("nextest", "Summary"),
+    ],
 )
 def test_output_that_is_cut_short_is_incomplete(tmp_path, name, last_words):
     assert not replay(tmp_path, name, lambda output: output.partition(last_words)[0]).complete

@@ -16,7 +16,9 @@ from my_agent.proof.versions import Version
 from my_agent.workspace.patterns import matches
 from tests.support.fakes.cases import lay_out
 
-CONTENTS = {"package.json": '{"scripts": {"test": "jest"}}'}
+CONTENTS = {"package.json": '{"scripts": {"test": "jest"}}', "CMakeLists.txt": "project(a)\nenable_testing()"}
+CONTENTS |= {"Rakefile": "Rake::TestTask.new"}
+BESIDE = {".rspec": {"spec/a_spec.rb": ""}, "cpanfile": {"t/a.t": ""}}
 each_runner = pytest.mark.parametrize("runner", RUNNERS, ids=lambda runner: "".join(runner.programs[:1]) or "junit")
 
 
@@ -39,7 +41,7 @@ def test_its_settings_are_watched_even_if_ignored(runner, tmp_path):
 def test_the_suite_that_a_manifest_gives_starts_a_runner(runner, tmp_path):
     commands = []
     for name in runner.manifests:
-        lay_out({name: CONTENTS.get(name, "")}, root := tmp_path / name)
+        lay_out({name: CONTENTS.get(name, ""), **BESIDE.get(name, {})}, root := tmp_path / name)
         for command in find_suites(Files(root, {}), ".", []):
             commands.append(command)
             assert any(map(is_runner, Trace([command], Version(root, {}), usual=False).commands))

@@ -40,6 +40,10 @@ def whole_files(*names: str) -> Iterator[Section]:
     return map(Section, names)
 
 
+def first_file(project: Files, folder: str, ending: str) -> str | None:
+    return next((f"{folder}/{path}" for path in project.below(folder).files if path.endswith(ending)), None)
+
+
 @dataclass(frozen=True)
 class Runner:
     """The test runners of one language or build tool."""

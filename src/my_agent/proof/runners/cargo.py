@@ -14,7 +14,10 @@ from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.results import Results, Status, Tally
 from my_agent.proof.runners.variables import Variables
 
-_COMMAND = re.compile(r"\bcargo\b.*\b(test|t)\b")
+_COMMAND = re.compile(r"\bcargo\b.*\b(test|t|nextest)\b")
+NEXTEST_RUN = re.compile(
+    r"(?ms)^ +Starting \d+ tests? across .*?(?:^ +Summary \[.*?\] (?P<ran>[\d/]+) tests? run: (?P<passed>\d+)|\Z)"
+)
 _QUIET = re.compile(r"\bcargo\b.*\s(-q|--quiet)\b")
 _HEADER = re.compile(
     r"^ +(?:Running (?:(?:unittests )?(?P<source>.+\.rs) \(|`)(?:.*/)?(?P<program>[\w-]+)-[0-9a-f]{16}[ )`].*"
@@ -55,7 +58,8 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
     if journals.count(run, "*") and "cargo" not in run.scripts.lower():
         # Another runner is showing what one of its tests printed.
         return
-    if not (_START.search(output) or _UNBUILT.search(output)) or not (packages := list(_packages(run))):
+    output = NEXTEST_RUN.sub("", output)  # It shows what each failed test's own program printed.
+    if not (_START.search(output) or _UNBUILT.search(output)) or not (packages := list(packages_in(run))):
         return
     position, latest, programs = 0, None, list[Results]()
     uses = Counter[str]()
@@ -81,7 +85,7 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
         yield tally
 
 
-def _packages(run: CheckRun) -> Iterator[_Package]:
+def packages_in(run: CheckRun) -> Iterator[_Package]:
     for folder in run.folders_with("Cargo.toml"):
         try:
             manifest = tomllib.loads(run.text(join(folder, "Cargo.toml")))
@@ -157,10 +161,10 @@ def _read_program(
             file = _documented_file(run, package, doctest[1])
             test_id = f"{file or doctest[1]} - {doctest[2] or 'crate'}"
         else:
-            file = _module_file(run, source, name) if package and source else None
+            file = module_file(run, source, name) if package and source else None
             test_id = f"{source}::{name}" if source else name
         printed = _printed(body, name) if found[name] == "failed" else ""
-        tally.add(test_id, found[name], file, _message(printed), trace=printed)
+        tally.add(test_id, found[name], file, panic_message(printed), trace=printed)
     return tally
 
 
@@ -171,7 +175,7 @@ def _documented_file(run: CheckRun, package: _Package | None, path: str) -> str 
     return next((path for path in paths if run.has_file(path)), None)
 
 
-def _module_file(run: CheckRun, source: str, name: str) -> str:
+def module_file(run: CheckRun, source: str, name: str) -> str:
     modules = name.split("::")[:-1]
     for depth in range(len(modules), 0, -1):
         stem = join(posixpath.dirname(source), *modules[:depth])
@@ -185,7 +189,7 @@ def _printed(body: str, name: str) -> str:
     return body.partition(f"---- {name} stdout ----\n")[2].partition("\n---- ")[0]
 
 
-def _message(section: str) -> str:
+def panic_message(section: str) -> str:
     said = re.search(r"panicked at (?:.*:\d+:\d+:\n)?(.*(?:\n +(?:left|right): .*)*)", section)
     return said[1] if said else section.strip().partition("\n")[0]
 
@@ -224,7 +228,6 @@ RUNNER = Runner(
             r"|workspace\.(default-members|exclude))$",
         ),
         Section(".cargo/config.toml", r"alias\.|target\..*\.runner|build\.rust(flags|c)|env\.RUST"),
-        Section("nextest.toml"),
     ),
     usual_suite=_usual_suite,
     prepare=_prepare,

@@ -74,6 +74,23 @@ class CheckRun:
         wanted = re.compile("|".join(map(fnmatch.translate, patterns)))
         return [folder for folder, names in self._walk() if any(map(wanted.match, names))]
 
+    def file_ending(self, ending: str) -> str | None:
+        """The file that a runner names from a folder that it does not tell. None unless just one fits."""
+        ending = posixpath.normpath(ending)
+        if not ending.startswith(("/", "../")) and self.has_file(ending):
+            return ending
+        paths = self._by_name.get(posixpath.basename(ending), [])
+        fitting = [path for path in paths if path.endswith(f"/{ending}")]
+        return fitting[0] if len(fitting) == 1 else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for folder, names in self._walk():
+            for name in names:
+                paths.setdefault(name, []).append(f"{folder}/{name}")
+        return paths
+
     def _walk(self) -> Iterator[tuple[str, list[str]]]:
         for folder, folders, files in os.walk(self.root):
             if folder != str(self.root) and (is_environment({*folders, *files}) or is_tagged_cache(files)):

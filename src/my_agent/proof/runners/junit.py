@@ -1,13 +1,12 @@
-"""JUnit XML reports, through which any runner that has no module here can give results."""
+"""JUnit XML reports, through which a runner that has no module here can give results too."""
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.proof.files import join
-from my_agent.proof.runners.base import Runner, whole_files
 from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.results import Results, Status, Tally
 
@@ -63,7 +62,7 @@ class ConfiguredReports:
     def read(self) -> Iterator[Results]:
         for path, stamp in self._stamps().items():
             if stamp != self._before.get(path):
-                yield self._read(path)
+                yield read_report(self._run, path)
 
     def _stamps(self) -> dict[Path, tuple[int, ...]]:
         root = self._run.root
@@ -72,19 +71,13 @@ class ConfiguredReports:
         stats = {path: path.stat() for path in sorted(paths) if path.is_file()}
         return {path: (stat.st_ctime_ns, stat.st_ino, stat.st_size) for path, stat in stats.items()}
 
-    def _read(self, report: Path) -> Results:
-        tally, cases = Tally(self._run), read_cases(report)
-        tally.complete = cases is not None
-        for case in cases or ():
-            file = self._run.relative(join(str(self._run.seen_as), case.file)) if case.file else None
-            owner = case.classname or case.suite
-            name = (
-                case.name if case.name.startswith(f"{owner} ") or owner in ("", case.name) else f"{owner}.{case.name}"
-            )
-            tally.add(name, case.status, file if file and self._run.has_file(file) else None, case.message, case.trace)
-        return tally
 
-
-RUNNER = Runner(
-    telltales=r"\bdefined\?[ (]+(Minitest|RSpec|Test::Unit)", settings=(*whole_files("phpunit.xml*", ".rspec"),)
-)
+def read_report(run: CheckRun, report: Path, rename: Callable[[str], str] = str) -> Results:
+    tally, cases = Tally(run), read_cases(report)
+    tally.complete = cases is not None
+    for case in cases or ():
+        file = run.relative(join(str(run.seen_as), case.file)) if case.file else None
+        owner = case.classname or case.suite
+        name = case.name if case.name.startswith(f"{owner} ") or owner in ("", case.name) else f"{owner}.{case.name}"
+        tally.add(rename(name), case.status, file if file and run.has_file(file) else None, case.message, case.trace)
+    return tally

@@ -1,4 +1,4 @@
-"""`node --test`, Jest, Vitest and Mocha. Results come from hooks, which are loaded into Node."""
+"""`node --test`, Jest, Vitest, Mocha and AVA. Results come from hooks, which are loaded into Node."""
 
 import json
 import re
@@ -52,7 +52,7 @@ def package_scripts(project: Files, path: str) -> dict[str, str]:
 RUNNER = Runner(
     language="javascript",
     suffixes=(".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
-    programs=("node --test", "jest", "vitest", "mocha", "ava", "tap", "jasmine", "playwright"),
+    programs=("node --test", "jest", "vitest", "mocha", "ava", "tap", "tape", "jasmine", "playwright"),
     test_files=r"[._-](test|spec)\.\w+$|(^|/)(test|__tests__)/|(^|/)test(-[^/]*)?\.\w+$",
     support_files=("jest.setup.*", "vitest.setup.*", "setupTests.*"),
     watched=("*.test.*", "*.spec.*", "*.config.*"),
@@ -62,7 +62,7 @@ RUNNER = Runner(
     manifests=("package.json",),
     settings=(
         *whole_files(*(f"{name}.conf*" for name in ("jest", "vitest", "playwright", "ava", "karma", "cypress"))),
-        *whole_files("vitest.workspace.*", ".mocharc*", "mocha.opts", "jasmine.json"),
+        *whole_files("vitest.workspace.*", ".mocharc*", "mocha.opts", ".taprc", "jasmine.json"),
         Section("package.json", r"(jest|mocha|ava|tap|vitest|c8|nyc|config)\."),
         Section(".npmrc", r"script-shell|node-options|ignore-scripts|if-present"),
         Section("vite.config.*", block=r"\btest\s*:\s*\{"),

@@ -115,6 +115,8 @@ class Tally(Results):
 
     def _lines_named(self, file: str, trace: str) -> list[str]:
         """Their text, which unlike their numbers is the same when lines are added above."""
-        numbers = re.findall(rf'(?<!\w){re.escape(posixpath.basename(file))}(?:", line |:)(\d{{1,9}})', plain(trace))
+        numbers = re.findall(
+            rf'(?<!\w){re.escape(posixpath.basename(file))}(?:"?,? line |:(?:line )?)(\d{{1,9}})', plain(trace)
+        )
         lines = self._run.text(file).split("\n") if numbers else []
         return [lines[n - 1].strip() for n in dict.fromkeys(map(int, numbers)) if 0 < n <= len(lines)]

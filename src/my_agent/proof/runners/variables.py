@@ -46,6 +46,11 @@ class Variables:
         self.changed[name] = f"{piece}{separator}{value}" if value else piece
         self.added.append((name, piece, separator))
 
+    def offer(self, name: str, value: str) -> None:
+        """Unless the user has set it."""
+        if name not in self.base:
+            self.prepend(name, value)
+
     def wrap(self, programs: Iterable[str], folder: Path, body: str) -> None:
         """Have these programs, when found through PATH, start after a few lines of shell."""
         present = [name for name in programs if shutil.which(name, path=self.base.get("PATH", ""))]
@@ -59,12 +64,12 @@ class Variables:
     def wrap_tests(
         self, program: str, run: CheckRun, subcommands: Sequence[str], dropped: Sequence[str], added: str = ""
     ) -> None:
-        """Have `program`, with one of these subcommands, run without some flags and with another, and be forgiven."""
+        """Have `program`, with one of any subcommands, run without some flags and with another, and be forgiven."""
         if not (dropped or added or run.options.forgive):
             return
         body = _EDIT_ARGUMENTS.format(
-            tests=" | ".join(f'*" {name} "*' for name in subcommands),
-            subcommands=" | ".join(subcommands),
+            tests=" | ".join(f'*" {name} "*' for name in subcommands) or "*",
+            subcommands=" | ".join(subcommands) or "--no-such-flag",
             dropped=" | ".join(filter(None, (*dropped, added))) or "--no-such-flag",
             added=added,
             forgive=f'{program} "$@"; exit 0' if run.options.forgive else "",

@@ -32,6 +32,8 @@ if (startsTestFiles) {
   if (option("forgive")) exitWithZero();
 } else if (require("worker_threads").isMainThread) {
   const script = mainScript();
+  const ava = /^(.*[\\/]ava)[\\/](entrypoints[\\/])?cli\.m?js$/.exec(script);
   if (/[\\/]vitest[\\/]vitest\.mjs$/.test(script)) require("./vitest.cjs").attach(script);
+  else if (ava) require("./ava.cjs").attach(ava[1]);
   else if (!require("./node_test.cjs").attach(script)) watchLoading();
 }

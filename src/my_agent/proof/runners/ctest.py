@@ -1,0 +1,66 @@
+"""CTest. Results come from its output, since `make test` starts it by path, and its JUnit skips a missing program."""
+
+import re
+from collections.abc import Iterator
+
+from my_agent.proof.files import Files
+from my_agent.proof.runners.base import Runner, Section, Suite, whole_files
+from my_agent.proof.runners.check_run import CheckRun
+from my_agent.proof.runners.results import Results, Status, Tally
+from my_agent.proof.runners.variables import Variables
+
+_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
+_TEST = re.compile(r"(?m)^ *(?:(\d+)/(\d+))? +Test +#\d+: (.+?) \.*(?:   |\*\*\*)(\w.*?) +[\d.]+ sec$")
+_NEXT = re.compile(r"(?m)^ +Start +\d+: |^(\d+)% tests passed|^No tests were found")
+_STATUSES: dict[str, Status] = {"Passed": "passed", "Skipped": "skipped", "Not Run (Disabled)": "skipped"}
+# A build folder holds its own path and the other side's objects, so each run makes a new one.
+_SUITE = (
+    'build=$(mktemp -d) && trap \'rm -rf "$build"\' EXIT && cmake -S . -B "$build"{options}'
+    ' && cmake --build "$build" -j 4 && ctest --test-dir "$build"'
+)
+
+
+def _prepare(run: CheckRun, variables: Variables) -> None:
+    variables.offer("CTEST_OUTPUT_ON_FAILURE", "1")
+    if "ctest" in run.scripts:
+        variables.wrap_tests("ctest", run, [], ["--stop-on-failure"] if run.options.keep_going else [])
+
+
+def _read(run: CheckRun, output: str) -> Iterator[Results]:
+    for text in re.split(r"(?m)^Test project /.*$", output)[1:]:
+        tally, (_, *parts) = Tally(run), _TEST.split(text)
+        for done, planned, name, outcome, after in zip(*[iter(parts)] * 5, strict=True):
+            printed = _NEXT.split(after)[0]
+            file = next(filter(None, (run.file_ending(name + suffix) for suffix in _SUFFIXES[:4])), None)
+            is_test = file and re.search("test", file, re.I)
+            tally.add(
+                name, _STATUSES.get(outcome, "failed"), file if is_test else None, f"{outcome} {printed}", printed
+            )
+            tally.stopped_early = done != planned
+        tally.complete = bool(re.search(r"(?m)^\d+% tests passed|^No tests were found", text))
+        yield tally
+
+
+def _usual_suite(project: Files) -> Suite | None:
+    text = project.text("CMakeLists.txt")
+    if not (re.search(r"(?i)\bproject *\(", text) and re.search(r"(?i)enable_testing|\( *(CTest|tests?)\b", text)):
+        return None
+    switches = re.findall(
+        r"(?i)\boption *\(\s*(\w*?(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?|\w+_TESTS?)\s", text
+    )
+    options = "".join(f" -D{name}=ON" for name in switches if not re.search("(?i)NO_|DISABLE|SKIP|FUZZ", name))
+    return Suite(_SUITE.format(options=options), "CMakeLists.txt")
+
+
+RUNNER = Runner(
+    language="c",
+    suffixes=_SUFFIXES,
+    programs=("ctest",),
+    test_files=r"(?i)test",
+    manifests=("CMakeLists.txt",),
+    settings=(Section("CTestCustom.cmake*"), Section("CMakePresets.json", r"testPresets\.")),
+    dependencies=(*whole_files("conanfile.txt", "conan.lock", "vcpkg.json"),),
+    usual_suite=_usual_suite,
+    prepare=_prepare,
+    read=_read,
+)
