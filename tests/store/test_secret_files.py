@@ -55,7 +55,7 @@ def test_long_parts_go_and_ordinary_words_stay(project):
         ".env", f"TOKEN={SECRET}\nSECRET_KEY=django-insecure-8f3k2\nHOOK=https://chat.example/T0aB1cD2eF3gH4iJ\n"
     )
     hide = redactor(project).conceal
-    assert hide(f"'{SECRET[:9]}...{SECRET[-9:]}' {SECRET[5:19]}") == f"'{MARKER}...{MARKER}' {MARKER}"
+    assert hide(f"'{SECRET[:9]}...{SECRET[-6:]}' {SECRET[5:19]}") == f"'{MARKER}...{MARKER}' {MARKER}"
     assert hide("django-insecure- https://chat.example/T0aB1cD2eF3gH4iJ").endswith(
         f"insecure- https://chat.example/{MARKER}"
     )

@@ -125,7 +125,7 @@ def _spans(secret: Secret, text: str) -> Iterator[tuple[int, int]]:
                 end += 1
             is_cut = text.endswith(_ELLIPSES, 0, start) or text.startswith(_ELLIPSES, end)
             is_long = end - start >= 2 * _BLOCK and not _MERE_WORDS.fullmatch(text, start, end)
-            if end - start == len(value) or is_long or (is_cut and end - start >= SHORTEST_SECRET):
+            if end - start == len(value) or is_long or is_cut:
                 yield start, end
 
 
