@@ -1,5 +1,6 @@
 import pytest
 
+from my_agent.agent import gateway
 from my_agent.models.config import Requests
 from tests.support.model import Reply, call, forever
 
@@ -18,11 +19,12 @@ async def test_the_default_retries_of_a_rate_limit_outlast_a_minute(project):
     [
         (429, {"Retry-After": "3600"}, "FAILED"),
         (500, {"x-should-retry": "false"}, "FAILED"),
-        (500, {}, "COMPLETED"),
+        (429, {"retry-after-ms": "10"}, "COMPLETED"),
     ],
 )
-async def test_the_server_may_say_whether_to_try_again(project, status, headers, state):
-    project.script({"executor": [Reply("no", status=status, headers=headers)]})
+async def test_the_server_may_say_whether_to_try_again(project, monkeypatch, status, headers, state):
+    monkeypatch.setattr(gateway, "MAX_DELAY", 0.01)
+    project.script({"executor": [Reply("no", status=status, headers=headers)]}, requests={"max_retries": 1})
     assert (await project.ask(plan="never")).state == state
 
 

@@ -72,6 +72,11 @@ async def test_nothing_is_withheld_if_that_does_not_help(project):
     assert "harmless" in model.of("executor")[-1].text
 
 
+async def test_a_wrong_set_up_is_not_blamed_on_the_content(project):
+    model = project.script({"executor": [call("ls"), Reply("no such model", status=404)]})
+    assert (await project.ask()).reason == "provider_rejected" and len(model.of("executor")) == 2
+
+
 async def test_another_model_is_shown_what_one_refused(project):
     project.file("b.txt", "FLAGGED")
     refusing(project, "FLAGGED", executor=[call("read", path="b.txt")])

@@ -59,19 +59,19 @@ async def ask(run: Run, scope: Scope, build: Build, model: str | None = None, ho
     failures = empties = overflows = 0
     while True:
         try:
-            reply = await _attempt(
-                run, scope, replace(request, messages=withholding.shown(request.messages)), model, hold
-            )
+            shown = replace(request, messages=withholding.shown(request.messages))
+            reply = await _attempt(run, scope, shown, model, hold)
         except ModelError as error:
-            patience = (run.config.requests.max_retries - failures) * MAX_DELAY
+            retries = run.config.requests.max_retries - failures
+            can_wait = retries > 0 and (error.retry_after or 0) <= retries * MAX_DELAY
             if error.fault == "overflow" and overflows < MAX_OVERFLOWS:
                 overflows += 1
                 _learn_window(run, scope, model, request, error.window)
                 request = await build()
-            elif _REASONS[error.fault] == Reason.PROVIDER_UNAVAILABLE and (error.retry_after or 0) < patience:
+            elif _REASONS[error.fault] == Reason.PROVIDER_UNAVAILABLE and can_wait:
                 failures += 1
                 await _back_off(run, scope, failures, error)
-            elif error.fault == "rejected" and withholding.try_without_more(request.messages, error):
+            elif error.may_be_content and withholding.try_without_more(request.messages, error):
                 _log_retry(run, scope, len(withholding.tried), error.fault, str(error))
             else:
                 raise Halt(_REASONS[error.fault], str(error)) from None
@@ -129,7 +129,7 @@ async def _attempt(run: Run, scope: Scope, request: ModelRequest, name: str | No
         show("reset")
         if reply.finish == "refusal":
             run.commit(ModelReplied(role=scope.role, usage=reply.usage), scope)
-            raise ModelError("rejected", msg("The provider refused to answer this request."))
+            raise ModelError("rejected", msg("The provider refused to answer this request."), may_be_content=True)
     if run.state.started.max_cost and reply.usage.cost is None:
         run.warn(
             msg(

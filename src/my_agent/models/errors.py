@@ -30,6 +30,7 @@ class ModelError(Exception):
 
     `retry_after` is the wait that the server asked for, and infinite if it said not to try again.
     `reason` is the server's own words, if it gave any.
+    `may_be_content` marks a refusal for which nothing in the set-up is known to be the cause.
     `window` is the real context size, if an overflow error told it.
     """
 
@@ -41,12 +42,14 @@ class ModelError(Exception):
         retry_after: float | None = None,
         window: int | None = None,
         reason: str = "",
+        may_be_content: bool = False,
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
         self.window = window
         self.reason = reason
+        self.may_be_content = may_be_content
 
 
 def os_reason(error: OSError) -> str:

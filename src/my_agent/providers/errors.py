@@ -87,7 +87,8 @@ def failure(endpoint: Endpoint, url: str, status: int, body: Any, headers: Mappi
     window = re.search(_WINDOW, text) if fault == "overflow" else None
     wait = _retry_after(headers) or _wait_in(body, text)
     size = int(window[window.lastindex or 0]) if window else None
-    return ModelError(fault, message, retry_after=wait, window=size, reason=reason)
+    unexplained = fault == "rejected" and not advice
+    return ModelError(fault, message, retry_after=wait, window=size, reason=reason, may_be_content=unexplained)
 
 
 def _error_object(body: Any) -> Any:
