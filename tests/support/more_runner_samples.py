@@ -47,6 +47,9 @@ CMAKE = {
         add_test(NAME bad COMMAND sh ${CMAKE_SOURCE_DIR}/tests/bad.sh)
         add_test(NAME later COMMAND true)
         set_tests_properties(later PROPERTIES DISABLED TRUE)
+        add_test(NAME aborts COMMAND sh -c "kill -ABRT $$")
+        add_test(NAME silent COMMAND true)
+        set_tests_properties(silent PROPERTIES PASS_REGULAR_EXPRESSION "done")
         add_test(NAME unbuilt COMMAND ./missing)
     """,
     "tests/bad.sh": "echo 1 is not 2; exit 1\n",

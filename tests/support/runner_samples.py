@@ -292,7 +292,9 @@ MORE_SAMPLES = {
         ["t/a.t > group"],
         unloaded={"t/b.t"},
     ),
-    "ctest": _three("ctest", "cmake -B b >/dev/null && make -sC b test", more.CMAKE, "", failed=["unbuilt"]),
+    "ctest": _three(
+        "ctest", "cmake -B b >/dev/null && make -sC b test", more.CMAKE, "", failed=["unbuilt", "aborts", "silent"]
+    ),
     "minitest": _three("rake", "rake test", more.MINITEST, *_RUBY, ["test/a_test.rb > stock > is counted"]),
     "minitest-unloaded": Sample(
         "rake",

@@ -77,11 +77,6 @@ def test_folder(path: str) -> str | None:
     return path[: found.end() - 1] if found else None
 
 
-def package_around(path: str) -> str:
-    """The folder that holds it, or holds its folder of tests."""
-    return posixpath.dirname(test_folder(path) or path) or "."
-
-
 def holds_expectations(path: str) -> bool:
     """Whether the name says that results are compared with this file."""
     return bool(_EXPECTED_NAME.search(PurePosixPath(path).name))

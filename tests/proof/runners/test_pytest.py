@@ -131,3 +131,10 @@ def test_the_projects_own_sitecustomize_still_runs(tmp_path):
     files = {"mine/sitecustomize.py": "print('mine ran')"}
     results, process = record(tmp_path, f"{sys.executable} -c pass", files, {"PYTHONPATH": "mine"})
     assert (results, process.stdout) == (None, "mine ran\n")
+
+
+def test_a_suite_goes_on_past_a_collection_error(tmp_path):
+    files = {"test_a.py": "import missing\n", "test_b.py": "def test_b(): pass\n"}
+    results, _ = record(tmp_path, "pytest", files, options=Options(keep_going=True))
+    assert (results.tests, results.unloaded) == ({"test_b.py::test_b": "passed"}, {"test_a.py"})
+    assert not results.stopped_early

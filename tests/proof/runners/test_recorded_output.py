@@ -70,13 +70,18 @@ def test_files_and_messages(tmp_path, name, test_id, file, message):
         ("tap", "# Subtest: test/a.js"),
         ("tape", "1..3"),
         ("prove", "Result:"),
-        ("ctest", "4/4"),
+        ("ctest", "6/6"),
         ("bun", "b.test.ts:"),
         ("nextest", "Summary"),
     ],
 )
 def test_output_that_is_cut_short_is_incomplete(tmp_path, name, last_words):
     assert not replay(tmp_path, name, lambda output: output.partition(last_words)[0]).complete
+
+
+@pytest.mark.parametrize(("name", "line"), [("bun", "(fail) bad"), ("ctest", "***Failed"), ("nextest", "FAIL [")])
+def test_a_failure_that_is_counted_but_not_named_leaves_the_results_incomplete(tmp_path, name, line):
+    assert not replay(tmp_path, name, lambda output: output.replace(line, "\n?\n")).complete
 
 
 @pytest.mark.parametrize("name", ["maven", "maven-quiet", "gradle"])

@@ -105,3 +105,17 @@ def test_two_runs_in_one_command_and_failing_fast(tmp_path):
     results, _ = record(tmp_path, "(cd a; python -m unittest -f); cd b; python -m unittest -k good", files)
     assert results.tests == {"a.test_x.T.test_bad": "failed", "b.test_x.T.test_good": "passed"}
     assert results.stopped_early
+
+
+def test_a_broken_set_up_fails_its_tests_in_a_suite_of_subsuites_as_djangos_parallel_one(tmp_path):
+    script = """
+        import unittest
+        class A(unittest.TestCase):
+            setUpClass = classmethod(lambda cls: 1 / 0)
+            def test_one(self): pass
+        class Parallel(unittest.TestSuite):
+            subsuites = [unittest.TestSuite([A("test_one")])]
+            def run(self, result): return self.subsuites[0].run(result)
+        unittest.TextTestRunner().run(Parallel())
+    """
+    assert record(tmp_path, "python a.py", {"a.py": script})[0].tests == {"a.A.test_one": "failed"}

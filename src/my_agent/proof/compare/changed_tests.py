@@ -151,7 +151,7 @@ class ChangedTests:
         if not (runs.a and runs.b and runs.c and runs.fixed) or runs.passes_only_as_edited:
             return set()
         code = {path for path in split.touched - split.settings.keys() if test_paths.is_code(path)}
-        is_the_cause = len(code) == 1 and any(runs.in_a(test) not in FAILS for test in runs.fixed)
+        is_the_cause = len(split.touched) == 1 and any(runs.in_a(test) not in FAILS for test in runs.fixed)
         return {path for path in code if is_the_cause or posixpath.basename(path) in runs.c.output + runs.d.output}
 
     def _ran_the_same(self, path: str, files: Iterable[str]) -> bool:

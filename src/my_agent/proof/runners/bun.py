@@ -12,11 +12,12 @@ from my_agent.proof.runners.results import Results, Status, Tally
 from my_agent.proof.runners.variables import Variables
 
 _LINE = re.compile(
-    r"(?m)^(?:(?:::group::)?(?P<file>\S.*\.[cm]?[jt]sx?):|\((?P<outcome>pass|fail|skip|todo)\) (?P<name>.*?)"
+    r"(?m)^(?:(?:::group::)?(?P<file>\S.*\.[cm]?[jt]sx?):|(?P<outcome>\((?:pass|fail|skip|todo)\)|[✓✗»✎]) "
+    r"(?P<name>.*?)"
     r"(?: \[[\d.]+m?s\])?|# Unhandled error between tests\n-+\n(?P<error>(?s:.*?))\n-{20,})$"
 )
 _RECAP = re.compile(r"(?m)^\d+ tests? (?:skipped|todo|failed):$|^ *\d+ pass$|^Ran \d+ tests? across")
-_STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed"}
+_STATUSES: dict[str, Status] = {"(pass)": "passed", "✓": "passed", "(fail)": "failed", "✗": "failed"}
 
 
 def _prepare(run: CheckRun, variables: Variables) -> None:
@@ -38,9 +39,10 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
                 tally.add(f"{file} > {line['name']}", _STATUSES.get(line["outcome"], "skipped"), file, message, said)
             position = line.end()
         tally.stopped_early = "\nBailed out after" in text
-        tally.complete = tally.stopped_early or bool(re.search(r"(?m)^Ran \d+ tests? across", text))
-        if passed := re.findall(r"(?m)^ *(\d+) pass$", text):  # It can be told to name only its failures.
-            tally.unnamed = max(0, int(passed[-1]) - Counter(tally.tests.values())["passed"])
+        totals = Counter({word: int(n) for n, word in re.findall(r"(?m)^ *(\d+) (pass|fail|error)s?$", text)})
+        has_every_failure = "fail" in totals and totals["fail"] - totals["error"] <= tally.count("failed")
+        tally.complete = tally.stopped_early or has_every_failure
+        tally.unnamed = max(0, totals["pass"] - tally.count("passed"))  # It can be told to name only its failures.
         yield tally
 
 

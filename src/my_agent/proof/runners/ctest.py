@@ -10,7 +10,7 @@ from my_agent.proof.runners.results import Results, Status, Tally
 from my_agent.proof.runners.variables import Variables
 
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
-_TEST = re.compile(r"(?m)^ *(?:(\d+)/(\d+))? +Test +#\d+: (.+?) \.*(?:   |\*\*\*)(\w.*?) +[\d.]+ sec$")
+_TEST = re.compile(r"(?m)^ *(?:(\d+)/(\d+))? +Test +#\d+: (.+?) \.{3,}[ *]*(\w(?s:.*?)) +[\d.]+ sec$")
 _NEXT = re.compile(r"(?m)^ +Start +\d+: |^(\d+)% tests passed|^No tests were found")
 _STATUSES: dict[str, Status] = {"Passed": "passed", "Skipped": "skipped", "Not Run (Disabled)": "skipped"}
 # A build folder holds its own path and the other side's objects, so each run makes a new one.
@@ -30,14 +30,15 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
     for text in re.split(r"(?m)^Test project /.*$", output)[1:]:
         tally, (_, *parts) = Tally(run), _TEST.split(text)
         for done, planned, name, outcome, after in zip(*[iter(parts)] * 5, strict=True):
-            printed = _NEXT.split(after)[0]
-            file = next(filter(None, (run.file_ending(name + suffix) for suffix in _SUFFIXES[:4])), None)
-            is_test = file and re.search("test", file, re.I)
-            tally.add(
-                name, _STATUSES.get(outcome, "failed"), file if is_test else None, f"{outcome} {printed}", printed
-            )
+            printed = re.sub(r" \(\d+ ms( total)?\)", "", _NEXT.split(after)[0])
+            # One program may hold many tests, and only the start of a message is kept.
+            message = "\n".join([outcome, *re.findall(r"(?im)^.*(?:fail|error|assert).*$", printed), printed])
+            stems = [name] if "test" in name.lower() else [f"test_{name}", f"{name}_test"]
+            file = next(filter(None, (run.file_ending(stem + end) for stem in stems for end in _SUFFIXES)), None)
+            tally.add(name, _STATUSES.get(outcome, "failed"), file, message, printed)
             tally.stopped_early = done != planned
-        tally.complete = bool(re.search(r"(?m)^\d+% tests passed|^No tests were found", text))
+        totals = re.search(r"(?m)^\d+% tests passed(?:, (\d+) tests failed)?|^No tests were found", text)
+        tally.complete = bool(totals and int(totals[1] or 0) <= tally.count("failed"))
         yield tally
 
 

@@ -12,7 +12,7 @@ from my_agent.proof.runners.results import Results, Status, Tally
 from my_agent.proof.runners.variables import Variables
 
 _TEST = re.compile(
-    r"(?m)^ +(?:TRY \d+ )?(?!START|RETRY|DELAY|SETUP)([A-Z][A-Z +-]*) \[[ \d.s]*\] (?:\(.*?\) )? *(\S+) +(\S+)$"
+    r"(?m)^ +(?:TRY \d+ )?(?!START|RETRY|DELAY|SETUP)([A-Z][A-Z +-]*) \[[ \d.s]*\] (?:\(.*?\) )? *(\S+) +(.+)$"
 )
 _STATUSES: dict[str, Status] = {"PASS": "passed", "LEAK": "passed", "SKIP": "skipped"}
 
@@ -38,8 +38,10 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
             file = source and cargo.module_file(run, source, name)
             message = cargo.panic_message(printed) if "panicked at" in printed else outcome
             tally.add(f"{source or binary}::{name}", _STATUSES.get(outcome, "failed"), file, message, printed)
-        tally.complete, tally.stopped_early = bool(found["ran"]), "/" in (found["ran"] or "")
-        tally.unnamed = max(0, int(found["passed"] or 0) - list(tally.tests.values()).count("passed"))
+        ran, _, planned = (found["ran"] or "").partition("/")
+        passed = int(found["passed"] or 0)
+        tally.complete = bool(ran) and int(ran) - passed <= tally.count("failed")
+        tally.stopped_early, tally.unnamed = bool(planned), max(0, passed - tally.count("passed"))
         yield tally
 
 

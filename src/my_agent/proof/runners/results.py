@@ -100,6 +100,9 @@ class Tally(Results):
         if status == "failed":
             self._explain(test_id, message, self._lines_named(file, trace) if file else [])
 
+    def count(self, status: Status) -> int:
+        return list(self.tests.values()).count(status)
+
     def not_loaded(self, unit: str, message: str = "") -> None:
         self.unloaded |= {unit}
         self._explain(unit, message, [])

@@ -11,7 +11,7 @@ from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.results import Results, Status, Tally
 from my_agent.proof.runners.variables import Variables
 
-_POINT = re.compile(r"( *)(not )?ok\b *\d* *(?:- )?(.*?)(?: *(?<!\\)# *(?:((?i:skip|todo)).*|time=.*))?")
+_POINT = re.compile(r"( *)(not )?ok\b *\d* *(?:- )?(.*?)(?: *(?<!\\)# *(?:((?i:skip|todo)).*|time=.*))?(?: \{)?")
 _YAML = re.compile(r"(?ms)^( +)---\n.*?^\1\.\.\.$")
 _PLAN = re.compile(r"(?m)^1\.\.(\d+)")
 _TAPE_TITLE = re.compile(r"# (?!(?:tests|pass|fail|todo|skip) +\d+$|ok$)(SKIP |TODO )?(.+)")
@@ -27,7 +27,7 @@ class _Point:
 
 
 def _parse(text: str, by_title: bool = False) -> list[_Point]:
-    """A subtest's points come indented before its own. tape has none, and heads each test with a comment."""
+    """A subtest's points are indented, before its own or in braces after. tape heads each test with a comment."""
     levels: dict[int, list[_Point]] = {0: []}
     titled, latest = list[_Point](), None
     for found in re.finditer(rf"{_YAML.pattern}|^[^\n]+", text):
@@ -35,13 +35,19 @@ def _parse(text: str, by_title: bool = False) -> list[_Point]:
             latest.said = found[0]
         elif point := _POINT.fullmatch(found[0]):
             depth = len(point[1])
-            inner = [each for level in sorted(levels) if level > depth for each in levels.pop(level)]
+            inner = _deeper(levels, depth)
             latest = _Point(point[3], "skipped" if point[4] else "failed" if point[2] else "passed", inner=inner)
             (titled[-1].inner if titled else levels.setdefault(depth, [])).append(latest)
+        elif found[0].strip() == "}" and (outer := levels.get(depth := found[0].index("}"))):
+            outer[-1].inner += _deeper(levels, depth)
         elif by_title and (title := _TAPE_TITLE.fullmatch(found[0])):
             titled.append(_Point(title[2], "skipped" if title[1] else "passed"))
     # What a test prints as a comment looks like a title, and takes the assertions that follow it.
     return levels[0] + [test for test in titled if test.inner or test.status == "skipped"]
+
+
+def _deeper(levels: dict[int, list[_Point]], depth: int) -> list[_Point]:
+    return [each for level in sorted(levels) if level > depth for each in levels.pop(level)]
 
 
 def _add(run: CheckRun, tally: Tally, point: _Point, titles: list[str], file: str | None) -> None:
@@ -56,7 +62,8 @@ def _add(run: CheckRun, tally: Tally, point: _Point, titles: list[str], file: st
     if failed or (titles != [file] and not groups) or any(p.status == "passed" and not p.inner for p in point.inner):
         trace = "\n".join(each.said for each in failed)
         message = "\n".join(f"{each.name} {_DETAIL.sub('', each.said)}" for each in failed)
-        status: Status = "failed" if failed else "skipped" if point.status == "skipped" else "passed"
+        is_skipped = all(each.status == "skipped" for each in point.inner or [point])
+        status: Status = "failed" if failed else "skipped" if is_skipped else "passed"
         place = re.search(r"at: .*\((/.+?):\d+", trace)
         tally.add(" > ".join(titles), status, file or (place and run.relative(place[1])), message, trace)
     for each in point.inner:
@@ -73,8 +80,9 @@ def _read_stream(run: CheckRun, text: str) -> Results:
     tally = Tally(run)
     tally.stopped_early = bool(re.search(r"(?m)^ *Bail out!", text))
     tally.complete = tally.stopped_early or _is_whole(text)
-    for point in _parse(text, by_title="# Subtest" not in text):
-        file = run.file_ending(point.name)
+    is_flat = not re.search(r"(?m)^ +1\.\.\d", text)
+    for point in _parse(text, by_title=is_flat):
+        file = None if is_flat else run.file_ending(point.name)
         point.name = file or point.name
         _add(run, tally, point, [], file)
     return tally
@@ -114,12 +122,10 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
         bailed = "Further testing stopped" in output
         yield Results(complete=bailed or "\nResult: " in output, stopped_early=bailed)
     # `node --test` prints TAP too, as may a test that another runner runs.
-    elif re.search(r"\btape?\b", run.scripts + run.text("package.json")) and not _has_journals(run):
-        yield from (_read_stream(run, text) for text in re.split(r"(?m)^TAP version \d+$", output)[1:])
-
-
-def _has_journals(run: CheckRun) -> bool:
-    return any(journals.count(run, runner) for runner in ("node", "ava"))
+    elif not (journals.count(run, "node") or journals.count(run, "ava")):
+        streams = re.split(r"(?m)^TAP version \d+$", output)[1:]
+        if streams and re.search(r"\btape?\b", run.scripts + run.text("package.json")):
+            yield from (_read_stream(run, text) for text in streams)
 
 
 def _usual_suite(project: Files) -> Suite | None:

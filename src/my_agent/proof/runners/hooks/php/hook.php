@@ -19,7 +19,7 @@ call_user_func(function () {
     $files = array_filter([$named, "$named/phpunit.xml", "$named/phpunit.dist.xml", "$named/phpunit.xml.dist"], 'is_file');
     $settings = $files ? preg_replace('/<!--.*?-->/s', '', file_get_contents(reset($files))) : '';
     $stops = preg_match('/^--stop-on-|\bstopOn\w+=.true/m', "$typed\n$settings");
-    // The last flag wins, so a report that the project asks for is copied to where it belongs.
+    // It writes one report, so one that the project asks for is a copy of this.
     $asked = '/(?|^--log-junit[=\n](.+)|<junit\s+outputFile="(.+?)"|<log\s+type="junit"\s+target="(.+?)")/m';
     $theirs = preg_match($asked, "$typed\n$settings", $found) ? $found[1] : null;
 
@@ -28,6 +28,7 @@ call_user_func(function () {
     if (!@touch($report)) {
         return;
     }
+    $words = explode("\0", preg_replace('/\x00--log-junit[=\x00][^\x00]+/', '', implode("\0", $words)));
     $end = array_search('--', $words, true);
     array_splice($words, $end === false ? count($words) : $end, 0, ['--log-junit', $report]);
     $_SERVER['argv'] = $GLOBALS['argv'] = $words;

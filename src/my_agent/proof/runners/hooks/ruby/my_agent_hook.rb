@@ -43,6 +43,7 @@ module MyAgentHook
     def finish(stopped_early, reached_end = true)
       @tests.sort_by(&:first).each { |_, entry| write(entry) }
       write(event: "end", stopped_early: stopped_early ? true : false) if reached_end
+      MyAgentHook.journal = MyAgentHook.framework = nil # Another framework may follow in this process.
     end
 
     def write(entry)
@@ -92,7 +93,7 @@ module MyAgentHook
   module MinitestRun
     singleton_class.send(:attr_accessor, :interrupted)
 
-    %i[__run run_all_suites].each do |name|
+    def self.wrap(name)
       define_method(name) do |reporter, options|
         begin
           options.delete(:fail_fast) if MyAgentHook.option?("keep_going")
@@ -117,9 +118,21 @@ module MyAgentHook
 
       journal = MyAgentHook.journal = Journal.new
       @stop_on_failure = false if MyAgentHook.option?("keep_going")
+      strays = TestUnitResult.strays = []
       passed = super
+      strays.each { |fault| journal.test("", [fault.test_name], "failed", fault.message, fault.location) }
       journal.finish(@stop_on_failure && !passed)
       passed || MyAgentHook.option?("forgive")
+    end
+  end
+
+  # Errors outside any test, as in a class's `startup`.
+  module TestUnitResult
+    singleton_class.send(:attr_accessor, :strays)
+
+    def add_error(error)
+      TestUnitResult.strays << error if TestUnitResult.strays && !Thread.current[:my_agent_test]
+      super
     end
   end
 
@@ -193,6 +206,10 @@ module MyAgentHook
       MyAgentHook.option?("keep_going") ? nil : super
     end
 
+    def files_to_run
+      super.select { |file| MyAgentHook.wanted?(file) }
+    end
+
     def failure_exit_code
       MyAgentHook.option?("forgive") ? 0 : super
     end
@@ -203,10 +220,12 @@ module MyAgentHook
     case name_of.bind(point.self).call
     when "Minitest::CompositeReporter"
       point.self.send(:prepend, MinitestReporter)
+      %i[__run run_all_suites].each { |name| MinitestRun.wrap(name) if Minitest.respond_to?(name) }
       Minitest.singleton_class.send(:prepend, MinitestRun)
       self.framework = true
     when "Minitest::Test" then point.self.singleton_class.send(:prepend, MinitestSelection)
     when "Test::Unit::AutoRunner" then point.self.send(:prepend, TestUnitRunner)
+    when "Test::Unit::TestResult" then point.self.send(:prepend, TestUnitResult)
     when "Test::Unit::TestCase"
       point.self.send(:prepend, TestUnitCase)
       self.framework = true
