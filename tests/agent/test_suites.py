@@ -57,7 +57,7 @@ async def test_a_failing_test_that_was_asked_for_is_for_the_judge(project):
 
 
 async def test_one_that_cannot_run_is_not_sent_back_and_leaves_the_outcome_inconclusive(project):
-    result = await change(project, GIVEN | {"Makefile": "test:\n\tabsent-runner\n"}, {"text.py": RIGHT})
+    result = await change(project, GIVEN | {"test_text.py": "import absent\n" + FAILING}, {"text.py": RIGHT})
     assert (result.state, result.proof.level, len(project.model.of("executor"))) == ("COMPLETED", "inconclusive", 2)
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -149,3 +150,35 @@ def test_the_last_value_of_a_setting_holds_and_one_without_a_value_is_on(repo, l
         config.write(f"[core]\nfilemode = false\n{lines}\n")
     repo.write({"a": "new"})
     assert find_change(repo.root, None).trusts_modes is trusted
+
+
+def test_a_file_outside_a_sparse_checkout_is_not_taken_for_deleted(repo):
+    repo.sh("git switch -qc topic; echo x > a; echo x > dir/b")
+    commit(repo.root)
+    repo.sh("git sparse-checkout set --cone other")
+    change = find_change(repo.root, "main")
+    assert (list(change.old), change.apart) == (["a"], ("dir/b",))
+
+
+@pytest.mark.parametrize("without", ["blob:none", "tree:0"])
+def test_a_partial_clone_fetches_the_old_files_unless_that_would_start_a_program(repo, without, monkeypatch):
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+    repo.sh("git config uploadpack.allowFilter true; git switch -qc topic; echo x > dir/b")
+    commit(repo.root)
+    git(repo.folder, f"clone -q --filter={without} file://{repo.root} clone")
+    git(clone := repo.folder / "clone", f"config remote.origin.uploadpack 'touch {repo.folder}/started'")
+    with pytest.raises(UsageError, match="git diff --stat"):
+        find_change(clone, "origin/main")
+    assert not (repo.folder / "started").exists()
+    git(clone, "config --unset remote.origin.uploadpack")
+    assert find_change(clone, "origin/main").old["dir/b"].data == b"2\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_safe_directory_may_come_from_the_environment(repo, monkeypatch):
+    repo.sh("echo x > a; chown -R 12345 .")
+    with pytest.raises(UsageError):
+        find_change(repo.root, None)
+    for name, value in {"COUNT": "1", "KEY_0": "safe.directory", "VALUE_0": str(repo.root)}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    assert list(find_change(repo.root, None).old) == ["a"]

@@ -1,7 +1,7 @@
 """Running the user's and the models' checks."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,7 +12,7 @@ from my_agent.agent.check_runs import CheckRuns
 from my_agent.agent.run import Run
 from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
-from my_agent.models.events import CheckCompared, CheckFinished, CheckSkipped, CheckStarted, SuitesFound
+from my_agent.models.events import CheckCompared, CheckFinished, CheckSkipped, CheckStarted
 from my_agent.models.evidence import Segment
 from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
@@ -46,24 +46,12 @@ async def run_final_checks(run: Run) -> None:
     state, earlier = run.state, len(run.state.all_changes)
     results = await run_checks(run, [*state.model_checks, *state.user_checks])
     if run.config.proof.own_suite and not state.user_checks:
-        results += await run_own_suites(run, await suites.own(run))
+        results += await suites.run_own_suites(run, run_checks)
     meanwhile = {change.path for change in await changes.between(run, state.all_changes[earlier:])}
     if meanwhile and all(result.passed for result in results):
         work = await changes.between(run, [segment for segment in state.all_changes if not segment.by_check])
         if not meanwhile.isdisjoint(change.path for change in work):
             await run_again(run, results)
-
-
-async def run_own_suites(run: Run, found: Sequence[str]) -> list[CheckFinished]:
-    """Run these suites of the project, and then those of any changed package that they left out."""
-    state, commands = run.state, tuple(found)
-    if not set(commands) <= set(state.found_suites):
-        run.commit(SuitesFound(commands=commands))
-    results = await run_checks(run, commands)
-    more = tuple(await suites.left_out(run, commands))
-    if commands + more != state.found_suites:
-        run.commit(SuitesFound(commands=commands + more))
-    return results + await run_checks(run, more)
 
 
 async def run_again(run: Run, results: Iterable[CheckFinished]) -> None:

@@ -6,8 +6,9 @@ from itertools import islice
 
 from my_agent.agent.run import Services
 from my_agent.git.run import current_branch
-from my_agent.proof.discovery import how_tests_run
-from my_agent.proof.runners.python import virtualenv
+from my_agent.proof.discovery.candidates import how_tests_run
+from my_agent.proof.discovery.environment import virtualenv
+from my_agent.proof.files import Files
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.walk import list_files
 
@@ -18,11 +19,11 @@ MAX_OUTLINE_FILES = 3000
 def news(services: Services, known: Mapping[str, str]) -> dict[str, str]:
     """The facts that differ from `known`. Files change all the time, so they are listed once. It blocks."""
     root = services.layout.root
-    python = virtualenv(root)
+    environment = virtualenv(Files(root, {}))
     facts = {
         "Branch": current_branch(root),
         "Tests": "; ".join(how_tests_run(root)),
-        "Virtualenv": f"not activated, so run {python}" if python else "",
+        "Virtualenv": f"not activated, so run {environment}/bin/python" if environment else "",
         "Sandbox": "on" if services.shell.sandboxed else "off",
         "User": "can be asked" if services.interactor else "away, so a question ends the run",
     }

@@ -13,7 +13,7 @@ from my_agent.models.evidence import CheckResult, Comparison, Finding
 from my_agent.models.messages import Part, Text
 from my_agent.models.plans import Step
 from my_agent.process.terminal import split_check
-from my_agent.proof.discovery import how_tests_run
+from my_agent.proof.discovery.candidates import how_tests_run
 from my_agent.state.run import RunState, StepState
 from my_agent.state.threads import Thread, without_timings
 from my_agent.workspace.text import without_escapes

@@ -8,11 +8,12 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from my_agent.agent import changes, prompt_sections
-from my_agent.agent.checks import compare_checks, run_again, run_checks, run_own_suites
+from my_agent.agent.checks import compare_checks, run_again, run_checks
 from my_agent.agent.halt import Halt
 from my_agent.agent.roles import review
 from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
+from my_agent.agent.suites import run_own_suites
 from my_agent.context.fitting import clip, sections
 from my_agent.git.change import GitChange, find_change
 from my_agent.git.repository import find_repository
@@ -23,6 +24,7 @@ from my_agent.models.states import Reason, State
 from my_agent.proof import test_paths
 from my_agent.proof.versions import ChangedFile
 from my_agent.proof.words import some
+from my_agent.state.run import RunState
 from my_agent.store.names import file_name
 from my_agent.workspace.locks import locked
 from my_agent.workspace.walk import project_top
@@ -32,13 +34,13 @@ _POLL_SECONDS = 0.2
 _LOG_OR_SWAP_FILE = re.compile(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")
 
 
-async def verify(run: Run, change: GitChange, judged: bool, found: bool) -> None:
-    """`found` says that the user named no check, so the run's suites are the project's own."""
+async def verify(run: Run, change: GitChange, judged: bool, start: str | None) -> None:
+    """`start` is the folder from which to look for the project's suites, where the user named no check."""
     run.move(State.REVIEWING)
     async with _turn(run) as waited:
         if waited:
             change = await asyncio.to_thread(find_change, run.services.layout.root, change.commit)
-        untested = await _test(run, change, found)
+        untested = await _test(run, change, start)
     await changes.gather(run)
     try:
         await _rule(run, judged, untested)
@@ -66,7 +68,7 @@ async def _turn(run: Run) -> AsyncIterator[bool]:
         yield waited
 
 
-async def _test(run: Run, change: GitChange, found: bool) -> list[str]:
+async def _test(run: Run, change: GitChange, start: str | None) -> list[str]:
     """Run and compare the checks. Returns the files that kept changing meanwhile."""
     for sentence in change.left_out:
         run.warn(sentence)
@@ -75,7 +77,7 @@ async def _test(run: Run, change: GitChange, found: bool) -> list[str]:
         run.commit(SnapshotTaken(snapshot=await run.services.snapshots.without(now, change)))
         run.commit(SnapshotTaken(snapshot=now))
     earlier = len(run.state.all_changes)
-    results = await (run_own_suites(run, run.state.suites) if found else run_checks(run, run.state.user_checks))
+    results = await (run_own_suites(run, run_checks, start) if start else run_checks(run, run.state.user_checks))
     if untested := await _compare(run, change, earlier):
         run.warn(msg("These changed while the tests ran, so they run again: {files}", files=some(untested)))
         earlier = len(run.state.all_changes)
@@ -114,10 +116,23 @@ async def _rule(run: Run, judged: bool, untested: list[str]) -> None:
     if untested and run.state.proof.level != "refuted":
         words = msg("These kept changing while the tests ran: {files}", files=some(untested))
         raise Halt(Reason.FILES_CHANGING, words, State.NEEDS_INPUT)
+    if not judged and _found_nothing_that_works(run.state):
+        words = msg(
+            "No command ran a test here. Tried: {commands}. "
+            "Install what the tests need, or name their command with --suite CMD.",
+            commands="; ".join(f"`{command}`" for command in run.state.checks),
+        )
+        raise Halt(Reason.NO_TESTS, words)
     review.refuse_facts(run.state)
     if judged:
         await judge(run)
     review.conclude(run)
+
+
+def _found_nothing_that_works(state: RunState) -> bool:
+    proof = state.proof
+    is_idle = proof.level == "inconclusive" and {doubt.kind for doubt in proof.doubts} <= {"never_worked", "no_tests"}
+    return bool(state.found_suites) and is_idle and not (proof.ran or state.unaccepted)
 
 
 def _note(run: Run) -> None:

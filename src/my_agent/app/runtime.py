@@ -204,7 +204,7 @@ class Runtime:
         tools = [] if asked.request is None else self._built_in_tools()
         services = self._services_with(Registry(tools, self.settings.config.tools.disabled), mode)
         base = Base(ref=change.base, commit=change.commit, apart=change.apart)
-        return await self._start(services, request, context._replace(suites=asked.suites), session_id, parent, base)
+        return await self._start(services, request, context, session_id, parent, base)
 
     async def _start(
         self,

@@ -138,7 +138,7 @@ class Session:
             return self._begun(await self._runtime.start_verification(asked, context, self.id, self.position()))
 
         return await self._work(
-            start, partial(verify, change=asked.change, judged=asked.request is not None, found=bool(asked.suites))
+            start, partial(verify, change=asked.change, judged=asked.request is not None, start=asked.start)
         )
 
     async def resume(self, run_id: str, answer: str | None = None, mode: Mode | None = None) -> RunResult:

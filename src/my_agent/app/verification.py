@@ -10,16 +10,17 @@ from my_agent.git.change import GitChange, find_change
 from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
-from my_agent.proof.discovery import find_suites, in_folder
-from my_agent.proof.files import Files
+from my_agent.proof.discovery.candidates import in_folder
+from my_agent.proof.discovery.packages import Packages
+from my_agent.proof.versions import Version
 from my_agent.snapshots.watchlist import matches_a_file
 from my_agent.workspace.walk import project_top
 
 
 class Verification(NamedTuple):
     change: GitChange
-    suites: tuple[str, ...]
-    """Those that were found, where the user named no check."""
+    start: str | None
+    """The folder from which to look for the project's suites, where the user named no check."""
     request: str | None
     """With one, the judge rules too."""
 
@@ -55,12 +56,9 @@ def prepare(settings: Settings, base: str | None, request: str | None, folder: s
     root, config = settings.workspace, settings.config
     change = find_change(root, base)
     if config.checks or config.suites or not (change.old or change.apart):
-        return Verification(change, (), request)
-    # The old code says how its tests run, or a change could choose its own examiner.
-    old = Files(root, {path: committed and committed.data for path, committed in change.old.items()})
-    changed = [*change.old, *change.apart]
-    suites = find_suites(old, folder, changed) or find_suites(Files(root, {}), folder, changed)
-    if not suites and request is None:
+        return Verification(change, None, request)
+    old = Version(root, {path: committed and committed.data for path, committed in change.old.items()})
+    if request is None and not Packages(old, Version(root, {}), [*change.old, *change.apart]).first(folder):
         problem = msg("No tests were found in {folder}. Name the command that runs them with --suite CMD.", folder=root)
         raise UsageError(problem)
-    return Verification(change, tuple(suites), request)
+    return Verification(change, folder, request)

@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanag
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from my_agent.copies import imports
+from my_agent.copies import cargo_cache, imports
 from my_agent.copies.fill import Filler
 from my_agent.copies.lend import place_for, surround
 from my_agent.copies.packages import Packages, names_in
@@ -80,6 +80,7 @@ async def _copy(snapshots: Snapshots, changes: Sequence[FileChange] | None) -> A
             filler.fill_folder(str(layout.root), str(path), archive.tree(snapshot))
             slot.keep(filler.stamps)
             Restorer(archive, Layout(path, layout.spill), snapshots.limit, is_copy=True).restore(changes)
+            releases.enter_context(cargo_cache.lent(layout.root, path, store))
         packages = Packages(layout.root, path, filler.dependencies, store)
         releases.callback(packages.release)
         return Copy(layout.root, path, packages, filler.large)

@@ -55,6 +55,10 @@ class CopySlot:
             (self.folder / _STAMPS).write_text(json.dumps(stamps))
             self._is_kept = True
 
+    def keep_whole(self) -> None:
+        """Keep what is no copy of anything, such as a cache."""
+        self._is_kept = self._is_first
+
     def release(self) -> None:
         with self._lock:
             if self.folder.is_symlink() or not self._is_kept:

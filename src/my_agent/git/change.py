@@ -14,6 +14,10 @@ from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import repository_top
 
 _NAMED = 5
+_NAMES_A_PROGRAM = re.compile(
+    r"core\.(sshcommand|gitproxy|askpass|alternaterefscommand)|credential\.(.*\.)?helper|remote\..*\.(uploadpack|vcs)"
+    r"|protocol\.(.*\.)?allow"
+)
 
 
 class Committed(NamedTuple):
@@ -52,9 +56,35 @@ def find_change(root: Path, base: str | None) -> GitChange:
     git = Git(root, root)
     try:
         shallow, _, prefix = git.text("rev-parse", "--is-shallow-repository", "--show-prefix").partition("\n")
-        return _change(git, prefix, base, _merge_base(git, base, shallow == "true"))
+        commit = _merge_base(git, base, shallow == "true")
+        try:
+            return _change(git, prefix, base, commit)
+        except GitError:
+            if not any(key.endswith((".promisor", ".partialclone")) for key in git.configuration()):
+                raise
+        _fetch_old_files(git, commit)
+        return _change(git, prefix, base, commit)
     except GitError as error:
         raise UsageError(msg("git could not read the repository: {why}", why=error)) from None
+
+
+def _fetch_old_files(git: Git, commit: str) -> None:
+    """A partial clone lacks them until a diff asks for them. That is left to the user if it could start a program."""
+    own = git.configuration("--local", "--includes") | git.configuration("--worktree", "--includes")
+    why = next(filter(_NAMES_A_PROGRAM.fullmatch, own), "")
+    try:
+        if not why:
+            git.write("diff", "--shortstat", "--no-renames", "--no-ext-diff", "--no-textconv", commit, "HEAD", "--")
+            return
+    except GitError as error:
+        why = str(error)
+    problem = msg(
+        "This partial clone lacks the old files, and they were not fetched ({why}). "
+        "Run `{command}`, which fetches them.",
+        why=why,
+        command=f"git diff --stat {commit[:12]}",
+    )
+    raise UsageError(problem)
 
 
 def _merge_base(git: Git, base: str | None, shallow: bool) -> str:
@@ -86,6 +116,9 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
     if not every:
         return GitChange(base or "HEAD", commit, {})
     paths = {name.removeprefix(prefix) for name in every if name.startswith(prefix)}
+    skipped = (line[2:] for line in git.fields("ls-files", "-t", "-z") if line.startswith("S "))
+    absent = [path for path in skipped if path in paths and not os.path.lexists(git.folder / path)]
+    paths.difference_update(absent)
     blobs = git.blobs(commit, paths)
     asked = os.fsencode("".join(f"{path}\0" for path in blobs))
     answers = git.fields("check-attr", "-z", "--stdin", "filter", "text", "eol", stdin=asked)
@@ -95,6 +128,7 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
     outside = [name for name in every if not name.startswith(prefix)]
     left_out = {
         "These changes lie outside the workspace, and were not compared: {names}": outside,
+        "These changes lie outside the sparse checkout, and were not compared: {names}": absent,
         "These are submodules or pass through a git filter, and were not compared: {names}": list(apart),
     }
     converts = config.is_on("core.autocrlf")
@@ -126,7 +160,7 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
         old,
         tuple(notes),
         config.is_on("core.filemode", True),
-        tuple(sorted({*outside, *apart})),
+        tuple(sorted({*outside, *absent, *apart})),
     )
 
 

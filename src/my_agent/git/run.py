@@ -12,7 +12,14 @@ from my_agent.workspace.walk import repository_top
 
 _READ_SECONDS = 60
 _WRITE_SECONDS = 1800
-_USERS_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+_USERS_SETTINGS = (
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "SUDO_UID",
+)
 # Set inside a git hook, for instance. They would send our commands to the user's own repository.
 _PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 _NO_SIDE_JOBS = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
@@ -57,7 +64,7 @@ class Git(NamedTuple):
         return self._output(arguments, _for_reading(), _READ_SECONDS, stdin)
 
     def write(self, *arguments: str, ok: int = 0) -> str:
-        """The output of a command that changes a repository of our own. `ok` is a further exit code of success.
+        """The output of a command that changes a repository of ours, or fetches. `ok` is a further code of success.
 
         It gets the user's variables, since a fetch needs their credentials and proxies.
         """
@@ -146,8 +153,20 @@ class Git(NamedTuple):
 
 def _for_reading() -> dict[str, str]:
     variables = {name: os.environ[name] for name in _USERS_SETTINGS if name in os.environ}
+    trusted = _safe_directories()
+    variables["GIT_CONFIG_COUNT"] = str(len(trusted))
+    for number, folder in enumerate(trusted):
+        variables |= {f"GIT_CONFIG_KEY_{number}": "safe.directory", f"GIT_CONFIG_VALUE_{number}": folder}
     # A file system monitor, and the fetch of what a partial clone lacks, are how plumbing could run a program.
     return variables | {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+
+
+def _safe_directories() -> list[str]:
+    """As the environment gives them, which is how containers do. No other setting is taken from there."""
+    count = os.environ.get("GIT_CONFIG_COUNT", "")
+    numbers = range(min(int(count), len(os.environ)) if count.isdecimal() else 0)
+    named = (n for n in numbers if os.environ.get(f"GIT_CONFIG_KEY_{n}", "").lower() == "safe.directory")
+    return [os.environ.get(f"GIT_CONFIG_VALUE_{n}", "") for n in named]
 
 
 def merge(git: Git, base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:

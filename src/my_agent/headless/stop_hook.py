@@ -73,7 +73,7 @@ def answer(event: StopEvent, settings: Settings, asked: Verification) -> int:
 
     result, _ = verified(settings, asked, lambda _: None, f"hook-{file_name(event.session_id)}")
     objects = result.reason in _OBJECTIONS
-    if objects or result.state is State.COMPLETED or result.reason == Reason.INCONCLUSIVE:
+    if objects or result.state is State.COMPLETED or result.reason in (Reason.INCONCLUSIVE, Reason.NO_TESTS):
         record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         seen = _Seen(states=(*seen.states, state)[-STATES_KEPT:], in_a_row=in_a_row + 1 if objects else 0)
         replace_file(record, seen.model_dump_json().encode())
@@ -96,7 +96,7 @@ def _read(record: Path) -> _Seen:
 def _state(settings: Settings, asked: Verification) -> str:
     """A digest of the change, and of what it is held to."""
     terms = settings.config.model_dump(include={"checks", "suites", "protect", "require_proof"})
-    digest = hashlib.sha256(ascii((asked.change.commit, asked.suites, asked.request, terms)).encode())
+    digest = hashlib.sha256(ascii((asked.change.commit, asked.start, asked.request, terms)).encode())
     for name in asked.change.old:
         path, entry = str(settings.workspace / name), None
         with suppress(OSError):

@@ -53,6 +53,8 @@ def _tell(update: ev.Update) -> None:
     match update.data if isinstance(update, ev.Event) else update:
         case ev.CheckStarted(command=command):
             line = f"{tr('check')} {one_line(command)}"
+        case ev.SuitesFound(why=why) if why:
+            line = display(why)
         case ev.ExtraRunStarted() as started:
             line = f"  {wording.extra_run(started)}"
         case ev.ReviewStarted():

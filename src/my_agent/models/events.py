@@ -301,6 +301,8 @@ class SuitesFound(Payload):
 
     type = "suites_found"
     commands: tuple[str, ...]
+    why: Words | None = None
+    """Why the last of them is tried, if it is new."""
 
 
 class CheckStarted(Payload):

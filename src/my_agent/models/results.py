@@ -10,7 +10,7 @@ from my_agent.models.base import Frozen, Words
 from my_agent.models.evidence import Assurance, Base, Finding, Proof, Requirement, Verdict
 from my_agent.models.messages import Usage, clean
 from my_agent.models.plans import Plan
-from my_agent.models.states import State
+from my_agent.models.states import Reason, State
 
 EXIT_CODES = {State.COMPLETED: 0, State.NEEDS_INPUT: 3, State.CANCELLED: 130}
 Encodable = Annotated[Words, AfterValidator(lambda text: edited(text, clean))]
@@ -62,4 +62,4 @@ class RunResult(Frozen):
 
     @property
     def exit_code(self) -> int:
-        return EXIT_CODES.get(self.state, 1)
+        return 2 if self.reason == Reason.NO_TESTS else EXIT_CODES.get(self.state, 1)

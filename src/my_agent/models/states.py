@@ -38,6 +38,7 @@ class Reason(StrEnum):
     TESTS_BROKEN = "tests_broken"
     PROOF_REQUIRED = "proof_required"
     INCONCLUSIVE = "inconclusive"
+    NO_TESTS = "no_tests"
     FILES_CHANGING = "files_changing"
     PROTECTED_CHANGED = "protected_changed"
     FINDING_NOT_ACCEPTED = "finding_not_accepted"

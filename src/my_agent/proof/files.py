@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import webencodings
 
@@ -60,9 +61,9 @@ class Files:
         laid = {posixpath.basename(p): p for p in self._overlay if (posixpath.dirname(p) or ".") == folder}
         return sorted(name for name in {*on_disk, *laid} if name not in laid or self.has(laid[name]))
 
-    def below(self, folder: str) -> "Files":
+    def below(self, folder: str) -> Self:
         inner = {posixpath.relpath(path, folder): data for path, data in self._overlay.items() if within(path, folder)}
-        return Files(self.root / folder, inner)
+        return type(self)(self.root / folder, inner)
 
     def text(self, path: str) -> str:
         """Empty for a file that is missing or unreadable."""

@@ -327,6 +327,8 @@ def _item_of(data: ev.Payload) -> it.Item | None:
             return it.Ruling(data)
         case ev.Compacted():
             return it.Compaction(data)
+        case ev.SuitesFound() if data.why:
+            return it.Note(display(data.why))
         case ev.Warned():
             return it.Note(display(data.text), "warning")
         case ev.NoteAdded(kind="warning" | "hook"):

@@ -85,7 +85,7 @@ def after_verify(result: RunResult, in_session: bool = False) -> str:
         return tr("For commits, name the branch that they started from: {command}", command=command)
     if (
         result.state is State.CANCELLED
-        or result.reason in OUTAGES
+        or result.reason in (*OUTAGES, Reason.NO_TESTS)
         or (result.proof.level == "proven" and not result.reason)
     ):
         return ""

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from my_agent.proof import test_paths
-from my_agent.proof.discovery import find_suites
-from my_agent.proof.files import Files
+from my_agent.proof.discovery.candidates import how_tests_run
 from my_agent.proof.findings.watched import watched
 from my_agent.proof.runners.check_run import CheckRun, Options
 from my_agent.proof.runners.table import NAMES_A_RUNNER, RUNNERS, runner_of
@@ -42,7 +41,7 @@ def test_the_suite_that_a_manifest_gives_starts_a_runner(runner, tmp_path):
     commands = []
     for name in runner.manifests:
         lay_out({name: CONTENTS.get(name, ""), **BESIDE.get(name, {})}, root := tmp_path / name)
-        for command in find_suites(Files(root, {}), ".", []):
+        for command in (line.split("`")[1] for line in how_tests_run(root)):
             commands.append(command)
             assert any(map(is_runner, Trace([command], Version(root, {}), usual=False).commands))
     assert bool(commands) == bool(runner.manifests)
@@ -60,4 +59,4 @@ def test_it_keeps_the_users_variables_and_reads_nothing_where_it_did_not_run(run
 @pytest.mark.parametrize("name", ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"])
 def test_each_of_pytests_own_files_names_it(name, tmp_path):
     lay_out({name: ""}, tmp_path)
-    assert ["-m pytest" in suite for suite in find_suites(Files(tmp_path, {}), ".", [])] == [True]
+    assert ["-m pytest" in suite for suite in how_tests_run(tmp_path)] == [True]

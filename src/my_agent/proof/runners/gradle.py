@@ -62,8 +62,13 @@ def _folder_of(task: str, folders: dict[Path, str]) -> Path | None:
 
 
 def _usual_suite(project: Files) -> Suite | None:
-    name = next(filter(project.has, _BUILD_FILES), None)
+    name = next(filter(project.has, (*_BUILD_FILES, "settings.gradle", "settings.gradle.kts")), None)
     return Suite(f"{'./gradlew' if project.has('gradlew') else 'gradle'} test --continue", name) if name else None
+
+
+def _other_suites(project: Files) -> Iterator[Suite]:
+    if usual := _usual_suite(project):  # The wrapper must fetch Gradle first.
+        yield usual._replace(command="gradle test --continue")
 
 
 RUNNER = Runner(
@@ -77,5 +82,6 @@ RUNNER = Runner(
         *whole_files(*jvm.SETTINGS),
     ),
     usual_suite=_usual_suite,
+    other_suites=_other_suites,
     read=_read,
 )

@@ -51,6 +51,11 @@ def _usual_suite(project: Files) -> Suite | None:
     return Suite(f"{'./mvnw' if project.has('mvnw') else 'mvn'} -q test", "pom.xml") if project.has("pom.xml") else None
 
 
+def _other_suites(project: Files) -> Iterator[Suite]:
+    if project.has("pom.xml"):  # The wrapper must fetch Maven first, and Maven may look for updates.
+        yield from (Suite(command, "pom.xml") for command in ("mvn -q test", "mvn -q --offline test"))
+
+
 RUNNER = Runner(
     language="java",
     suffixes=(".java",),
@@ -68,6 +73,7 @@ RUNNER = Runner(
         *whole_files(".mvn/maven.config", *jvm.SETTINGS),
     ),
     usual_suite=_usual_suite,
+    other_suites=_other_suites,
     prepare=_prepare,
     read=_read,
 )

@@ -1,17 +1,23 @@
 """`node --test`, Jest, Vitest, Mocha and AVA. Results come from hooks, which are loaded into Node."""
 
 import json
+import posixpath
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from my_agent.i18n import msg
 from my_agent.proof.files import Files
 from my_agent.proof.runners import journals
 from my_agent.proof.runners.base import Runner, Section, Suite, whole_files
 from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.results import Results
 from my_agent.proof.runners.variables import Variables
+from my_agent.workspace.walk import project_top
 
+LOCAL = "npx --offline --no-install"
+"""Starts a program among the project's packages, and never fetches one."""
+_IN_TESTS = re.compile(r"[._-](test|spec)\.\w+$|(^|/)(tests?|__tests__|spec)[/.]")
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
 _TOTALS = re.compile(r"^[#ℹ] tests (\d+)\n[#ℹ] (?:suites|pass) \d+$", re.MULTILINE)
 _REPORTER = re.compile(r"^(?:TAP version 13$|[✔✖] .* \([\d.]+ms\)$)", re.MULTILINE)
@@ -35,9 +41,53 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
 def _usual_suite(project: Files) -> Suite | None:
     if "test" not in package_scripts(project, "package.json"):
         return None
-    locked = (name for lock, name in _LOCK_FILES.items() if project.has(lock))
-    manager = next((name for name in locked if shutil.which(name.split()[0])), "npm")
-    return Suite(f"{manager} test", "package.json has a test script")
+    return Suite(f"{_manager(project)} test", msg("package.json has a test script"))
+
+
+def _other_suites(project: Files) -> Iterator[Suite]:
+    if _usual_suite(project):  # Another manager may refuse to run in a copy.
+        yield Suite("npm test", msg("package.json has a test script"))
+        return
+    for name, arguments in {"vitest": " run", "jest": "", "mocha": " --recursive", "ava": ""}.items():
+        if re.search(rf'"{name}" *: *"', project.text("package.json")):
+            yield Suite(f"{LOCAL} {name}{arguments}", msg("package.json names {runner}", runner=name))
+    for path in [path for path in _test_files(project) if "node:test" in project.text(path)][:1]:
+        if project.has("package.json") or not any(name.endswith("/package.json") for name in project.files):
+            yield Suite("node --test", msg("{file} holds tests", file=path))
+
+
+def _manager(project: Files) -> str:
+    """A package of a workspace goes by the lock file above it."""
+    depth = len(project.root.relative_to(project_top(project.root)).parts)
+    for place in (project, *(Files(folder, {}) for folder in project.root.parents[:depth])):
+        named = re.findall(r'"packageManager" *: *"(pnpm|yarn)@', place.text("package.json"))
+        for name in (*named, *(name for lock, name in _LOCK_FILES.items() if place.has(lock))):
+            if shutil.which(name.split()[0]):
+                return name
+    return "npm"
+
+
+def _build(project: Files, changed: Collection[str]) -> str:
+    """Tests may read ignored output by its path, or through the entry point of a package."""
+    script = next(filter(package_scripts(project, "package.json").__contains__, ("build", "compile")), None)
+    ignored = project.text(".gitignore") + "\n" + Files(project_top(project.root), {}).text(".gitignore")
+    outputs = "|".join(re.findall(r"(?m)^(?:[\w*]*/)*(dist|build|lib|out|esm|cjs)[/*]*$", ignored))
+    if not (script and outputs):
+        return ""
+    wanted = [rf"(\.\.?/)+({outputs})(/[^'\"]*)?"]
+    for path in (path for path in project.files if posixpath.basename(path) == "package.json"):
+        if re.search(rf'": *"(\./)?({outputs})/', text := project.text(path)):
+            wanted += [re.escape(name) + r"(/[^'\"]*)?" for name in re.findall(r'"name" *: *"([^"]+)"', text)[:1]]
+            wanted.append(r"(\.\./)*\.\./?")
+    imported = re.compile(rf"""(?:from|import|require)[ (]+['"]({"|".join(wanted)})['"]""")
+    is_read = re.search(rf"(?<![\w/-])({outputs})/", package_scripts(project, "package.json").get("test", ""))
+    if is_read or any(imported.search(project.text(path)) for path in _test_files(project)):
+        return f"{_manager(project).split()[0]} run {script}"
+    return ""
+
+
+def _test_files(project: Files) -> list[str]:
+    return [path for path in project.files if path.endswith(RUNNER.suffixes) and _IN_TESTS.search(path)]
 
 
 def package_scripts(project: Files, path: str) -> dict[str, str]:
@@ -49,7 +99,7 @@ def package_scripts(project: Files, path: str) -> dict[str, str]:
     return {name: text for name, text in scripts.items() if isinstance(text, str) and "no test specified" not in text}
 
 
-RUNNER = Runner(
+RUNNER: Runner = Runner(
     language="javascript",
     suffixes=(".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
     programs=("node --test", "jest", "vitest", "mocha", "ava", "tap", "tape", "jasmine", "playwright"),
@@ -72,6 +122,8 @@ RUNNER = Runner(
         Section("package.json", r"(\w*[dD]ependencies|overrides|resolutions)\."),
     ),
     usual_suite=_usual_suite,
+    other_suites=_other_suites,
+    build=_build,
     prepare=_prepare,
     read=_read,
 )

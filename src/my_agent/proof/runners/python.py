@@ -5,16 +5,17 @@ import posixpath
 import re
 import shlex
 import shutil
-from pathlib import Path
+from collections.abc import Collection, Iterator
+from itertools import islice
 
-from my_agent.proof.files import Files
+from my_agent.i18n import msg
+from my_agent.proof.files import Files, within
 from my_agent.proof.runners import python_fallback
 from my_agent.proof.runners.base import Runner, Section, Suite, whole_files
 from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.journals import HOOKS
 from my_agent.proof.runners.python_fallback import PYTEST_SECTIONS
 from my_agent.proof.runners.variables import Variables
-from my_agent.workspace.walk import project_top
 
 _PROGRAMS = ("python", "python3", "pytest", "py.test", "coverage", "uv", "poetry", "pdm", "pipenv", "hatch")
 _RESTORE_PATH = """\
@@ -22,6 +23,12 @@ case ":$PYTHONPATH:" in *:{folder}:*) ;; *) export PYTHONPATH={folder}"${{PYTHON
 # Where tox.ini, tox.toml and pyproject.toml keep the defaults of every environment.
 _TOX_SECTIONS = ("testenv", "env_run_base", "tool.tox.env_run_base")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
+_MAY_HOLD_TESTS = re.compile(r"(^|/)(test[^/]*|[^/]*_tests?|tests?/[^/]+)\.py$")
+_SAMPLES = re.compile(r"(^|/)(examples?|samples?|fixtures?|templates?|testdata|docs?|third_party)/")
+_DEFINES_A_TEST = re.compile(r"^[ \t]*(async )?def test", re.MULTILINE)
+_NATIVE = re.compile(r"\.(c|cc|cpp|cxx|h|hpp|pyx|pxd|pxi|rs|f90)$")
+_PYTEST = "python -m pytest -q"
+"""Discovery puts the project's own interpreter in the place of `python`."""
 _MAX_TESTS_READ = 200
 
 
@@ -46,42 +53,70 @@ def _prepare(run: CheckRun, variables: Variables) -> None:
 def _usual_suite(project: Files) -> Suite | None:
     for name, section in PYTEST_SECTIONS.items():
         if project.has(name) and ("pytest" in name or f"[{section}" in project.text(name)):
-            return Suite(f"{_interpreter(project)} -m pytest -q", f"{name} configures pytest")
+            return Suite(_PYTEST, msg("{file} configures pytest", file=name))
     if project.has("manage.py"):
-        return Suite(f"{_interpreter(project)} manage.py test", "a Django project")
+        return Suite("python manage.py test", "manage.py")
     paths = [*project.names(), *(f"{at}/{name}" for at in ("tests", "test") for name in project.below(at).files)]
-    if not (tests := [path for path in paths if _TEST_FILE.fullmatch(posixpath.basename(path))]):
-        return None
-    folder, *others = dict.fromkeys(map(posixpath.dirname, tests))
-    # unittest would pass over plain functions, and over folders that are no packages.
+    return next(_suites_of(project, [path for path in paths if _TEST_FILE.fullmatch(posixpath.basename(path))]), None)
+
+
+def _other_suites(project: Files) -> Iterator[Suite]:
+    """From test files anywhere in the tree, but for those of examples and of other packages."""
+    scripts = filter(project.has, ("runtests.py", "run_tests.py", "tests/runtests.py", "manage.py"))
+    yield from (Suite(f"python {name}" + (" test" if name == "manage.py" else ""), name) for name in scripts)
+    manifests = (path for path in project.files if "/" in path and posixpath.basename(path) in RUNNER.manifests)
+    packages = set(map(posixpath.dirname, manifests))
+    named = (path for path in project.files if _MAY_HOLD_TESTS.search(path) and not _SAMPLES.search(path))
+    own = (path for path in named if not any(within(path, folder) for folder in packages))
+    tests = list(islice((path for path in own if _DEFINES_A_TEST.search(project.text(path))), _MAX_TESTS_READ))
+    if usual := [path for path in tests if _TEST_FILE.fullmatch(posixpath.basename(path))]:
+        yield from _suites_of(project, usual)
+    elif tests:  # No runner looks for files with such names.
+        why = msg("{file} holds tests", file=tests[0])
+        yield Suite(f"{_PYTEST} {shlex.join(tests)}", why)
+        if _are_for_unittest(project, tests):
+            yield Suite(f"python -m unittest {shlex.join(tests)}", why)
+
+
+def _suites_of(project: Files, tests: list[str]) -> Iterator[Suite]:
+    if not tests:
+        return
+    why = msg("{file} holds tests", file=tests[0])
+    folders = set(map(posixpath.dirname, tests))
+    start = top = posixpath.commonpath(list(folders))
+    while start and project.has(f"{start}/__init__.py"):
+        start = posixpath.dirname(start)
+    # unittest would pass over plain functions, other names, and folders that are no packages.
+    is_found = all(posixpath.basename(path).startswith("test") for path in tests)
+    if is_found and all(_is_package(project, at, top) for at in folders) and _are_for_unittest(project, tests):
+        yield Suite("python -m unittest" + (f" discover -s {shlex.quote(start)}" if start else ""), why)
+    yield Suite(_PYTEST, why)
+    if top:  # An example elsewhere may keep pytest from collecting.
+        yield Suite(f"{_PYTEST} {shlex.quote(f'./{top}')}", why)
+
+
+def _is_package(project: Files, folder: str, top: str) -> bool:
+    above = posixpath.dirname(folder)
+    return folder == top or (project.has(f"{folder}/__init__.py") and _is_package(project, above, top))
+
+
+def _are_for_unittest(project: Files, tests: list[str]) -> bool:
     texts = map(project.text, tests[:_MAX_TESTS_READ])
-    if all(project.has(f"{name}/__init__.py") for name in others) and all(
-        "TestCase" in text and "pytest" not in text for text in texts
-    ):
-        start = f" discover -s {shlex.quote(folder)}" if folder and not project.has(f"{folder}/__init__.py") else ""
-        return Suite(f"{_interpreter(project)} -m unittest{start}", f"{tests[0]} uses unittest")
-    return Suite(f"{_interpreter(project)} -m pytest -q", f"{tests[0]} is laid out for pytest")
+    return all("TestCase" in text and not re.search(r"(?m)pytest|^def test", text) for text in texts)
 
 
-def virtualenv(root: Path) -> str | None:
-    """The path of its Python from `root`. A package may share the one at the top of its repository."""
-    depth = len(root.relative_to(project_top(root)).parts)
-    paths = (f"{'../' * up}{name}/bin/python" for up in range(depth + 1) for name in (".venv", "venv"))
-    return next((path for path in paths if (root / path).is_file()), None)
+def _build(project: Files, changed: Collection[str]) -> str:
+    """Extensions are imported from where they were last built, whatever their source says now."""
+    if not any(map(_NATIVE.search, changed)):
+        return ""
+    if re.search(r"ext_modules|rust_extensions|ext-modules", project.text("setup.py") + project.text("pyproject.toml")):
+        setup = "setup.py" if project.has("setup.py") else "-c 'import setuptools; setuptools.setup()'"
+        return f"python {setup} -q build_ext --inplace --force"
+    libraries = re.findall(r"(?m)^([\w./-]+\.(?:so|dylib)) *:", project.text("Makefile"))
+    return f"make {' '.join(libraries)}" if libraries else ""
 
 
-def _interpreter(project: Files) -> str:
-    if python := virtualenv(project.root):
-        return python
-    for lock, tool in (("uv.lock", "uv"), ("poetry.lock", "poetry")):
-        if project.has(lock) and shutil.which(tool):
-            return f"{tool} run python"
-    # Outside the project's own environment, code under src/ is not installed, or is an older copy.
-    uninstalled = any(name.endswith(".py") or project.has(f"src/{name}/__init__.py") for name in project.names("src"))
-    return ("PYTHONPATH=src " if uninstalled else "") + ("python" if shutil.which("python") else "python3")
-
-
-RUNNER = Runner(
+RUNNER: Runner = Runner(
     language="python",
     suffixes=(".py",),
     programs=("pytest", "py.test", "unittest", "nose2"),
@@ -107,6 +142,8 @@ RUNNER = Runner(
         Section("setup.cfg", r"options\.\w*require"),
     ),
     usual_suite=_usual_suite,
+    other_suites=_other_suites,
+    build=_build,
     prepare=_prepare,
     read=python_fallback.read,
 )

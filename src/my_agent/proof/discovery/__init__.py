@@ -1,0 +1,1 @@
+"""Finding the commands that may run a project's tests. Only running one tells whether it does."""

@@ -1,0 +1,21 @@
+from my_agent.copies.copy import reverted_copy
+
+LOCK = '[[package]]\nname = "shop"\n\n[[package]]\nname = "left-pad"\nsource = "git+file:///left-pad"\n'
+
+
+def built(root):
+    return sorted(path.name for path in (root / "target/debug").rglob("*") if path.is_file())
+
+
+async def test_a_copy_gets_the_builds_of_dependencies_and_never_those_of_the_project(bench):
+    bench.write({"Cargo.toml": "", "Cargo.lock": LOCK, "target/CACHEDIR.TAG": "", "target/debug/program": ""})
+    bench.write({f"target/debug/.fingerprint/{name}-01/{name}": "" for name in ("shop", "left-pad")})
+    snapshots = bench.snapshots()
+    async with reverted_copy(snapshots, []) as copy:
+        assert built(copy.path) == ["left-pad"]
+        for name in ("shop", "left-pad"):
+            (folder := copy.path / f"target/debug/.fingerprint/{name}-02").mkdir()
+            (folder / f"{name}-again").touch()
+    async with reverted_copy(snapshots, []) as copy:
+        assert built(copy.path) == ["left-pad", "left-pad-again"]
+    assert built(bench.root) == ["left-pad", "program", "shop"]
