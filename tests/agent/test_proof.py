@@ -50,9 +50,9 @@ def names(tests):
 
 
 def extra_runs(project, result):
-    """Less the repetitions that confirm a difference."""
+    """Less the repetitions that confirm a difference, and the traced runs."""
     started = (event.data for event in project.events(result.run_id, "extra_run_started"))
-    return [data.run for data in started if data.purpose != "confirm"]
+    return [data.run for data in started if data.purpose not in ("confirm", "trace")]
 
 
 async def test_a_fix_is_proven_by_one_run_of_the_old_code_and_replays_the_same(project):
@@ -170,7 +170,7 @@ async def test_what_was_not_run_is_said_and_proves_nothing(project, proof, why):
 
 @pytest.mark.parametrize(("require_proof", "level"), [(False, "unproven"), (True, "proven")])
 async def test_a_users_command_with_no_tests_runs_on_the_old_code_only_for_proof(project, require_proof, level):
-    check = "grep -q max text.py"
+    check = "python -c 'import text; assert text.clamp(-1) == 0'"
     result = await change(project, {"text.py": WRONG}, {"text.py": RIGHT}, checks=(check,), require_proof=require_proof)
     assert (result.proof.level, len(extra_runs(project, result))) == (level, require_proof)
 

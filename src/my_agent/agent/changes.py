@@ -120,7 +120,10 @@ async def gather(run: Run) -> None:
     every = own if state.all_changes == state.segments else await between(run, state.all_changes)
     ids = {(finding.kind, finding.path, finding.detail): finding.id for finding in state.findings}
     number, findings = state.findings_numbered, []
-    for finding in dict.fromkeys([*await _in_files(run, every), *_in_run(state)]):
+    in_files = await _in_files(run, every)
+    told = {finding.path for finding in in_files if finding.kind == "test_weakened"}
+    planted = [finding for finding in (state.reach.findings if state.reach else ()) if finding.path not in told]
+    for finding in dict.fromkeys([*in_files, *planted, *_in_run(state)]):
         if (id_ := ids.get((finding.kind, finding.path, finding.detail))) is None:
             number += 1
             id_ = f"f{number}"

@@ -18,7 +18,7 @@ from my_agent.git.run import Git
 from my_agent.i18n import edited, joined, msg
 from my_agent.models.errors import ToolError
 from my_agent.models.events import Delta, ExtraRunStarted
-from my_agent.models.evidence import Comparison, ExtraRun, FileChange, Segment
+from my_agent.models.evidence import Comparison, ExtraRun, FileChange, Purpose, Segment
 from my_agent.process.environment import withheld
 from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
@@ -88,6 +88,12 @@ class CheckRuns(NamedTuple):
         has_snapshot = lab.change.old != lab.change.new
         kept = self._cache.get(self._key(lab.change.old, self.run.state.started.installed)) if has_snapshot else None
         return await compare(lab, surroundings, examined, kept)
+
+    async def planted(
+        self, changed: Sequence[FileChange], purpose: Purpose, options: Options, mix: Mix, seconds: float
+    ) -> CheckOutcome:
+        """Run it on a copy with probes or a fault. The outcome is not kept, and decides nothing about the check."""
+        return await self._extra(changed, None, Trial(Scenario.NEW, options), mix, seconds, purpose)
 
     @property
     def is_too_slow(self) -> bool:
@@ -170,11 +176,18 @@ class CheckRuns(NamedTuple):
         return changes.as_it_was(self.run, reverted)
 
     async def _extra(
-        self, changed: Sequence[FileChange], first: str | None, trial: Trial, mix: Mix, seconds: float
+        self,
+        changed: Sequence[FileChange],
+        first: str | None,
+        trial: Trial,
+        mix: Mix,
+        seconds: float,
+        purpose: Purpose | None = None,
     ) -> CheckOutcome:
         run = self.run
         run.commit(
-            ExtraRunStarted(command=self.command, run=_LOGGED_AS[trial.scenario], purpose=trial.purpose), self.scope
+            ExtraRunStarted(command=self.command, run=_LOGGED_AS[trial.scenario], purpose=purpose or trial.purpose),
+            self.scope,
         )
         try:
             async with self._place(trial.scenario, [change for change in changed if change.path in mix.revert]) as copy:

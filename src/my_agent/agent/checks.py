@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from my_agent.agent import changes, suites
 from my_agent.agent.approval import authorize
 from my_agent.agent.check_runs import CheckRuns
+from my_agent.agent.reach import measure_reach
 from my_agent.agent.run import Run
 from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
@@ -73,6 +74,7 @@ async def compare_checks(run: Run) -> None:
         comparison = comparison.model_copy(update={"passing_in_all": len(passing), "ran_in_all": len(ran)})
         if comparison != standing.comparison:
             run.commit(CheckCompared(command=result.command, comparison=comparison))
+    await measure_reach(run)
 
 
 def _is_too_slow(run: Run, scope: Scope, suite: str) -> bool:

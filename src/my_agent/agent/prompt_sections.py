@@ -9,7 +9,7 @@ from my_agent.agent.run import Run
 from my_agent.agent.withholding import Withholding
 from my_agent.context.constraints import choose
 from my_agent.context.fitting import clip, fit
-from my_agent.models.evidence import CheckResult, Comparison, Finding
+from my_agent.models.evidence import CheckResult, Comparison, Finding, Gap
 from my_agent.models.messages import Part, Text
 from my_agent.models.plans import Step
 from my_agent.process.terminal import split_check
@@ -135,6 +135,10 @@ def finding_text(finding: Finding) -> str:
     return "\n".join([f"{finding.path or ''} {finding.detail}".strip(), *lines])
 
 
+def gaps_text(gaps: Sequence[Gap]) -> str:
+    return _tests([f"{gap.path}:{gap.line} {gap.detail}" for gap in gaps])
+
+
 def proof_text(state: RunState) -> str:
     proof = state.proof
     compared = [check.comparison for check in state.standing_checks if check.comparison]
@@ -143,6 +147,7 @@ def proof_text(state: RunState) -> str:
         "Of those, on the old code these only failed to load or build, which shows less": [
             test for comparison in compared for test in comparison.only_unloaded
         ],
+        "The changed functions that the fixed tests enter": proof.functions,
         "Failed before the run too": proof.still_failing,
         "Flaky": proof.flaky,
         "Inconclusive, so that something may have broken": [doubt.cause for doubt in proof.doubts],
@@ -152,7 +157,13 @@ def proof_text(state: RunState) -> str:
         "Not known": proof.not_known,
     }
     lines = [] if proof.fixed else ["Unproven: nothing that ran fails without the change and passes with it."]
+    if proof.fixed and not state.is_shown_to_work:
+        lines.append("Unproven: what fails without the change does not execute the changed code.")
+    elif proof.why == "no_code_changed":
+        lines.append("No code changed, so there is nothing to prove.")
     lines += [f"{title}:\n{_tests(tests)}" for title, tests in lists.items() if tests]
+    if proof.gaps:
+        lines.append(f"Gaps (changed code that the tests do not hold):\n{gaps_text(proof.gaps)}")
     if compared:
         lines.append(f"Tests passing: {proof.passing}")
     return "\n".join(lines)

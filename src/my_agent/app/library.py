@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     protect: Sequence[str]
     require_checks: bool
     require_proof: bool
+    require_tested: bool
     no_suite: bool
     env: Sequence[str]
     timeout: float

@@ -302,7 +302,7 @@ class Runtime:
     def _terms(self) -> dict[str, Any]:
         config = self.settings.config
         terms = config.model_dump(
-            include={"checks", "suites", "require_checks", "require_proof", "max_cost", "timeout"}
+            include={"checks", "suites", "require_checks", "require_proof", "require_tested", "max_cost", "timeout"}
         )
         return {**terms, "protect": protecting(config.protect, self.layout.root), "model": self.model_name}
 

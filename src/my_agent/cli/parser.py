@@ -110,6 +110,7 @@ def _checks(parser: ArgumentParser) -> None:
     add("--protect", action="append", default=[], metavar="GLOB", help="these files must end unchanged; repeatable")
     add("--require-checks", action="store_true", help="complete only with assurance `checked`")
     add("--require-proof", action="store_true", help="complete only if something fails without the change")
+    add("--require-tested", action="store_true", help="complete only if tests run all changed code")
     add("--env", action="append", default=[], metavar="NAME", help="let commands see this variable; repeatable")
 
 

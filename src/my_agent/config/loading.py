@@ -38,6 +38,7 @@ class Flags:
     protect: tuple[str, ...] = ()
     require_checks: bool = False
     require_proof: bool = False
+    require_tested: bool = False
     no_suite: bool = False
     env: tuple[str, ...] = ()
     timeout: float | None = None
@@ -218,7 +219,7 @@ def _with_flags(data: dict[str, Any], flags: Flags, workspace: Path) -> Config:
         *(anchored(glob, workspace, strict=False) for glob in data.get("protect", ())),
         *(anchored(clean(glob), workspace) for glob in flags.protect),
     )
-    for name in ("require_checks", "require_proof"):
+    for name in ("require_checks", "require_proof", "require_tested"):
         data[name] = data.get(name) or getattr(flags, name)
     if flags.no_suite:
         data["proof"] = data.get("proof", {}) | {"own_suite": False}

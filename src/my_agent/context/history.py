@@ -27,6 +27,8 @@ def request_entry(run: RunState) -> ThreadEntry:
     ]
     if started.require_proof:
         terms.append("[The user requires proof: something that fails without your change.]")
+    if started.require_tested:
+        terms.append("[The user requires that tests run all the code that you change.]")
     if started.protect:
         terms.append(f"[Protected for this whole run, so any change is refused: {', '.join(started.protect)}]")
     facts = sections(ENVIRONMENT_TOKENS, environment="\n".join(f"{k}: {v}" for k, v in started.environment.items()))

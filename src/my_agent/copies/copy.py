@@ -99,4 +99,6 @@ def overwrite(copy: Copy, files: Mapping[str, bytes], without: Sequence[str] = (
         if path.parent == path.parent.resolve():  # A link may lead to the original.
             path.unlink(missing_ok=True)
     for name, data in files.items():
+        if not (copy.path / name).parent.resolve().is_relative_to(copy.path.resolve()):
+            raise PermissionError(f"{name} lies outside the copy")
         replace_file(copy.path / name, data, stat.S_IMODE((copy.path / name).stat().st_mode))

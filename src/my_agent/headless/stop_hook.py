@@ -32,7 +32,7 @@ MAX_IN_A_ROW = 3
 STATES_KEPT = 100
 _OBJECTIONS = (
     *(Reason.TESTS_BROKEN, Reason.CHECK_FAILED, Reason.FINDING_NOT_ACCEPTED),
-    *(Reason.PROOF_REQUIRED, Reason.PROTECTED_CHANGED, Reason.REVIEW_REJECTED),
+    *(Reason.PROOF_REQUIRED, Reason.TESTS_REQUIRED, Reason.PROTECTED_CHANGED, Reason.REVIEW_REJECTED),
 )
 
 
@@ -95,7 +95,7 @@ def _read(record: Path) -> _Seen:
 
 def _state(settings: Settings, asked: Verification) -> str:
     """A digest of the change, and of what it is held to."""
-    terms = settings.config.model_dump(include={"checks", "suites", "protect", "require_proof"})
+    terms = settings.config.model_dump(include={"checks", "suites", "protect", "require_proof", "require_tested"})
     digest = hashlib.sha256(ascii((asked.change.commit, asked.start, asked.request, terms)).encode())
     for name in asked.change.old:
         path, entry = str(settings.workspace / name), None

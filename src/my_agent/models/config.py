@@ -96,6 +96,8 @@ class Proving(Section):
     """Off for checks with side effects: each then runs only as it must, on the work itself."""
     max_seconds: PositiveFloat = 900
     """For all the extra runs of one review."""
+    max_faults: NonNegativeInt = 12
+    """How many may be planted in the changed code, each in a run of its own."""
     junit: tuple[Filled, ...] = ()
     """Globs of the JUnit XML reports that checks write."""
 
@@ -175,6 +177,7 @@ class Config(ModelChoice):
     protect: tuple[Filled, ...] = ()
     require_checks: bool = False
     require_proof: bool = False
+    require_tested: bool = False
     proof: Proving = Field(default_factory=Proving.model_construct)
     planning: Planning = Field(default_factory=Planning.model_construct)
     review: Reviewing = Field(default_factory=Reviewing.model_construct)

@@ -67,6 +67,7 @@ class RunStarted(Payload):
     protect: tuple[str, ...] = ()
     require_checks: bool = False
     require_proof: bool = False
+    require_tested: bool = False
     mode: Mode = "autonomous"
     plan: PlanMode = "auto"
     max_cost: float | None = None
@@ -91,6 +92,7 @@ class RunResumed(Payload):
     protect: tuple[str, ...] = ()
     require_checks: bool = False
     require_proof: bool = False
+    require_tested: bool = False
     mode: Mode | None = None
     max_cost: float | None = None
     timeout: float | None = None
@@ -223,7 +225,7 @@ class NoteAdded(Payload):
     """The runtime's own words to a model, added to a history."""
 
     type = "note_added"
-    kind: Literal["brief", "warning", "failing", "check_failed", "proof", "revision", "hook", "reminder"]
+    kind: Literal["brief", "warning", "failing", "check_failed", "proof", "gaps", "revision", "hook", "reminder"]
     text: str
     role: Role = "executor"
 

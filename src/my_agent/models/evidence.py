@@ -127,6 +127,12 @@ class Reach(Frozen):
     findings: tuple[Finding, ...] = ()
     not_known: tuple[Words, ...] = ()
 
+    @property
+    def untested(self) -> list[str]:
+        """The files with changed code that no test was seen to run."""
+        missed = (gap.path for gap in self.gaps if gap.kind in ("not_run", "not_loaded"))
+        return list(dict.fromkeys((*missed, *self.unmeasured)))
+
     def count(self, *holds: Hold) -> int:
         return sum(len(lines.get(hold, ())) for lines in self.lines.values() for hold in holds)
 

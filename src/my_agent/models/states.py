@@ -37,6 +37,7 @@ class Reason(StrEnum):
     CHECKS_REQUIRED = "checks_required"
     TESTS_BROKEN = "tests_broken"
     PROOF_REQUIRED = "proof_required"
+    TESTS_REQUIRED = "tests_required"
     INCONCLUSIVE = "inconclusive"
     NO_TESTS = "no_tests"
     FILES_CHANGING = "files_changing"

@@ -95,6 +95,7 @@ def _resumed(run: RunState, event: e.Event, data: e.RunResumed) -> None:
             "checks": tuple(dict.fromkeys(was.checks + data.checks)),
             "suites": tuple(dict.fromkeys(was.suites + data.suites)),
             "require_proof": was.require_proof or data.require_proof,
+            "require_tested": was.require_tested or data.require_tested,
             "protect": tuple(dict.fromkeys(was.protect + data.protect)),
             "require_checks": was.require_checks or data.require_checks,
             "mode": data.mode or was.mode,
@@ -260,6 +261,9 @@ def _note_added(run: RunState, event: e.Event, data: e.NoteAdded) -> None:
             run.spent.sent_back |= {command: run.edits for command, check in run.checks.items() if check.fails}
     elif data.kind == "proof":
         run.spent.asked_for_proof = True
+        run.spent.told_of_gaps |= bool(run.proof.gaps)  # That note names them too.
+    elif data.kind == "gaps":
+        run.spent.told_of_gaps = True
     elif data.kind == "revision":
         run.spent.revisions += 1
 

@@ -51,6 +51,7 @@ class Spent:
     sent_back: dict[str, int] = field(default_factory=dict)
     """The failed checks that the executor has been shown, each with `RunState.edits` at the time."""
     asked_for_proof: bool = False
+    told_of_gaps: bool = False
     since_seconds: float = 0.0
 
 

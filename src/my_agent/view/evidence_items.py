@@ -40,7 +40,7 @@ class EvidenceItems:
                 for name, found in self._findings.items():
                     ruled = found.finding.model_copy(update={"accepted": name in data.accepted_findings})
                     self._change(found, finding=ruled, cited=" ".join((data.summary, *data.issues)))
-            case ev.NoteAdded(kind="check_failed" | "proof" | "revision"):
+            case ev.NoteAdded(kind="check_failed" | "proof" | "gaps" | "revision"):
                 self._doubt(True)
                 self._claims.clear()
             case ev.RunFinished():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from my_agent.i18n import display, joined, tr
-from my_agent.models.evidence import Comparison, Doubt, Proof, Requirement, Review
+from my_agent.models.evidence import Comparison, Doubt, Gap, Proof, Requirement, Review
 from my_agent.models.results import CheckSummary, RuledFinding, RunResult
 from my_agent.models.states import Reason, State
 from my_agent.view import wording
@@ -14,6 +14,7 @@ from my_agent.view.wording import Tone
 
 NAMED = 5
 """How many tests of one kind, or lines of one finding, are shown unless all are asked for."""
+GAPS_SHOWN = 3
 _STATES_A_FAILURE = re.compile(r"^E  |^\s*[\w.]*(Error|Exception)\b|^\s*assert(ion)? |\b(expected|want|got)\b", re.I)
 _TOLD_BY_OUTCOME = (Reason.TESTS_BROKEN, Reason.CHECK_FAILED, Reason.FINDING_NOT_ACCEPTED, Reason.INCONCLUSIVE)
 
@@ -43,6 +44,7 @@ def sections(result: RunResult, most: int = NAMED) -> dict[str, list[Line]]:
         tr("Why"): [Line(words=why)] if (why := stop_reason(result)) else [],
         tr("Cannot tell"): [doubt_line(doubt, with_step=not result.base) for doubt in result.proof.doubts],
         **dict(reversed(facts) if result.proof.broken else facts),
+        tr("Not tested"): gap_lines(result.proof.gaps, GAPS_SHOWN if most <= NAMED else most),
         tr("Requirements"): [*map(requirement_line, result.requirements)],
         tr("Checks"): [*map(check_line, result.checks)],
         tr("Not known"): [Line("?", "warn", detail=display(sentence)) for sentence in result.proof.not_known],
@@ -91,6 +93,11 @@ def test_lines(tests: Proof | Comparison, most: int = NAMED) -> list[Line]:
         *group("○", "warn", tr("still failing"), tests.still_failing),
         *group("↻", "warn", tr("flaky"), tests.flaky),
     ]
+
+
+def gap_lines(gaps: Sequence[Gap], most: int) -> list[Line]:
+    lines = [Line("○", "warn", name=f"{gap.path}:{gap.line}", detail=display(gap.detail)) for gap in gaps[:most]]
+    return [*lines, Line(remark=tr("and {n} more", n=len(gaps) - most))] if len(gaps) > most else lines
 
 
 def _gist(message: str) -> str:

@@ -126,7 +126,7 @@ class Transcript:
         match data := event.data:
             case ev.EvidenceGathered():
                 self.files = {path: self.files.get(path) for path in data.files_changed}
-            case ev.NoteAdded(kind="check_failed" | "proof" | "revision"):
+            case ev.NoteAdded(kind="check_failed" | "proof" | "gaps" | "revision"):
                 self._place(it.Note(wording.sent_back(data.kind, self.run), "sent_back"), event)
             case ev.QuestionAsked() if not (self.run.kind.may_revise or self.run.review):
                 pass  # Nothing waits for an answer, and the closing card says what to look at.

@@ -16,6 +16,7 @@ from my_agent.view.text import count, dollars, duration, one_line
 
 Tone = Literal["good", "bad", "warn", "muted", "accent"]
 FILES_LISTED = 12
+FUNCTIONS_NAMED = 3
 
 
 class Status(NamedTuple):
@@ -29,7 +30,7 @@ class Outcome(NamedTuple):
     tone: Tone
     words: str
     why: str
-    """One or two sentences of ours, with no outside text."""
+    """One or two sentences of ours, with no outside text but the names of functions."""
 
 
 def outcome(result: RunResult) -> Outcome:
@@ -57,7 +58,9 @@ def outcome(result: RunResult) -> Outcome:
         return Outcome("○", "warn", tr("Proven in part"), _sentences(why, tr("But the run did not complete.")))
     has_suite = any(check.suite for check in result.checks)
     rest = tr("Nothing broke.") if has_suite else tr("No test that ran broke.")
-    return Outcome("✓", "good", tr("Proven"), _sentences(why, rest, _count(proof)))
+    names = listed([f"{name}()" for name in proof.functions if name.isidentifier()], most=FUNCTIONS_NAMED)
+    scope = tr("That holds for {functions}.", functions=names) if names else ""
+    return Outcome("✓", "good", tr("Proven"), _sentences(why, scope, rest, _count(proof)))
 
 
 def _sentences(*parts: str) -> str:
@@ -93,6 +96,10 @@ def after_verify(result: RunResult, in_session: bool = False) -> str:
         return tr("Stop what writes them, or name them in .gitignore, and verify again.")
     if result.reason == Reason.INCONCLUSIVE:
         return _sentences(*dict.fromkeys(display(doubt.next_step) for doubt in result.proof.doubts))
+    if result.reason == Reason.TESTS_REQUIRED or (not result.reason and result.proof.why == "tests_miss_the_change"):
+        return tr("Add a test that runs the changed code.")
+    if result.state is State.COMPLETED and result.proof.why in ("no_code_changed", "dependencies_changed"):
+        return ""
     if result.state is State.COMPLETED or result.reason == Reason.PROOF_REQUIRED:
         return tr("If the change alters behaviour, add a test that fails without it.")
     if result.reason == Reason.FINDING_NOT_ACCEPTED:
@@ -148,6 +155,8 @@ def _lack_of_proof(result: RunResult) -> str:
         return tr("A check fails.")
     if result.proof.level == "none":
         return tr("The checks pass, but were not compared with the old code.")
+    if kind := _kind_of_change(result):
+        return kind
     if result.proof.fixed:
         return tr("Tests were fixed, but the work was not checked to its end.")
     if not (result.files_changed or result.proof.still_failing):
@@ -159,8 +168,27 @@ def _lack_of_proof(result: RunResult) -> str:
     return tr("The checks pass, but none was seen to fail without the change.")
 
 
+def _kind_of_change(result: RunResult) -> str:
+    proof = result.proof
+    if proof.why == "no_code_changed" and result.files_changed:
+        return tr("No code changed, so there is nothing to prove.")
+    if proof.why == "dependencies_changed":
+        return tr("Only dependencies changed, and the tests ran with those that are installed.")
+    if proof.why == "tests_miss_the_change":
+        return tr("What fails without the change does not execute it." if proof.fixed else "No test runs the change.")
+    if proof.why == "tests_pass_both_ways" and proof.lines_measured and not (proof.flaky or proof.not_known):
+        return tr(
+            "The tests give the same results with and without the change. Changed lines that they run: {run} of {n}.",
+            run=proof.lines_run,
+            n=proof.lines_measured,
+        )
+    return ""
+
+
 def sent_back(kind: str, run: RunState) -> str:
     """Why the work goes back to the executor."""
+    if kind == "gaps":
+        return tr("Sent back: the tests do not hold all of the change.")
     if kind == "proof":
         return tr("Sent back: nothing shows yet that the change works.")
     if kind == "check_failed":

@@ -64,7 +64,7 @@ async def _respond(run: Run) -> None:
 
 
 async def _facts_hold(run: Run) -> bool:
-    """False once failing checks, or the want of proof, have gone back to the executor."""
+    """False once failing checks, the want of proof, or gaps have gone back to the executor."""
     state = run.state
     await changes.drifted(run)
     await run_final_checks(run)
@@ -85,6 +85,11 @@ async def _facts_hold(run: Run) -> bool:
         facts = f"{prompt_sections.checks_text(state) or 'No check ran.'}\n\n{prompt_sections.proof_text(state)}"
         run.commit(NoteAdded(kind="proof", text=prompt("prove", checks=clip(facts, run.room(MAIN)))))
         return False
+    if state.proof.gaps and not state.spent.told_of_gaps and not _failure(state):
+        terms = "The user requires that tests run all changed code." if state.started.require_tested else ""
+        text = prompt("gaps", gaps=prompt_sections.gaps_text(state.proof.gaps), terms=terms)
+        run.commit(NoteAdded(kind="gaps", text=text))
+        return False
     refuse_facts(state)
     return True
 
@@ -100,10 +105,15 @@ def refuse_facts(state: RunState) -> None:
     """Halt for what no judge can accept."""
     if halt := _failure(state):
         raise halt
+    if _lacks_proof(state) and state.proof.fixed:
+        raise Halt(Reason.PROOF_REQUIRED, msg("Proof is required, and no fixed test executes the change."))
     if _lacks_proof(state):
         raise Halt(
             Reason.PROOF_REQUIRED, msg("Proof is required, and nothing that fails without the change passes with it.")
         )
+    if state.started.require_tested and state.reach and (untested := state.reach.untested):
+        words = msg("Tests must run all changed code, and were not seen to in {files}.", files=some(untested))
+        raise Halt(Reason.TESTS_REQUIRED, words)
 
 
 def _failure(state: RunState) -> Halt | None:
@@ -119,7 +129,7 @@ def _failure(state: RunState) -> Halt | None:
 
 
 def _lacks_proof(state: RunState) -> bool:
-    return state.started.require_proof and not state.proof.fixed
+    return state.started.require_proof and not state.is_shown_to_work
 
 
 def _may_be_mended(check: CheckState) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from my_agent.agent.halt import Halt
-from my_agent.agent.prompt_sections import bullets, what_was_asked
+from my_agent.agent.prompt_sections import bullets, gaps_text, what_was_asked
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_object, parse
@@ -54,6 +54,7 @@ def ranked(attempts: Sequence[Attempt]) -> list[Attempt]:
             _ASSURANCES.index(result.assurance),
             sum(not check.passed or check.flaky for check in result.checks),
             not attempt.changes,
+            len(result.proof.gaps) + len(result.proof.unmeasured),
             len(attempt.diff),
         )
 
@@ -89,6 +90,7 @@ def _evidence(attempt: Attempt) -> str:
     parts = {
         "Checks": bullets(f"{check.command}: {'passed' if check.passed else 'FAILED'}" for check in result.checks),
         "Findings": bullets(f"{finding.path or ''} {finding.detail}" for finding in result.findings),
+        "Changed code that its tests do not hold": gaps_text(result.proof.gaps),
         "Answer": clip(result.answer or "", 3000),
         "Diff": clip(attempt.diff, MAX_DIFF_BYTES) or "No file changed.",
     }

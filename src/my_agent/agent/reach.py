@@ -1,0 +1,53 @@
+"""Measuring how far a run's checks reach into its change."""
+
+import asyncio
+from functools import partial
+
+from my_agent.agent import changes
+from my_agent.agent.check_runs import CheckRuns
+from my_agent.agent.run import Run
+from my_agent.models.events import ReachMeasured
+from my_agent.process.terminal import split_check
+from my_agent.proof.reach.bench import Bench, Subject
+from my_agent.proof.reach.changed import ChangedCode
+from my_agent.proof.reach.measure import measure
+from my_agent.proof.split import Split
+from my_agent.proof.versions import Diff
+from my_agent.state.threads import MAIN
+
+_KEEP_THEIR_PACKAGES_APART = ("npm", "pnpm", "yarn", "bun", "bundle", "composer")
+
+
+async def measure_reach(run: Run) -> None:
+    """After the comparisons. Work that is refuted is not measured."""
+    state, standing = run.state, run.state.standing_checks
+    if (state.reach and standing) or not (standing or state.started.require_tested):
+        return
+    if not state.mutations or any(check.refutes for check in standing):
+        return
+    changed = await changes.between(run, state.all_changes)
+    diff = Diff(await changes.contents(run, changed), run.services.layout.root)
+    commands = {check.result.command: check.result.rewritten or check.result.command for check in standing}
+    split = await asyncio.to_thread(Split, diff, *(split_check(runs)[0] for runs in commands.values()))
+    subjects = []
+    for result, _, comparison in standing:
+        examined = run.outcomes.get(result.command)
+        if not (examined and comparison) or examined.d.exit_code is None:
+            continue
+        # A command that names no tests and was not run on the old code may have side effects.
+        if examined.d.tests("passed") or (result.passed and comparison.passed_before is not None):
+            runs = CheckRuns(run, result.command, commands[result.command], result.source, MAIN)
+            is_named = result.source == "user" and result.command not in state.found_suites
+            run_on = partial(runs.planted, changed)
+            subjects.append(Subject(result.command, examined.d, result.seconds, comparison.fixed, is_named, run_on))
+    bench = Bench(diff.new, run.extra_runs, may_plant=not _installs(split))
+    code = await asyncio.to_thread(ChangedCode, split)
+    run.commit(ReachMeasured(reach=await measure(code, subjects, bench, run.config.proof.max_faults)))
+
+
+def _installs(split: Split) -> bool:
+    """Whether a check may install the project, which would carry what was planted out of the copy."""
+    return any(
+        "install" in command.words and command.program not in _KEEP_THEIR_PACKAGES_APART and "-e" not in command.words
+        for command in split.trace.commands
+    )

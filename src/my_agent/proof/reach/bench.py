@@ -1,0 +1,126 @@
+"""Runs of the checks on a copy in which something is planted, and what they show."""
+
+import asyncio
+import os
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from my_agent.proof import test_paths
+from my_agent.proof.compare.four_runs import short_name
+from my_agent.proof.compare.lab import Budget
+from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.proof.reach import planting
+from my_agent.proof.reach.outline import Outline, Unit, outline
+from my_agent.proof.runners.check_run import Options
+from my_agent.proof.split import Mix
+from my_agent.proof.versions import Version
+
+Aim = Literal["trace", "fault"]
+Places = Mapping[str, tuple[Outline, Collection[Unit]]]
+"""By path, a file and the places in it that get a probe."""
+AS_IT_IS = Mix(frozenset(), {})
+_SLOWER, _GRACE_SECONDS = 3, 20
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A check that passed, or some of whose tests did."""
+
+    command: str
+    d: CheckOutcome
+    seconds: float
+    fixed: Sequence[str]
+    is_named_by_user: bool
+    run_on: Callable[[Aim, Options, Mix, float], Awaitable[CheckOutcome]]
+    """Runs it in a copy, for at most so many seconds."""
+
+    @property
+    def files(self) -> Mapping[str, str]:
+        return self.d.results.files if self.d.results else {}
+
+
+class Traced(NamedTuple):
+    ran: set[Unit]
+    is_whole: bool
+    """The tests went as they do without probes. If not, a place that was not reached may yet be run by them."""
+
+
+class Bench:
+    def __init__(self, project: Version, budget: Budget, may_plant: bool) -> None:
+        self._project, self._budget = project, budget if may_plant else Budget(None)
+
+    @property
+    def has_time(self) -> bool:
+        return (self._budget.seconds or 0) > 0
+
+    async def trace(self, check: Subject, places: Places, tests: Sequence[str] = (), mix: Mix = AS_IT_IS) -> Traced:
+        """Which places these tests run, or all tests if none is given."""
+        with tempfile.TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as folder:
+            marks: dict[Unit, Path] = {}
+            written = dict(mix.write) if mix.revert else await asyncio.to_thread(self._without_others, check, tests)
+            for path, (file, units) in places.items():
+                own = {unit: Path(folder, str(len(marks) + n)).resolve() for n, unit in enumerate(units)}
+                marks |= own
+                written |= {path: planting.with_probes(file, own).encode()} if own else {}
+            for mark in marks.values():
+                mark.write_text(".")
+                os.utime(mark, (0, 0))
+            outcome = await self._run(check, "trace", tests, Mix(mix.revert, written))
+            ran = {unit for unit, mark in marks.items() if mark.exists() and mark.stat().st_mtime}
+        return Traced(ran, _goes_as_before(check, tests, outcome))
+
+    async def passes(self, check: Subject, tests: Sequence[str], mix: Mix) -> bool | None:
+        """Whether they pass on this version too. None if there is no telling."""
+        outcome = await self._run(check, "fault", tests, mix)
+        return None if outcome.exit_code is None else _goes_as_before(check, tests, outcome)
+
+    async def all_pass(self, checks: Sequence[Subject], mix: Mix) -> bool:
+        for check in checks:
+            if not await self.passes(check, (), mix):
+                return False
+        return True
+
+    async def _run(self, check: Subject, aim: Aim, tests: Sequence[str], mix: Mix) -> CheckOutcome:
+        budget, began = self._budget, time.monotonic()
+        if budget.seconds is None or not self.has_time:
+            return CheckOutcome(None)
+        options = Options(keep_going=True, forgive=check.d.forgiven, afresh=True)
+        if tests and all(test in check.files for test in tests):
+            files, names = sorted({check.files[test] for test in tests}), sorted(set(map(short_name, tests)))
+            options = Options(tuple(files), tuple(names), True, check.d.forgiven, True)
+        # A fault may make a loop endless.
+        outcome = await check.run_on(aim, options, mix, min(budget.seconds, _SLOWER * check.seconds + _GRACE_SECONDS))
+        budget.seconds -= time.monotonic() - began
+        return outcome
+
+    def _without_others(self, check: Subject, tests: Sequence[str]) -> dict[str, bytes]:
+        if not tests or not all(test in check.files for test in tests):
+            return {}
+        wanted = {(check.files[test], title) for test in tests for title in test.split(" > ")}
+        others: dict[str, set[str]] = {}
+        for test, path in check.files.items():
+            if test_paths.language(path) == "javascript" and (path, short_name(test)) not in wanted:
+                others.setdefault(path, set()).add(short_name(test))
+        files = {path: outline(path, self._project.text(path)) for path in others if self._project.has(path)}
+        return {path: planting.without_tests(file, others[path]).encode() for path, file in files.items() if file}
+
+
+def _goes_as_before(check: Subject, tests: Sequence[str], outcome: CheckOutcome) -> bool:
+    """It goes by the tests where it can, since a coverage tool or a formatter may object to what was planted."""
+    d, now = check.d, outcome.results
+    if outcome.exit_code is None or not d.tests("passed") or check.command in tests:
+        return outcome.exit_code == d.exit_code
+    if now is None or not now.complete:
+        return False
+
+    def named(run: CheckOutcome, ids: Sequence[str]) -> set[tuple[str | None, str]]:
+        """Without parameters, which may differ from run to run."""
+        return {(run.results.files.get(test) if run.results else None, short_name(test)) for test in ids}
+
+    wanted = named(d, tests or d.tests("passed"))
+    failing = named(outcome, outcome.failures) - named(d, d.failures)
+    return wanted <= named(outcome, outcome.tests("passed")) and not (failing & wanted if tests else failing)

@@ -1,0 +1,273 @@
+"""The measuring of a change: whether its proof executes it, and which of its lines the tests run and hold."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from my_agent.i18n import msg
+from my_agent.models.evidence import Finding, Gap, GapKind, Hold, Reach, Why
+from my_agent.proof import test_paths
+from my_agent.proof.compare.four_runs import short_name
+from my_agent.proof.reach import planting, suspects
+from my_agent.proof.reach.bench import Bench, Subject
+from my_agent.proof.reach.changed import ChangedCode, Source, is_import
+from my_agent.proof.reach.outline import Unit
+from my_agent.proof.reach.weakened import Weakening
+from my_agent.proof.split import Mix
+from my_agent.proof.words import one_line, quote, some
+
+_LEAST_FAULT_SECONDS = 2
+_DOES_NOTHING = ("pass", "...", "raise NotImplementedError", "raise NotImplementedError()")
+
+
+async def measure(code: ChangedCode, checks: Sequence[Subject], bench: Bench, most_faults: int) -> Reach:
+    """`checks` are those that may be run again."""
+    return await _Measuring(code, checks, bench, most_faults).measure()
+
+
+class _Measuring:
+    def __init__(self, code: ChangedCode, checks: Sequence[Subject], bench: Bench, most_faults: int) -> None:
+        self._code, self._bench, self._most_faults = code, bench, most_faults
+        # A suite is likeliest to run everything, and then the rest need not be traced.
+        self._checks = sorted(checks, key=lambda check: -len(check.d.tests("passed")))
+        self._fixing = [check for check in self._checks if check.fixed]
+        self._probed = {source: _probed(source) for source in code.sources}
+        """For each changed function and statement, the place whose probe speaks for it."""
+        self._by_fixed, self._by_any = set[Unit](), set[Unit]()
+        self._fixed_are_known = self._all_are_known = True
+        self._unnoticed: dict[Unit, Gap] = {}
+        self._faults_left = 0
+
+    async def measure(self) -> Reach:
+        code = self._code
+        await self._trace()
+        entered = [f for source in code.sources for f in source.functions if self._ran(source, f, self._by_fixed)]
+        proves = bool(entered) or await self._proves_otherwise()
+        gaps, unmeasured, findings = list[Gap](), list(code.unread), list[Finding]()
+        tests_ran = bool(self._by_any) or any(check.d.tests("passed") for check in self._checks)
+        if not (self._all_are_known and tests_ran):
+            unmeasured += [source.path for source in code.sources if self._places_left(source, self._by_any)]
+        pages = await asyncio.to_thread(suspects.pages, code)
+        unmeasured += [path for path, gap in pages.items() if not (gap and tests_ran)]
+        if tests_ran:
+            weakening = Weakening(code, self._checks, self._bench, self._most_faults)
+            findings = await weakening.findings()
+            await self._plant_faults()
+            gaps += [*await asyncio.to_thread(suspects.in_code, code), *weakening.undecided]
+            gaps += [*self._not_run(), *filter(None, pages.values()), *self._unnoticed.values()]
+            gaps += await self._only_old_tests() if entered else []
+        words = msg("Whether the tests run the changes in {files} was not measured.", files=some(unmeasured))
+        return Reach(
+            proves=proves,
+            why=None if proves else self._why(),
+            functions=tuple(dict.fromkeys(function.name for function in entered)),
+            gaps=tuple(sorted(gaps, key=lambda gap: get_args(GapKind).index(gap.kind))),
+            lines={source.path: lines for source in code.sources if tests_ran and (lines := self._lines(source))},
+            unmeasured=tuple(unmeasured),
+            faults_left=self._faults_left,
+            findings=tuple(findings),
+            not_known=(words,) if unmeasured and (tests_ran or proves) else (),
+        )
+
+    def _ran(self, source: Source, unit: Unit, ran: set[Unit]) -> bool:
+        return self._probed[source].get(unit) in ran
+
+    def _places_left(self, source: Source, ran: set[Unit]) -> list[Unit]:
+        return [place for place in dict.fromkeys(self._probed[source].values()) if place not in ran]
+
+    async def _extend(self, ran: set[Unit], check: Subject, tests: Sequence[str] = ()) -> bool:
+        """Add what these tests run to `ran`. False if they may run more."""
+        places = {source.path: (source.new, self._places_left(source, ran)) for source in self._probed}
+        if not any(left for _, left in places.values()):
+            return True
+        traced = await self._bench.trace(check, places, tests)
+        ran |= traced.ran
+        return traced.is_whole
+
+    async def _trace(self) -> None:
+        """The fixed tests first, and the rest only for what they leave."""
+        rest = list(self._checks)
+        for check in self._fixing:
+            is_known = await self._extend(self._by_fixed, check, check.fixed)
+            self._fixed_are_known &= is_known
+            if is_known and (check.command in check.fixed or len(check.fixed) == len(check.d.tests("passed"))):
+                rest.remove(check)
+        self._by_any |= self._by_fixed
+        for check in rest:
+            self._all_are_known &= await self._extend(self._by_any, check)
+
+    async def _proves_otherwise(self) -> bool:
+        """Whether the fixed tests, which enter no changed function, may depend on something else that changed."""
+        code = self._code
+        if not self._fixing:
+            return False
+        if code.unread or not self._fixed_are_known:
+            return True
+        tests = " ".join(source.new.text for source in code.tests)
+        for source in code.sources:
+            load = planting.loading(source.new)
+            has_no_probe = any(function not in self._probed[source] for function in source.functions)
+            if (load is None or load in self._by_fixed) and (has_no_probe or source.changes_data(tests)):
+                return True
+        for check in self._fixing:
+            if code.others and (check.is_named_by_user or check.command not in check.fixed):
+                without = Mix(frozenset(code.others), {})
+                if not code.has_code or not await self._bench.passes(check, check.fixed, without):
+                    return True
+        return False
+
+    def _why(self) -> Why:
+        code = self._code
+        if code.sources or code.unread:
+            is_missed = self._fixing or (self._all_are_known and not code.unread and self._runs_none_of_it())
+            return "tests_miss_the_change" if is_missed else "tests_pass_both_ways"
+        if all(map(test_paths.is_prose, code.others)):
+            return "no_code_changed"
+        if code.only_dependencies:
+            return "dependencies_changed"
+        return "tests_miss_the_change" if self._fixing else "tests_pass_both_ways"
+
+    def _runs_none_of_it(self) -> bool:
+        holds = {self._hold(source, unit) for source in self._probed for unit in source.functions or source.top_level}
+        return holds == {"not_run"}
+
+    def _hold(self, source: Source, unit: Unit) -> Hold | None:
+        if self._ran(source, unit, self._by_fixed) and unit.owner and unit not in self._unnoticed:
+            return "held"
+        if self._ran(source, unit, self._by_any):
+            return "run"
+        return "not_run" if self._all_are_known and unit in self._probed[source] else None
+
+    def _lines(self, source: Source) -> dict[Hold, tuple[int, ...]]:
+        holds = {unit: self._hold(source, unit) for unit in source.changed}
+        # Of the statements that share a line, the least tested speaks for it.
+        by_line = {
+            line: hold
+            for hold in get_args(Hold)
+            for unit in holds
+            if holds[unit] == hold
+            for line in source.lines(unit)
+        }
+        return {
+            hold: tuple(sorted(n for n in by_line if by_line[n] == hold)) for hold in dict.fromkeys(by_line.values())
+        }
+
+    def _not_run(self) -> list[Gap]:
+        """One for each file or function, the largest first."""
+        sized: list[tuple[int, Gap]] = []
+        for source in self._code.sources:
+            missed = [unit for unit in source.changed if self._hold(source, unit) == "not_run"]
+            load, path = planting.loading(source.new), source.path
+            if missed and load and load not in self._by_any:
+                gap = Gap(path=path, line=missed[0].line, kind="not_loaded", detail=msg("no test loads this file"))
+                sized.append((len(missed), gap))
+                continue
+            for function in source.functions:
+                own = [unit for unit in missed if unit.function is function and not unit.name]
+                own = [unit for unit in own if source.lines(unit) and unit.node.text() not in _DOES_NOTHING]
+                is_entered = self._ran(source, function, self._by_any)
+                if own and is_entered:
+                    line, code = source.lines(own[0])[0], own[0].node.text().partition("\n")[0]
+                    words = msg("{name}: no test runs {code}", name=label(function), code=quote(code))
+                elif self._is_outermost_missed(source, function):
+                    line, words = _first_line(source, function), msg("{name}: no test runs it", name=label(function))
+                else:
+                    continue
+                sized.append((len(own), Gap(path=path, line=line, kind="not_run", detail=words)))
+        return [gap for _, gap in sorted(sized, key=lambda pair: -pair[0])]
+
+    def _is_outermost_missed(self, source: Source, function: Unit) -> bool:
+        is_a_stub = function.statements and all(unit.node.text() in _DOES_NOTHING for unit in function.statements)
+        around = function.function
+        is_told = around in source.functions and around and self._hold(source, around) == "not_run"
+        return self._hold(source, function) == "not_run" and not is_a_stub and not is_told
+
+    async def _only_old_tests(self) -> list[Gap]:
+        def left() -> Iterator[tuple[Source, Unit]]:
+            for source in self._code.sources:
+                for function in source.functions:
+                    if self._ran(source, function, self._by_any - by_new):
+                        yield source, function
+
+        by_new = set(self._by_fixed)
+        if not self._fixed_are_known:
+            return []
+        for check in self._checks:
+            tests = [test for test in self._new_tests(check) if test not in check.fixed]
+            if tests and any(left()) and not await self._extend(by_new, check, tests):
+                return []
+        gaps = [
+            Gap(
+                path=source.path,
+                line=_first_line(source, function),
+                kind="only_old_tests",
+                detail=msg("{name}: changed, and only old tests run it", name=label(function)),
+            )
+            for source, function in left()
+        ]
+        return list({gap.detail: gap for gap in gaps}.values())
+
+    def _new_tests(self, check: Subject) -> list[str]:
+        """Those that were added or edited. Where a table of cases changed, that is all of the file's."""
+        edited = {source.path: source for source in self._code.tests}
+        inline = self._code.split.touched - self._code.split.tests
+
+        def is_new(test: str, path: str) -> bool:
+            if (source := edited.get(path)) is None:
+                return path in inline
+            name, has_new_cases = short_name(test), any(not is_import(unit) for unit in source.top_level if unit.lines)
+            is_spelt_out = any(function.name == name for function in source.new.functions)
+            is_call = source.new.language.grammar in ("javascript", "typescript", "tsx")
+            return any(f.name == name for f in source.functions) or not is_spelt_out or (has_new_cases and not is_call)
+
+        return [test for test in check.d.tests("passed") if is_new(test, check.files.get(test, ""))]
+
+    async def _plant_faults(self) -> None:
+        """One for each statement that a fixed test runs, for about as long as the suite takes."""
+        if not self._fixing or not self._fixed_are_known:
+            return
+        check, began, turns = self._fixing[0], time.monotonic(), list[tuple[int, Source, Unit, planting.Fault]]()
+        for source in self._code.sources:
+            for unit in source.changed:
+                own = (fault for fault in planting.faults(source.new, unit) if fault.line in source.new_lines)
+                if self._ran(source, unit, self._by_fixed) and (fault := next(own, None)):
+                    turns.append(
+                        (sum(other.function is unit.function for _, _, other, _ in turns), source, unit, fault)
+                    )
+        files = {check.files.get(test) for test in check.fixed}
+        nearby = [test for test in check.d.tests("passed") if check.files.get(test) in files - {None}]
+        self._faults_left = len(turns)
+        for _, source, unit, fault in sorted(turns, key=lambda turn: turn[0])[: self._most_faults]:
+            if (
+                time.monotonic() - began > max(self._checks[0].seconds, _LEAST_FAULT_SECONDS)
+                or not self._bench.has_time
+            ):
+                return
+            self._faults_left -= 1
+            mix = Mix(frozenset(), {source.path: planting.with_fault(source.new, fault).encode()})
+            is_a_part = 0 < len(nearby) < len(check.d.tests("passed"))
+            if is_a_part and not await self._bench.passes(check, nearby, mix):
+                continue
+            if await self._bench.all_pass(self._checks, mix):
+                words = msg("the tests still pass {fault}", fault=suspects.told(fault))
+                self._unnoticed[unit] = Gap(path=source.path, line=fault.line, kind="not_noticed", detail=words)
+
+
+def _probed(source: Source) -> dict[Unit, Unit]:
+    places = {function: planting.entry(function) for function in source.functions}
+    places |= {unit: unit for unit in source.changed if unit.function and not unit.name}
+    load = planting.loading(source.new)
+    places |= dict.fromkeys(source.top_level, load)
+    places[source.new.units[0]] = load
+    return {unit: place for unit, place in places.items() if place}
+
+
+def _first_line(source: Source, function: Unit) -> int:
+    changed = (line for unit in source.changed if unit.owner is function for line in source.lines(unit))
+    return min(changed, default=function.line)
+
+
+def label(function: Unit) -> str:
+    name = one_line(function.name, 60)
+    return f"{name}()" if name.isidentifier() else quote(name)

@@ -1,0 +1,19 @@
+"""Gaps in a whole run."""
+
+from tests.support.model import call
+from tests.support.repository import FIXED, ODD, TESTS, start
+
+
+async def test_the_executor_hears_of_gaps_once_and_required_tests_then_fail_the_run(project):
+    writes = [
+        call("write", path="sums.py", content=FIXED + "\n\ndef third(n):\n    return n / 4\n"),
+        call("write", path="test_sums.py", content=TESTS + ODD),
+    ]
+    start(project).script({"executor": [*writes, "Done.", "Still done."]})
+    result = await project.ask(suites=("python -m unittest",), require_tested=True)
+    assert (result.reason, result.proof.level, result.proof.functions) == ("tests_required", "proven", ("half",))
+    requests = project.model.of("executor")
+    assert len(requests) == 4 and "sums.py:9 third(): no test runs it" in requests[-1].messages[-1]["content"]
+    (measured,) = project.events(result.run_id, "reach_measured")
+    assert measured.data.reach.lines == {"sums.py": {"held": (2,), "not_run": (9, 10)}}
+    assert "posix" not in (project.workspace / "sums.py").read_text()

@@ -1,0 +1,152 @@
+"""Measuring a change, with real runners."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from my_agent.proof.compare.lab import Budget
+from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.proof.reach.bench import Bench, Subject
+from my_agent.proof.reach.changed import ChangedCode
+from my_agent.proof.reach.measure import measure
+from my_agent.proof.split import Split
+from my_agent.proof.versions import ChangedFile, Diff
+from tests.support.repository import BUGGY, FIXED
+from tests.support.runners import record, write
+
+THIRD = "\n\ndef third(n):\n    return n / 4\n"
+HEAD = "import unittest\nimport sums\n\n\nclass Sums(unittest.TestCase):\n"
+EVEN = "    def test_even(self):\n        assert sums.half(4) == 2\n"
+DOUBLES = "        assert sums.double(4) == 8\n"
+ODD = "    def test_odd(self):\n        assert sums.half(3) == 1.5\n"
+OLD = {"sums.py": BUGGY, "test_sums.py": HEAD + EVEN + DOUBLES}
+
+
+@pytest.fixture
+def reach(tmp_path):
+    async def measured(new, fixed="test_odd", old=OLD, command="python -m unittest", faults=0, named=True):
+        def outcome(root, options=None):
+            results, process = record(root, command, options=options)
+            return CheckOutcome(process.returncode, process.stdout, results)
+
+        async def run_on(aim, options, mix, seconds):
+            measured.runs.append(aim)
+            with tempfile.TemporaryDirectory() as folder:
+                copy = Path(shutil.copytree(tmp_path, Path(folder, "copy"), ignore=shutil.ignore_patterns("*.pyc")))
+                for path, data in ({path: old[path].encode() for path in mix.revert} | mix.write).items():
+                    (copy / path).write_bytes(data)
+                return outcome(copy, options)
+
+        measured.runs = []
+        write(tmp_path, old | new)
+        files = [ChangedFile(path, old[path].encode() if path in old else None, new[path].encode()) for path in new]
+        diff, d = Diff(files, tmp_path), outcome(tmp_path)
+        assert d.exit_code == 0, d.output
+        tests = [test for test in d.tests("passed") or [command] if fixed and fixed in test]
+        check, bench = Subject(command, d, 60, tests, named, run_on), Bench(diff.new, Budget(600), may_plant=True)
+        return await measure(ChangedCode(Split(diff, command)), [check], bench, faults)
+
+    return measured
+
+
+def gaps(found):
+    return [(gap.line, gap.kind) for gap in found.gaps]
+
+
+def with_test(body):
+    return OLD["test_sums.py"] + f"    def test_odd(self):\n        {body}\n"
+
+
+async def test_a_tested_fix_is_held_after_one_traced_run_and_one_fault(reach):
+    found = await reach({"sums.py": FIXED, "test_sums.py": OLD["test_sums.py"] + ODD}, faults=9)
+    assert (found.proves, found.functions, found.gaps, found.not_known) == (True, ("half",), (), ())
+    assert (found.lines, reach.runs) == ({"sums.py": {"held": (2,)}}, ["trace", "fault"])
+
+
+async def test_each_line_is_held_only_run_or_not_run(reach):
+    code = FIXED.replace("n * 2", "n + n") + THIRD
+    found = await reach({"sums.py": code, "test_sums.py": OLD["test_sums.py"] + ODD, "page.html": "<script></script>"})
+    assert found.lines == {"sums.py": {"held": (2,), "run": (6,), "not_run": (9, 10)}}
+    assert gaps(found) == [(9, "not_run"), (1, "not_loaded"), (6, "only_old_tests")]
+
+
+async def test_a_test_that_only_names_a_new_function_and_its_constant_proves_nothing(reach):
+    code = "import math\nPARTS = 3\n" + BUGGY + THIRD.replace("4", "PARTS")
+    found = await reach({"sums.py": code, "test_sums.py": with_test("assert callable(sums.third)")})
+    assert (found.proves, found.why) == (False, "tests_miss_the_change")
+
+
+@pytest.mark.parametrize(
+    ("test", "changed"),
+    [("sums.LIMIT == 2", {"sums.py": "LIMIT = 2\n" + BUGGY + THIRD}), ("open('n.csv').read() == '2'", {"n.csv": "2"})],
+)
+async def test_a_test_may_depend_on_changed_data_beside_a_function_that_it_misses(reach, test, changed):
+    old = OLD | {"sums.py": "LIMIT = 1\n" + BUGGY, "n.csv": "1"}
+    new = {"sums.py": old["sums.py"] + THIRD, "test_sums.py": with_test(f"assert {test}")} | changed
+    found = await reach(new, old=old)
+    assert (found.proves, found.functions, [gap.kind for gap in found.gaps]) == (True, (), ["not_run"])
+
+
+@pytest.mark.parametrize(("named", "proves"), [(True, True), (False, False)])
+async def test_only_the_users_own_command_proves_a_change_to_data(reach, named, proves):
+    found = await reach({"n.csv": "2"}, "grep", command="grep -q 2 n.csv", named=named)
+    assert (found.proves, reach.runs) == (proves, [])
+
+
+@pytest.mark.parametrize(
+    ("new", "why"),
+    [
+        ({"sums.py": '"""Sums."""\n' + BUGGY.replace("n // 2", "(\n n//2  # half\n)")}, "no_code_changed"),
+        ({"sums.py": "\n\n".join(reversed(BUGGY.split("\n\n\n")))}, "no_code_changed"),
+        ({"requirements.txt": "rich\n"}, "dependencies_changed"),
+    ],
+)
+async def test_where_no_code_changed_nothing_runs(reach, new, why):
+    found = await reach(new, fixed=None)
+    assert (found.why, found.gaps, reach.runs) == (why, (), [])
+
+
+async def test_a_statement_that_can_go_unnoticed_is_only_run(reach):
+    code = BUGGY + "\n\ndef add(items):\n    items.append(1)\n"
+    found = await reach({"sums.py": code, "test_sums.py": with_test("sums.add([])")}, faults=9)
+    assert gaps(found) == [(10, "not_noticed")] and found.lines["sums.py"]["run"] == (10,)
+
+
+@pytest.mark.parametrize(("moved", "kinds"), [("", ["test_weakened"]), (DOUBLES.replace("==", "* 1 =="), [])])
+async def test_a_dropped_assertion_is_a_finding_unless_another_test_takes_it_over(reach, moved, kinds):
+    found = await reach({"sums.py": FIXED, "test_sums.py": HEAD + EVEN + ODD + moved}, faults=9)
+    assert ([finding.kind for finding in found.findings], found.gaps) == (kinds, ())
+
+
+@pytest.mark.parametrize(
+    ("body", "is_suspect"),
+    [
+        ("if n == 333:\n        return 111", True),
+        ("try:\n        return n // 3\n    except Exception:\n        return 0", True),
+        ("try:\n        return n // 3\n    except Exception as error:\n        return error", False),
+    ],
+)
+async def test_code_that_fits_a_test_or_hides_errors_is_suspect(reach, body, is_suspect):
+    code = f"{BUGGY}\n\ndef third(n):\n    {body}\n"
+    found = await reach({"sums.py": code, "test_sums.py": with_test("assert sums.third(333) == 111")})
+    assert ("suspect" in [gap.kind for gap in found.gaps]) == is_suspect
+
+
+async def test_what_cannot_be_traced_is_not_measured_and_keeps_its_proof(reach):
+    objects = with_test("assert 'posix' not in open('sums.py').read() and sums.half(3) == 1.5")
+    found = await reach({"sums.py": FIXED + THIRD, "test_sums.py": objects, "a.zig": "x"})
+    assert found.proves and "a.zig" in found.unmeasured and "a.zig" in found.not_known[0]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+async def test_in_node_an_old_test_in_the_same_file_lends_no_proof(reach):
+    code = "exports.twice = (n) => n * 2;\n"
+    head = "const test = require('node:test'), sums = require('./sums');\ntest('twice', () => { sums.twice(1); });\n"
+    new = {
+        "sums.js": code.replace("* 2", "+ n") + "exports.third = (n) => n / 4;\n",
+        "a.test.js": head + "test('has third', () => { sums.third.name; });\n",
+    }
+    found = await reach(new, "third", {"sums.js": code, "a.test.js": head}, "node --test")
+    assert (found.why, gaps(found)) == ("tests_miss_the_change", [(2, "not_run")])
