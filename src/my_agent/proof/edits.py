@@ -38,7 +38,8 @@ _ASSIGNED = re.compile(r"(?m)(?:^[ \t]*|\b(?:if|let|mut|const|var) +)(\w+) *:?=(
 _TEST_NAME = re.compile(r"\s*(?:(?:async|pub|public|static) +)*(?:def|func|fn|function|void|int|sub) +(\w+)")
 _OPENS_A_TEST = re.compile(
     r"\s*(?:@test |(?:it|test|describe|context|suite|specify|t\.Run|TEST\w*)\b(?!\.only)[.( ]"
-    r"|(?:t\.)?(?:is(?:nt|_deeply)?|ok|like|(?:\w+E|e)quals?)[( ]|t\.(?:not|true|false|same|match|throws)\w*\(|refute"
+    r"|(?:t\.)?(?:is(?:nt|_deeply)?|ok|like|(?:\w+E|e)quals?)(?:\(| [\w$'\"])"
+    r"|t\.(?:not|true|false|same|match|throws)\w*\(|refute"
     r"|(?:self\.|t\.|\$this->|self::)?(?:[aA]ssert|expect)|(?:RUN_TEST|CHECK|EXPECT_\w+|ASSERT\w*)\(|test_\w+\(\);)"
 )
 _DEFINITION = re.compile(r"\s*(?:\w+ +)*?(?:def|class|func|fn|function|void|struct|type|const|mod) +(\w+)")

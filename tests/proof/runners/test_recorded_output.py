@@ -93,6 +93,12 @@ def test_earlier_reports_count_when_gradle_vouches_for_them(tmp_path):
     assert replay(tmp_path, "gradle-up-to-date", stale=True).tests == {"shop.PriceTest.good": "passed"}
 
 
+def test_tap_may_put_a_subtest_in_braces_after_its_point(tmp_path):
+    output = "TAP version 13\nnot ok 1 - test/a.js # time=1ms {\n    not ok 1 - bad\n    1..1\n}\nok 2 - b\n1..2\n"
+    results = replay(tmp_path, "tap", lambda _: output)
+    assert (results.tests, results.unloaded) == ({"test/a.js": "failed", "b": "passed"}, set())
+
+
 def test_a_go_package_that_does_not_build_leaves_those_below_it(tmp_path):
     results = replay(tmp_path, "go")
     assert results.is_unloaded("example.com/shop/broken.TestB", "broken/b_test.go")

@@ -17,7 +17,7 @@ from tests.support.fakes.cases import lay_out
 
 CONTENTS = {"package.json": '{"scripts": {"test": "jest"}}', "CMakeLists.txt": "project(a)\nenable_testing()"}
 CONTENTS |= {"Rakefile": "Rake::TestTask.new"}
-BESIDE = {".rspec": {"spec/a_spec.rb": ""}, "cpanfile": {"t/a.t": ""}}
+BESIDE = {".rspec": {"spec/a_spec.rb": ""}, "cpanfile": {"t/a.t": ""}, "global.json": {"a.sln": ""}}
 each_runner = pytest.mark.parametrize("runner", RUNNERS, ids=lambda runner: "".join(runner.programs[:1]) or "junit")
 
 
@@ -54,6 +54,10 @@ def test_it_keeps_the_users_variables_and_reads_nothing_where_it_did_not_run(run
     runner.prepare(run, variables)
     assert all(value.endswith("mine") for name, value in variables.changed.items() if name in variables.base)
     assert list(runner.read(run, "All is well.\n")) == []
+
+
+def test_a_variable_named_like_a_runner_does_not_make_a_program_a_check():
+    assert not NAMES_A_RUNNER.search("tape = [0]\ntape[0] += 1  # to prove it")
 
 
 @pytest.mark.parametrize("name", ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"])

@@ -11,7 +11,7 @@ from my_agent.proof.runners.variables import Variables
 
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 _TEST = re.compile(r"(?m)^ *(?:(\d+)/(\d+))? +Test +#\d+: (.+?) \.{3,}[ *]*(\w(?s:.*?)) +[\d.]+ sec$")
-_NEXT = re.compile(r"(?m)^ +Start +\d+: |^(\d+)% tests passed|^No tests were found")
+_NEXT = re.compile(r"(?m)^ +Start +\d+: |^\d+% tests passed|^No tests were found")
 _STATUSES: dict[str, Status] = {"Passed": "passed", "Skipped": "skipped", "Not Run (Disabled)": "skipped"}
 # A build folder holds its own path and the other side's objects, so each run makes a new one.
 _SUITE = (

@@ -69,6 +69,7 @@ RUNNER = Runner(
     suffixes=(".cs",),
     programs=("dotnet test",),
     test_files=r"\.cs$",
+    manifests=("global.json", "Directory.Build.props"),
     settings=(*whole_files("*.runsettings", "xunit.runner.json"), Section("*.csproj", block=r"<(IsTest|VSTest).*")),
     dependencies=(Section("packages.lock.json"), Section("*.*pro[jp]*", block=r"<Package(Reference|Version) .*")),
     usual_suite=_usual_suite,

@@ -52,6 +52,8 @@ def _deeper(levels: dict[int, list[_Point]], depth: int) -> list[_Point]:
 
 def _add(run: CheckRun, tally: Tally, point: _Point, titles: list[str], file: str | None) -> None:
     """A test is a point with assertions inside. These seldom have names of their own, so they stay part of it."""
+    if point.status == "skipped":  # What fails inside it is expected to.
+        point.inner = []
     titles, groups = [*titles, point.name], [each for each in point.inner if each.inner]
     failed = [each for each in point.inner if each.status == "failed" and not each.inner]
     if point.status == "failed" and not any(each.status == "failed" for each in point.inner):
