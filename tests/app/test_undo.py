@@ -1,3 +1,4 @@
+import errno
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Notice
+from my_agent.snapshots import restore
 from tests.support.model import call
 from tests.support.project import wait_until
 from tests.support.workbench import picture
@@ -45,6 +47,91 @@ async def test_an_ignored_file_that_a_run_moved_goes_back_and_forth(project, mov
         assert picture(project.workspace) == before != after
         await session.redo(session.state)
         assert picture(project.workspace) == after
+
+
+COMMIT = "git add .; git -c user.name=a -c user.email=a@example.com commit -qm work"
+
+
+async def test_ignored_files_that_commands_destroy_come_back_and_are_in_no_evidence(project):
+    files = {".gitignore": ".env\n*.db\n/data\n", ".env.example": "", ".env": "MINE", "dev.db": "1", "data/a/b": "2"}
+    for name, content in files.items():
+        project.file(name, content)
+    model = project.script({"executor": [call("bash", command="cp .env.example .env; rm -r dev.db data; touch a")]})
+    before = picture(project.workspace)
+    async with project.session() as session:
+        assert (await session.submit("Go.")).files_changed == ("a",)
+        assert [diff.path for diff in await project.runtime.diffs(session.state)] == ["a"]
+    assert not any("MINE" in request.text for request in model.requests)
+    assert project.run("undo", "last").returncode == 0 and picture(project.workspace) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "asks"),
+    [
+        ("rm -rf data", True),
+        ("cd data && rm *.bin", True),
+        ("echo > data/large.bin", True),
+        ("cp .gitignore data/large.bin", True),
+        ("mv other/large.bin data", True),
+        ("echo >> data/large.bin", False),
+        ("mv data/large.bin other/moved", False),
+        ("rm data/small link", False),
+    ],
+)
+async def test_a_command_that_would_destroy_what_is_not_kept_asks(project, command, asks):
+    for name, size in [("data/large.bin", 2000), ("data/small", 1), ("other/large.bin", 1)]:
+        project.file(name, "x" * size)
+    project.file(".gitignore", "/data\n")
+    (project.workspace / "link").symlink_to("data/large.bin")
+    project.script({"executor": [call("bash", command=command)]}, snapshots={"max_file_mb": 0.001})
+    asked = project.events((await project.ask()).run_id, "approval_requested")
+    assert ["destroys data/large.bin" in event.data.reason for event in asked] == ([True] if asks else [])
+
+
+def test_a_loss_is_named_in_the_summary_and_undo_then_fails(project):
+    project.file(".gitignore", "*.db\n")
+    project.file("large.db", "x" * 2000)
+    remove = call("bash", command="python -c 'import os; os.remove(\"large.db\")'")
+    project.script({"executor": [remove]}, snapshots={"max_file_mb": 0.001})
+    assert "Cannot be undone\n    ! large.db" in project.run("-p", "Go.").stderr
+    undone = project.run("undo", "last")
+    assert undone.returncode == 1 and "large.db" in undone.stdout
+
+
+async def test_undo_passes_over_verify_and_names_the_commit_that_it_goes_past(project):
+    subprocess.run(f"git init -q; touch first; {COMMIT}", shell=True, cwd=project.workspace, check=True)
+    project.script({"executor": [call("write", path="a", content="1")]})
+    await project.ask()
+    assert "Commit" not in project.run("undo", "last", "--dry-run").stdout
+    subprocess.run(COMMIT, shell=True, cwd=project.workspace, check=True)
+    project.run("verify")
+    assert "Removed: a\nCommit " in project.run("undo", "last").stdout
+
+
+async def test_a_redo_that_could_not_write_can_be_tried_again(project, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    project.script({"executor": [call("write", path="a", content="1")]})
+    async with project.session() as session:
+        await session.submit("Go.")
+        await session.undo(session.state)
+        with monkeypatch.context() as disk:
+            disk.setattr(restore, "create", full)
+            assert (await session.redo(session.state)).kept == ["a"]
+        assert (await session.redo(session.state)).restored == ["a"]
+
+
+async def test_sessions_and_undo_follow_a_renamed_folder(project):
+    project.script({"executor": [call("write", path="a", content="1")]})
+    await project.ask("EARLIER")
+    renamed = project.workspace.rename(project.root / "renamed")
+    model = project.script({}, workspace="renamed")
+    assert project.run("undo", "last").returncode == 0 and not os.listdir(renamed)
+    await project.ask()
+    async with project.session(SessionChoice("resume", "EARLIER")) as session:
+        await session.submit("Go on.")
+    assert "EARLIER" in model.of("executor")[-1].text
 
 
 def test_a_killed_call_can_be_undone_and_redone_from_the_command_line(project):

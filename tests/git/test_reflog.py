@@ -13,6 +13,13 @@ COMMIT = f"{EDIT}; git commit -qam run"
 CONTINUE = "git add .; GIT_EDITOR=true git rebase --continue"
 
 
+@pytest.fixture(autouse=True, params=["files", "reftable"])
+def ref_format(request, bench):
+    if request.param == "reftable" and "--ref-format" not in bench.sh("git init -h || true"):
+        pytest.skip("this git has no reftable")
+    bench.sh(f"git config --global init.defaultRefFormat {request.param}")
+
+
 async def work(bench, *scripts, clash="", before="", root=""):
     bench.sh(START.format(clash=clash) + before)
     snapshots = bench.snapshots(root=bench.root / root)
@@ -26,6 +33,8 @@ async def work(bench, *scripts, clash="", before="", root=""):
         "git rebase main",
         "git merge --no-edit main",
         "git merge --no-commit main",
+        "git merge --squash main",
+        "git merge --squash main; git commit -qm together",
         "git switch main",
         "git pull --rebase . main",
         "git reset --hard main",
@@ -48,6 +57,8 @@ async def test_others_commits_are_no_change_and_undo_leaves_them(bench, script):
         [f"{COMMIT}; git rebase main; git switch main", "git merge topic"],
         ["git merge --no-commit main", COMMIT],
         [f"git merge --no-commit main; {COMMIT}"],
+        ["git merge --squash main", COMMIT],
+        [f"git merge --squash main; {COMMIT}"],
     ],
 )
 async def test_the_runs_own_work_still_counts_and_is_undone_on_top_of_theirs(bench, scripts):
@@ -56,6 +67,17 @@ async def test_the_runs_own_work_still_counts_and_is_undone_on_top_of_theirs(ben
     assert changed == ["mine", "shared"] and "+run" in diff and "theirs" not in diff
     assert (await snapshots.undo(segments)).restored == changed
     assert bench.sh("git diff --name-only :/theirs").split() == ["note"]
+
+
+@pytest.mark.parametrize("merge", ["git merge --squash side", "git merge --squash side; git commit -qm together"])
+async def test_squashing_in_the_runs_own_branch_does_not_make_it_anothers(bench, merge):
+    scripts = [f"git switch -qc side; {COMMIT}; git switch -q topic", merge]
+    assert (await work(bench, *scripts))[2] == ["mine", "shared"]
+
+
+async def test_a_squashed_branch_may_end_in_a_merge(bench):
+    before = "git switch -qc side main^; echo 1 > side; git add .; git commit -qm side; git merge -q --no-edit main"
+    assert (await work(bench, "git merge --squash side", before=f"{before}; git switch -q topic"))[2] == []
 
 
 async def test_going_back_in_history_is_the_runs_own_doing(bench):

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from hypothesis import example, given, settings
@@ -102,6 +103,26 @@ def test_any_changes_are_undone_exactly_and_their_patch_makes_them_again(start, 
             # A checkout has no empty folders.
             bench.sh("chmod -R u+w .; find . -mindepth 1 -type d -empty -delete; git apply ../patch")
         assert as_git_sees(bench.root) == changed
+
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(check(Workbench(Path(folder).resolve())))
+
+
+@settings(derandomize=True, max_examples=80, deadline=None, database=None)
+@given(
+    st.sampled_from(["a", "files/a\nb/", "*", "*.md\nfiles/b/*"]), actions, st.lists(actions, min_size=1, max_size=3)
+)
+def test_any_changes_to_ignored_files_are_undone_and_redone_exactly(rules, start, calls):
+    async def check(bench):
+        bench.write({".gitignore": rules})
+        (root := bench.root / "files").mkdir()
+        apply(root, start)
+        original, snapshots = picture(root), bench.snapshots()
+        segments = [await bench.call(snapshots, partial(apply, root, call)) for call in calls]
+        changed = picture(root)
+        for redo, expected in [(False, original), (True, changed)]:
+            assert not (await snapshots.undo(segments, redo=redo)).kept and picture(root) == expected
+        await bench.aclose()
 
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(check(Workbench(Path(folder).resolve())))

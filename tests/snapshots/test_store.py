@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import os
 import random
 import sqlite3
@@ -222,10 +223,31 @@ async def test_nothing_is_stored_until_a_snapshot_is_taken_and_then_privately(be
     assert not any(path.stat().st_mode & 0o077 for path in bench.folder.glob("store*/**/*"))
 
 
-async def test_a_store_that_cannot_be_used_says_why(bench):
-    bench.write({"../store/snapshots.sqlite": "not a database" * 100})
-    with pytest.raises(SnapshotError, match="damaged"):
-        await bench.snapshots().take()
+@pytest.mark.parametrize(
+    "damage",
+    [
+        None,
+        "DROP TABLE folders",
+        "DELETE FROM objects",
+        "UPDATE objects SET data = x'00ff'",
+        "UPDATE folders SET notes = 'x'",
+    ],
+)
+async def test_a_damaged_store_is_set_aside_and_work_goes_on(bench, damage):
+    bench.write({"a": "1"})
+    await bench.snapshots().take()
+    await bench.aclose()
+    if damage:
+        with contextlib.closing(sqlite3.connect(bench.folder / "store/snapshots.sqlite")) as database:
+            database.executescript(damage)
+    else:
+        bench.write({"../store/snapshots.sqlite": "not a database" * 100})
+    snapshots = bench.snapshots()
+    assert (await snapshots.undo([await bench.segment(snapshots, "rm a")])).restored == ["a"]
+    assert "damaged" in bench.warnings[0] and (bench.folder / "store/damaged.sqlite").exists()
+
+
+async def test_a_store_from_a_later_release_is_refused(bench):
     bench.write({"../store/snapshots.sqlite": ""})
     later = sqlite3.connect(bench.folder / "store/snapshots.sqlite")
     later.execute("PRAGMA user_version = 99")

@@ -5,6 +5,7 @@ import contextlib
 import errno
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from my_agent.models.config import SnapshotOptions
-from my_agent.models.evidence import Segment
+from my_agent.snapshots import ignored
 from my_agent.snapshots.store import SnapshotError
 from tests.support.workbench import Workbench, picture
 
@@ -57,6 +58,10 @@ def test_after_any_mix_of_commands_edits_undo_and_redo_nothing_that_the_user_wro
                 else:
                     bench.write({other: (root / place).read_bytes() if kind == "copy" else f"made from {place}"})
 
+        def act_all(call):
+            for action in call:
+                act(*action)
+
         bench.write({".gitignore": "/secret\n/app/secret\n*.db\n/out\n"})
         for place in ("a", "secret", "app/a", "app/secret", "app/x.db", "out/a"):
             act("save", place, 1)
@@ -65,12 +70,7 @@ def test_after_any_mix_of_commands_edits_undo_and_redo_nothing_that_the_user_wro
             if kind == "save":
                 act(kind, *details)
             elif kind == "run":
-                runs.append([])
-                for call in details[0]:
-                    before = await snapshots.take()
-                    for action in call:
-                        act(*action)
-                    runs[-1].append(Segment(before=before, after=await snapshots.take(before)))
+                runs.append([await bench.call(snapshots, partial(act_all, call)) for call in details[0]])
             elif runs:
                 run, paths = runs[-1 - details[0] % len(runs)], [details[1]] if details[1] else []
                 had, untouched = plain_files(root, aside), picture(root)
@@ -100,17 +100,26 @@ MOVES = {
     "a folder that is then emptied": ["mv build public", "mv public/a/b b.txt"],
     "in place of a deleted folder": ["rm -r lib", "mv build lib"],
     "too large": ["mv model.bin app/weights.bin"],
+    "too large, over another file": ["mv model.bin app/main.py"],
+    "too large, and replaced": ["mv model.bin old.bin; echo new > model.bin"],
+    "too large and ignored": ["mv large.db app/main.py"],
+    "too large, in its folder": ["mv data public"],
+    "too many": ["mv many few"],
+    "too many, in their folder": ["mv deep public"],
 }
 
 
 @pytest.mark.parametrize("scripts", MOVES.values(), ids=MOVES)
-async def test_a_moved_file_that_snapshots_do_not_hold_is_moved_back_and_forth(bench, scripts):
+async def test_a_moved_file_that_snapshots_do_not_hold_is_moved_back_and_forth(bench, monkeypatch, scripts):
+    monkeypatch.setattr(ignored, "MAX_NAMES", 20)
     names = [".env", "data.db", "app/main.py", "app/local.txt", "app/app.db", "app/node_modules/x/a", "app/.git/HEAD"]
-    bench.write({".gitignore": ".env\n*.db\n/app/local.txt\n/build\n", "model.bin": "x" * 2000, "build/a/b": "built"})
+    bench.write({".gitignore": ".env\n*.db\n/app/local.txt\n/build\n/data\n/many\n/deep\n", "build/a/b": "built"})
+    bench.write({"model.bin": "x" * 2000, "large.db": "x" * 2001, "data/large": "x" * 2002, "data/small": "small"})
+    bench.write({f"{folder}/{number}": folder for folder in ("many", "deep/many") for number in range(21)})
     bench.write({name: name for name in [*names, "lib/inner/old.py"]})
     (bench.root / "app").chmod(0o750)
     before, first = picture(bench.root), bench.snapshots(SMALL)
-    segments = [await bench.segment(first, script) for script in scripts]
+    segments = [await bench.call(first, script) for script in scripts]
     after, later = picture(bench.root), bench.snapshots(SMALL)
     for redo, expected in [(False, before), (True, after), (False, before)]:
         foreseen = await later.undo(segments, redo=redo, dry_run=True)
@@ -125,9 +134,9 @@ async def test_a_moved_file_that_snapshots_do_not_hold_is_moved_back_and_forth(b
 async def test_a_moved_file_comes_back_as_it_was_though_a_tool_then_wrote_either_place(bench, written):
     bench.write({".gitignore": "*.db\n", "data.db": "the user's"})
     before, snapshots = picture(bench.root), bench.snapshots()
-    segments = [await bench.segment(snapshots, "mv data.db other.db")]
+    segments = [await bench.call(snapshots, "mv data.db other.db")]
     snapshots.watch_path(bench.root / written)
-    segments.append(await bench.segment(snapshots, f"echo new > {written}"))
+    segments.append(await bench.call(snapshots, f"echo new > {written}"))
     after = picture(bench.root)
     for redo, expected in [(False, before), (True, after), (False, before)]:
         foreseen = await snapshots.undo(segments, redo=redo, dry_run=True)
@@ -139,34 +148,27 @@ async def test_a_moved_file_comes_back_as_it_was_though_a_tool_then_wrote_either
 
 
 @pytest.mark.parametrize(
-    ("scripts", "kept"),
+    ("scripts", "place", "kept"),
     [
-        (["mv data.db old.db", "echo second > data.db"], "old.db"),
-        (["mv data.db old.txt", "echo second > data.db"], "old.txt"),
-        (["mv data.db old.txt", "mv old.txt older.txt", "echo second > data.db"], "older.txt"),
-        (["mv raw.db old; mkdir raw.db; echo second > raw.db/a"], "old"),
+        (["mv data.db old.db"], "data.db", "old.db"),
+        (["mv data.db old.txt", "mv old.txt older.txt"], "data.db", "older.txt"),
+        (["mv raw.db old"], "raw.db/a", "old/a"),
+        (["mv large.db old.txt"], "large.db", "old.txt"),
     ],
 )
-async def test_a_moved_file_whose_place_is_taken_stays_and_is_named(bench, scripts, kept):
-    bench.write({".gitignore": "*.db\n", "data.db": "first", "raw.db/a": "first"})
-    snapshots = bench.snapshots()
-    segments = [await bench.segment(snapshots, script) for script in scripts]
+async def test_a_moved_file_whose_place_is_taken_stays_and_is_named(bench, scripts, place, kept):
+    bench.write({".gitignore": "*.db\n", "data.db": "first", "raw.db/a": "other", "large.db": "x" * 2000})
+    snapshots = bench.snapshots(SMALL)
+    segments = [await bench.call(snapshots, script) for script in scripts]
+    bench.write({place: "the user's"})
     after = picture(bench.root)
-    assert (await snapshots.undo(segments)).reasons == {kept: "taken"} and picture(bench.root) == after
+    assert (await snapshots.undo(segments)).reasons[kept] == "taken" and picture(bench.root) == after
 
 
-async def test_an_ignored_file_that_was_edited_and_then_moved_goes_back(bench):
-    bench.write({".gitignore": "/out\n", "out/a": "1"})
+async def test_a_move_there_and_back_is_not_redone(bench):
+    bench.write({".gitignore": "/out\n", "node_modules/a": "1"})
     snapshots = bench.snapshots()
-    await snapshots.undo([await bench.segment(snapshots, script) for script in ("printf 2 >> out/a", "mv out/a a")])
-    assert (bench.root / "out/a").read_text() == "12" and not (bench.root / "a").exists()
-
-
-@pytest.mark.parametrize("scripts", [["mv out/a a", "mv a out/a"], ["mv out pub", "echo 2 >> pub/a", "mv pub out"]])
-async def test_a_move_there_and_back_is_not_redone(bench, scripts):
-    bench.write({".gitignore": "/out\n", "out/a": "1", "out/b": "1"})
-    snapshots = bench.snapshots()
-    segments = [await bench.segment(snapshots, script) for script in scripts]
+    segments = [await bench.call(snapshots, script) for script in ("mv node_modules out", "mv out node_modules")]
     after = picture(bench.root)
     for redo in (False, True):
         await snapshots.undo(segments, redo=redo)
@@ -174,16 +176,16 @@ async def test_a_move_there_and_back_is_not_redone(bench, scripts):
 
 
 async def test_a_new_file_with_the_inode_of_a_deleted_one_is_not_taken_for_it(bench):
-    bench.write({".gitignore": ".env\n", ".env": "key"})
-    snapshots = bench.snapshots()
-    await snapshots.undo([await bench.segment(snapshots, "mv .env new; echo other text > new")])
-    assert os.listdir(bench.root) == [".gitignore"]
+    bench.write({".env": "key"})
+    snapshots = bench.snapshots(hidden=[bench.root / ".env"])
+    await snapshots.undo([await bench.call(snapshots, "mv .env new; echo other text > new")])
+    assert not os.listdir(bench.root)
 
 
 async def test_a_hidden_file_is_moved_back_too(bench):
     bench.write({".env": "key"})
     snapshots = bench.snapshots(hidden=[bench.root / ".env"])
-    await snapshots.undo([await bench.segment(snapshots, "mv .env old")])
+    await snapshots.undo([await bench.call(snapshots, "mv .env old")])
     assert os.listdir(bench.root) == [".env"]
 
 
@@ -194,7 +196,7 @@ async def test_what_is_deleted_or_overwritten_is_set_aside_privately(bench, monk
 
     bench.write({"sub/changed": "1\n", "deleted": "1\n"})
     snapshots = bench.snapshots()
-    segment = await bench.segment(snapshots, "echo 2 | tee sub/changed made; ln -s nowhere link; rm deleted")
+    segment = await bench.call(snapshots, "echo 2 | tee sub/changed made; ln -s nowhere link; rm deleted")
     if not same_disk:
         monkeypatch.setattr(os, "link", elsewhere)
         monkeypatch.setattr(os, "rename", elsewhere)
@@ -207,7 +209,7 @@ async def test_what_is_deleted_or_overwritten_is_set_aside_privately(bench, monk
 async def test_a_file_that_cannot_be_set_aside_stays(bench):
     bench.write({"changed": "1\n", "../store/set-aside": "in the way"})
     snapshots = bench.snapshots()
-    segment = await bench.segment(snapshots, "echo 2 | tee changed made")
+    segment = await bench.call(snapshots, "echo 2 | tee changed made")
     after = picture(bench.root)
     assert (await snapshots.undo([segment])).reasons == {"changed": "unwritable", "made": "unwritable"}
     assert picture(bench.root) == after
@@ -216,7 +218,7 @@ async def test_a_file_that_cannot_be_set_aside_stays(bench):
 async def test_undo_can_take_single_files_and_folders(bench):
     bench.write({".gitignore": ".env\n", ".env": "key"})
     snapshots = bench.snapshots()
-    segments = [await bench.segment(snapshots, "mkdir sub; touch a ab sub/c sub/d; mv .env moved")]
+    segments = [await bench.call(snapshots, "mkdir sub; touch a ab sub/c sub/d; mv .env moved")]
     assert (await snapshots.undo(segments, ["./a", "sub/"])).restored == ["a", "sub/c", "sub/d"]
     assert (await snapshots.undo(segments, ["moved"])).restored == [".env", "moved"]
     with pytest.raises(SnapshotError, match="did not change other"):

@@ -70,6 +70,14 @@ class Workbench:
         self.sh(script)
         return Segment(before=before, after=await snapshots.take(before))
 
+    async def call(self, snapshots, script):
+        """The segment that undo gets for a command: one between full snapshots."""
+        before = await snapshots.take(ignored=True)
+        first = snapshots.full[before]
+        script() if callable(script) else self.sh(script)
+        after = await snapshots.take(before, ignored=True)
+        return Segment(before=first, after=snapshots.full[after])
+
     async def changes(self, snapshots, *scripts):
         return await snapshots.changes([await self.segment(snapshots, script) for script in scripts])
 

@@ -23,7 +23,8 @@ async def test_a_new_file_gets_its_folders_its_exact_text_and_the_usual_mode(des
 
 
 @pytest.mark.parametrize(("bom", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (b"", "gbk"), (b"\xff\xfe", "utf-16-le")])
-async def test_a_replaced_file_keeps_encoding_bom_line_endings_and_mode(desk, bom, encoding):
+async def test_a_replaced_file_keeps_encoding_bom_line_endings_and_mode(tmp_path, bom, encoding):
+    desk = FileTools(tmp_path, ("utf-8", "gb18030"))
     path = desk.file("a", bom + "旧的\r\n".encode(encoding))
     path.chmod(0o750)
     await desk.call("write", path="a", content="新的\n内容\n")

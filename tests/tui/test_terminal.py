@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import termios
 import time
@@ -42,6 +43,18 @@ def test_early_keys_are_kept_the_editor_gets_the_terminal_and_the_exit_is_clean(
     assert b"my-agent --resume " in terminal.output.rpartition(LEAVE_ALTERNATE_SCREEN)[2]
     assert KITTY_KEYS_ON not in terminal.output
     assert b"\x1b]0;" not in terminal.output
+
+
+@pytest.mark.parametrize(("encoding", "shown"), [("utf-8", "\ufffd"), ("gbk", "中文")])
+def test_input_is_read_in_the_terminals_encoding_and_no_byte_loses_the_draft(project, encoding, shown):
+    with start(project, PYTHONIOENCODING=encoding) as terminal:
+        terminal.type("FIRST")
+        terminal.expect("FIRST")
+        os.write(terminal.master, "中文".encode("gbk") + b"\xff LAST")
+        terminal.expect("LAST")
+        terminal.type("\r")
+        terminal.expect("PASS")
+    assert re.search(f"FIRST{shown}.* LAST", project.model.of("executor")[0].text)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])

@@ -15,6 +15,7 @@ from my_agent.models.errors import ToolError
 from my_agent.models.events import ApprovalDecided, ApprovalRequested
 from my_agent.models.states import Reason, State
 from my_agent.models.tools import Approval, Intent
+from my_agent.permissions.hazards import destroyed_by
 from my_agent.permissions.rules import Ruling
 from my_agent.ports import Interactor
 from my_agent.state.run import RunState
@@ -56,17 +57,25 @@ async def authorize(
         raise DeniedError(msg("Blocked by a hook: {words}", words=guard.blocked))
     if rewrite and guard.value != raw:
         raw, args = guard.value, tool.arguments.model_validate(guard.value)
-    intent = await tool.intent(args)
+    intent = await _intent(run, tool, args)
     async with run.asking:  # One dialog at a time; and an answer "for the session" may settle the next.
         ruling = _ruling(run, intent)
         if ruling.decision == "deny":
             raise DeniedError(msg("Refused: {why}", why=ruling.reason))
         if (ruling.decision == "ask" or guard.ask) and raw != approved:
             await _ask(run, scope, call_id, intent, guard.ask or ruling.reason, for_check, by_hook=bool(guard.ask))
-            if await tool.intent(args) != intent:
+            if await tool.intent(args) != intent._replace(unkept=()):
                 problem = msg("Not run: the file changed while the user was approving this. Read it and try again.")
                 raise ToolError(problem)
     return Authorized(raw, args, intent, ruling.read_only)
+
+
+async def _intent(run: Run, tool: Tool[Any], args: BaseModel) -> Intent:
+    intent = await tool.intent(args)
+    if intent.effect != "execute" or run.state.kind.runs_in_copy:
+        return intent
+    doomed = destroyed_by(intent.command or intent.subject, run.services.layout.root)
+    return intent._replace(unkept=await run.services.snapshots.unkept(doomed, run.state.undoable))
 
 
 def _mode(state: RunState, intent: Intent) -> Mode:

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
 from my_agent.copies.copy import Copy, reverted_copy
 from my_agent.i18n import joined, msg
-from my_agent.models.events import CheckStarted, EvidenceGathered, SnapshotTaken, ToolStarted
+from my_agent.models.events import CheckStarted, EvidenceGathered, IgnoredKept, SnapshotTaken, ToolStarted
 from my_agent.models.evidence import Comparison, FileChange, Finding, Segment
 from my_agent.process.terminal import split_check
 from my_agent.proof.files import MAX_FILE_BYTES
@@ -29,13 +30,16 @@ def _commands(state: RunState) -> tuple[str, ...]:
     return tuple(split_check(check)[0] for check in (*state.wanted_checks, *rewritten))
 
 
-async def snapshot(run: Run, only: Sequence[Path] = ()) -> str:
-    """Protected files and whatever the checks execute are in it, ignored or not. See `Snapshots.take` for `only`."""
+async def snapshot(run: Run, only: Sequence[Path] = (), *, ignored: bool = False) -> str:
+    """Protected files and whatever the checks execute are in it, ignored or not. `Snapshots.take` has the rest."""
     snapshots, commands = run.services.snapshots, _commands(run.state)
     if (terms := (*run.state.started.protect, *commands)) != run.watched_for:
         snapshots.watch([*run.state.started.protect, *watched(commands, run.services.layout.root)])
         run.watched_for = terms
-    return await snapshots.take(run.state.snapshot, only)
+    now = await snapshots.take(run.state.snapshot, only, ignored=ignored)
+    if (full := snapshots.full[now]) != run.state.full_of.get(now, now) and (ignored or run.state.full_of):
+        run.commit(IgnoredKept(snapshot=now, full=full))
+    return now
 
 
 def as_it_was(run: Run, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy]:
@@ -53,16 +57,17 @@ async def recorded(
     """Snapshot, log, sync, act, snapshot. `finish` logs the end, however the action ends.
 
     `only` holds all the files that the action can change, if they are known."""
+    take = partial(snapshot, run, only, ignored=not (only or run.state.kind.runs_in_copy))
     # In `verify` each check comes straight after a snapshot.
-    before = (run.state.kind.runs_in_copy and run.state.snapshot) or await snapshot(run, only)
+    before = (run.state.kind.runs_in_copy and run.state.snapshot) or await take()
     run.commit(started.model_copy(update={"snapshot": before}), scope)
     try:
         await asyncio.to_thread(run.log.sync)
         with _heartbeat(run):
             yield
-        await finish(Segment(before=before, after=await snapshot(run, only)))
+        await finish(Segment(before=before, after=await take()))
     except BaseException:
-        await finish(Segment(before=before, after=await snapshot(run, only)))
+        await finish(Segment(before=before, after=await take()))
         raise
 
 
@@ -88,11 +93,10 @@ def _heartbeat(run: Run) -> Iterator[None]:
 async def since_stop(run: Run, alive: float) -> tuple[str | None, tuple[str, ...]]:
     """The workspace as a resumed run finds it and, if a kill left a call open, the files changed after the kill."""
     state = run.state
-    now = await snapshot(run) if state.all_changes or state.mid_mutation else None
-    if not (state.mid_mutation and state.snapshot):
+    now = await snapshot(run, ignored=state.mid_mutation) if state.all_changes or state.mid_mutation else None
+    if not (state.mid_mutation and state.full_snapshot):
         return now, ()
-    segment = await run.services.snapshots.since_kill(state.snapshot, alive)
-    return segment.after, segment.later
+    return now, (await run.services.snapshots.since_kill(state.full_snapshot, alive, full=True)).later
 
 
 async def drifted(run: Run) -> bool:
@@ -128,10 +132,10 @@ async def gather(run: Run) -> None:
             number += 1
             id_ = f"f{number}"
         findings.append(finding.model_copy(update={"id": id_}))
-    files = own if state.kind.may_revise else every
-    evidence = EvidenceGathered(files_changed=tuple(change.path for change in files), findings=tuple(findings))
-    if (evidence.files_changed, evidence.findings) != (state.files_changed, state.findings):
-        run.commit(evidence)
+    files = tuple(change.path for change in (own if state.kind.may_revise else every))
+    lost = tuple(await run.services.snapshots.lost(state.undoable))
+    if (files, tuple(findings), lost) != (state.files_changed, state.findings, state.beyond_undo):
+        run.commit(EvidenceGathered(files_changed=files, findings=tuple(findings), beyond_undo=lost))
 
 
 async def contents(run: Run, changes: Sequence[FileChange]) -> list[ChangedFile]:

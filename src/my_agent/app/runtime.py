@@ -50,6 +50,7 @@ from my_agent.snapshots.store import SnapshotError, Snapshots
 from my_agent.snapshots.watchlist import matches_a_file
 from my_agent.state.reducer import fold
 from my_agent.state.run import RunState
+from my_agent.store import renames
 from my_agent.store.events import JsonlEventStore, MemoryEventStore, new_run_id
 from my_agent.store.names import file_name
 from my_agent.store.redaction import Redactor, secrets_in
@@ -108,6 +109,7 @@ class Runtime:
         aside = None if snapshots else settings.data_dir / "set-aside"  # What a copy sets aside goes with the copy.
         snapshots = snapshots or (self._scratch or settings.data_dir) / "snapshots" / file_name(str(settings.workspace))
         self.snapshots = Snapshots(self.layout, snapshots, config.snapshots, self.warn, aside)
+        self.snapshots.keeps_ignored = isolation is None
         self.extensions = Extensions(settings, self.warn, lambda: self.interactor, self.redactor.learn)
         self.policy = Policy(self.layout, config.permissions, self.extensions.readable, lambda: self.sandbox.active)
         self.redactor.learn_files()
@@ -144,6 +146,7 @@ class Runtime:
             for part in (self.snapshots, self.models, self.extensions, self.shell):
                 closers.push_async_callback(part.aclose)
             if self._has_run:  # Not after a mere `undo` or `report`, which may be about an old run.
+                self._remember_place()
                 with suppress(SnapshotError):
                     await self.snapshots.prune()
                 await asyncio.to_thread(prune_copies, self.snapshots.directory.parent)
@@ -237,6 +240,7 @@ class Runtime:
         log = self.store.open(state.run_id)
         run = Driver(services, state, log, context.conversation, self._system(context.briefing), context.briefing)
         run.commit(started)
+        self._remember_place()
         for pattern in (pattern for pattern in settings.config.protect if pattern not in self._looked_for):
             self._looked_for.add(pattern)
             if not (pattern.startswith("!") or await asyncio.to_thread(matches_a_file, pattern, self.layout.root)):
@@ -287,11 +291,15 @@ class Runtime:
     async def diffs(self, state: RunState) -> list[FileDiff]:
         return await self.snapshots.diffs(await self.changes(state), self.redactor)
 
-    async def killed_call(self, state: RunState) -> Segment | None:
-        """The segment from the start of a call that a kill left open until now."""
-        if not (state.mid_mutation and state.snapshot):
+    async def killed_call(self, state: RunState, *, full: bool = False) -> Segment | None:
+        """The segment from the start of a call that a kill left open until now. If `full`, with ignored files."""
+        if not (state.mid_mutation and (before := state.full_snapshot if full else state.snapshot)):
             return None
-        return await self.snapshots.since_kill(state.snapshot, self.store.last_alive(state.run_id))
+        return await self.snapshots.since_kill(before, self.store.last_alive(state.run_id), full=full)
+
+    def _remember_place(self) -> None:
+        if self.settings.persist and self.snapshots.keeps_ignored:
+            renames.remember(self.settings)
 
     def _may_not_read(self, path: Path) -> bool:
         """Whether a path is closed even in `yolo`: by a deny rule, or by being hidden from a copy."""

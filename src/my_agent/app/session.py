@@ -282,18 +282,21 @@ class Session:
         working = nullcontext() if dry_run else at_work(runtime.settings, runtime.warn)
         with closing(runtime.store.open(run)), working:  # The log's lock refuses a run that is still going.
             try:
-                killed = self.tree.killed.get(run) or await runtime.killed_call(state)
-                segments = [*state.segments, *filter(None, [killed])]
-                result = await runtime.snapshots.undo(segments, paths, redo=redo, dry_run=dry_run)
+                killed = self.tree.killed.get(run) or await runtime.killed_call(state, full=True)
+                segments = [*state.undoable, *filter(None, [killed])]
+                result = await runtime.snapshots.undo(
+                    segments, paths, redo=redo, dry_run=dry_run, began=state.started_at
+                )
             except SnapshotError as error:
                 words = "Run {run} cannot be redone." if redo else "Run {run} cannot be undone."
                 raise UsageError(joined(" ", (msg(words, run=run), str(error)))) from None
         if dry_run:
             return result
+        in_part = bool(paths) or "unwritable" in result.reasons.values()  # After a full disk, it can be tried again.
         if redo:
-            self._log.add(entries.Redone(run=run, in_part=bool(paths)))
+            self._log.add(entries.Redone(run=run, in_part=in_part))
         else:
-            self._log.add(entries.Undone(run=run, in_part=bool(paths), killed=killed))
+            self._log.add(entries.Undone(run=run, in_part=in_part, killed=killed))
         if names := [*result.restored, *(rename.target for rename in result.moved)]:
             files = ", ".join(names[:NAMED_FILES]) + (", …" if len(names) > NAMED_FILES else "")
             what = "redid your changes to these files"

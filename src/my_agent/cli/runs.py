@@ -19,6 +19,7 @@ from my_agent.models.settings import Settings
 from my_agent.state.reducer import fold
 from my_agent.store.events import JsonlEventStore
 from my_agent.store.redaction import Redactor, secrets_in
+from my_agent.store.renames import place_now
 from my_agent.view.diffs import split_patch
 from my_agent.view.text import printable
 
@@ -64,7 +65,7 @@ def resume(args: Namespace) -> int:
     from my_agent.headless.request import resume_run
 
     found, events = _stored(args)
-    settings = replace(settings_for_work(_where_it_ran(args, events)), runs_dir=found.runs_dir)
+    settings = replace(settings_for_work(_where_it_ran(args, found, events)), runs_dir=found.runs_dir)
     return resume_run(Runtime(settings), events[0].run_id, args.answer, args.mode, args.output or "text")
 
 
@@ -76,16 +77,16 @@ def undo(args: Namespace) -> int:
 
     found, events = _stored(args)
     state, again = fold(events), args.command == "redo"
-    settings = replace(settings_from(_where_it_ran(args, events)), runs_dir=found.runs_dir)
+    settings = replace(settings_from(_where_it_ran(args, found, events)), runs_dir=found.runs_dir)
 
-    async def put_back() -> str:
+    async def put_back() -> int:
         async with aclosing(Runtime(settings)) as runtime:
             with closing(Session.of_run(runtime, state.run_id)) as session:
                 result = await (session.redo if again else session.undo)(state, dry_run=args.dry_run)
-        return restore_report(result, redo=again, dry_run=args.dry_run)
+                print(printable(restore_report(result, redo=again, dry_run=args.dry_run)))
+        return 1 if result.kept else 0
 
-    print(printable(asyncio.run(put_back())))
-    return 0
+    return asyncio.run(put_back())
 
 
 redo = undo
@@ -100,7 +101,7 @@ def report(args: Namespace) -> int:
     state = fold(events)
 
     async def diffs() -> list[FileDiff]:
-        async with aclosing(Runtime(replace(settings, workspace=Path(state.started.workspace)))) as runtime:
+        async with aclosing(Runtime(replace(settings, workspace=Path(_workspace(settings, events))))) as runtime:
             try:
                 return await runtime.diffs(state)
             except UsageError as error:
@@ -125,7 +126,8 @@ def _stored(args: Namespace) -> tuple[Settings, list[Event]]:
     settings = settings_from(args)
     store = JsonlEventStore(settings.runs_dir, lambda text: print(f"! {text}", file=sys.stderr))
     if not args.run.endswith(".jsonl"):
-        events = store.replay(store.resolve(args.run, settings.workspace, settings.user))
+        to_undo = args.command in ("undo", "redo")
+        events = store.replay(store.resolve(args.run, settings.workspace, settings.user, to_undo=to_undo))
     elif args.command in ("replay", "report"):
         events = store.read(Path(args.run))
     else:  # A log from elsewhere names a workspace, checks and a mode that its reader never chose.
@@ -136,6 +138,9 @@ def _stored(args: Namespace) -> tuple[Settings, list[Event]]:
     return settings, events
 
 
-def _where_it_ran(args: Namespace, events: list[Event]) -> Namespace:
-    started = fold(events[:1]).started
-    return Namespace(**vars(args) | {"workspace": started.workspace, "user": started.user})
+def _where_it_ran(args: Namespace, settings: Settings, events: list[Event]) -> Namespace:
+    return Namespace(**vars(args) | {"workspace": _workspace(settings, events), "user": fold(events[:1]).started.user})
+
+
+def _workspace(settings: Settings, events: list[Event]) -> str:
+    return place_now(settings.runs_dir, fold(events[:1]).started.workspace, events[0].time)

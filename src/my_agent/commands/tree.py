@@ -133,7 +133,7 @@ def _changing_runs(session: Session, but: Iterable[str] = ()) -> Iterator[RunSta
 
 def _changed_files(state: RunState) -> bool:
     """Whether a run changed files, or may have in a call that a kill cut short."""
-    return bool(state.segments) or state.mid_mutation
+    return bool(state.undoable) or state.mid_mutation
 
 
 def _position(session: Session, point: str) -> Position | None:

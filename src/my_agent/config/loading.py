@@ -19,6 +19,7 @@ from my_agent.models.messages import Thinking, clean
 from my_agent.models.settings import TOKENS_FOLDER, Settings
 from my_agent.permissions.trust import Trust
 from my_agent.providers.profiles import PROFILES, describe, profile_of
+from my_agent.store import renames
 
 DEFAULT_USER = "default"
 _CHECKOUT = Path(__file__).resolve().parents[3]
@@ -98,7 +99,7 @@ def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings
     config = _with_flags(_with_environment(data, environment), flags, workspace)
     cache_dir = places.user_cache_path.resolve()
     secrets = [*env_files, workspace / ".my-agent" / ".env", user_dir / TOKENS_FOLDER]
-    return Settings(
+    settings = Settings(
         config=config,
         workspace=workspace,
         mode=config.mode or ("review" if flags.interactive else "autonomous"),
@@ -119,6 +120,8 @@ def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings
         debug_log=cache_dir / "debug.jsonl" if environment.my_agent_debug and not flags.no_session else None,
         override=_override(data, config, environment, flags),
     )
+    renames.follow(settings)
+    return settings
 
 
 def save_setting(settings: Settings, **keys: Any) -> None:

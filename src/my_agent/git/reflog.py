@@ -1,17 +1,20 @@
 """The files that a merge, a rebase or a change of branch brought in, told apart from the run's own changes.
 
-HEAD's reflog says what git did between two snapshots. Git is started only when that was more than a commit.
+HEAD's reflog says what git did between two snapshots. Git is started only when HEAD has moved.
 """
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from my_agent.git.run import Blob, Git, as_blob
+from my_agent.git.run import Blob, Git, GitError, as_blob
 
 _TAIL_BYTES = 8192
+_MAX_ENTRIES = 2000
+_MAX_BRANCHES = 20
 _LINE = re.compile(rb"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t]*\t?([^:]*)")
 _OWN = ("commit", "cherry-pick", "revert", "am")
 _OTHERS = ("checkout", "merge", "pull", "rebase")
@@ -23,6 +26,7 @@ class Head(NamedTuple):
     line: bytes
     """The last line of HEAD's reflog."""
     merging: str | None
+    """The commit of a merge, squashed or not, that is still to be committed."""
     picking: str | None
     """The commit at which a rebase has stopped."""
 
@@ -41,29 +45,6 @@ class Applied(NamedTuple):
     """The file in the commit that HEAD was at before all the moves."""
 
 
-def read_head(git_dir: Path) -> Head:
-    def read(name: str) -> bytes:
-        try:
-            descriptor = os.open(f"{git_dir}/{name}", os.O_RDONLY | os.O_NONBLOCK)
-        except OSError:
-            return b""
-        try:
-            return os.pread(descriptor, _TAIL_BYTES, max(0, os.fstat(descriptor).st_size - _TAIL_BYTES))
-        except OSError:
-            return b""
-        finally:
-            os.close(descriptor)
-
-    def commit(name: str) -> str | None:
-        return found[0].decode() if (found := re.match(rb"[0-9a-f]{40,64}", read(name))) else None
-
-    # REBASE_HEAD can outlive its rebase.
-    picking = commit("REBASE_HEAD")
-    if picking and not any(os.path.isdir(f"{git_dir}/rebase-{kind}") for kind in ("merge", "apply")):
-        picking = None
-    return Head(read("logs/HEAD").rstrip(b"\n").rpartition(b"\n")[2], commit("MERGE_HEAD"), picking)
-
-
 class Reflog:
     """The moves of one repository's HEAD. `git.folder` is its top, or the workspace if that lies below the top."""
 
@@ -72,20 +53,34 @@ class Reflog:
         self._git_dir = git_dir
         self._own: list[tuple[str, str]] = []
         """Commits made while this process watched, each after the one before it. They are nobody else's."""
+        self._from_tables = b"", b""
+        """In a reftable repository, the list of tables and the log that they held."""
 
-    def moves(self, before: Head, after: Head) -> list[tuple[str, str]]:
-        """The pairs of commits whose differences git applied to the files, in order."""
+    def head(self) -> Head:
+        def commit(*names: str) -> str | None:
+            found = (re.search(rb"^(?:commit )?([0-9a-f]{40,64})$", self._read(name), re.MULTILINE) for name in names)
+            return next((each[1].decode() for each in found if each), None)
+
+        merging = commit("MERGE_HEAD", "SQUASH_MSG")
+        picking = commit("rebase-merge/stopped-sha", "rebase-apply/original-commit")
+        return Head(self._log(_TAIL_BYTES).rstrip(b"\n").rpartition(b"\n")[2], merging, picking)
+
+    def moves(self, before: Head, after: Head, changed: bool) -> list[tuple[str, str]]:
+        """The pairs of commits whose differences git applied to the files, in order. `changed` says that any differ."""
         entries, pairs = self._entries(before), []
         if (before.merging or before.picking) and before[1:] != after[1:]:
             if entries and re.search(r"^commit|\(continue\)$", entries[0][2]):
                 del entries[0]  # Its files came when it stopped; whatever else the commit holds is the run's.
             else:
                 pairs += [(new, old) for old, new in self._unfinished(before)]
+        made_now = {new for _, new, action in entries if not action.startswith("checkout")}
         for old, new, action in entries:
             if old == new or not old.strip("0"):
                 continue
             if action == "commit (merge)":
                 pairs.append((self.git.text("merge-base", old, f"{new}^2"), f"{new}^2"))
+            elif action == "commit" and changed and (squashed := self._squashed(old, new, made_now)):
+                pairs.append(squashed)
             elif action.startswith(_OWN):
                 self._own.append((old, new))
             elif action.startswith(_OTHERS) or (action == "reset" and self._commits(old, new)):
@@ -106,9 +101,9 @@ class Reflog:
 
     def _entries(self, since: Head) -> list[tuple[str, str, str]]:
         try:
-            lines = [b"", *Path(self._git_dir, "logs/HEAD").read_bytes().split(b"\n")[:-1]]
+            lines = [b"", *self._log().split(b"\n")[:-1]]
             later = lines[len(lines) - lines[::-1].index(since.line) :]
-        except (OSError, ValueError):
+        except ValueError:
             return []
         found = filter(None, map(_LINE.match, later))
         return [(entry[1].decode(), entry[2].decode(), entry[3].decode(errors="replace")) for entry in found]
@@ -117,6 +112,41 @@ class Reflog:
         if head.merging:
             return [(self.git.text("merge-base", head.commit or "HEAD", head.merging), head.merging)]
         return [(f"{head.picking}^", head.picking)] if head.picking else []
+
+    def _squashed(self, old: str, new: str, but: Container[str]) -> tuple[str, str] | None:
+        """The base and tip of a branch whose every changed line is in this commit. Git keeps no record of a squash."""
+
+        def lines(*commits: str) -> set[bytes]:
+            return set(re.findall(rb"^[-+].*", self.git.run("diff-tree", "-r", "-U0", *commits, "--"), re.MULTILINE))
+
+        made = lines(old, new)
+        newest = ("--sort=-committerdate", f"--count={_MAX_BRANCHES}", "--format=%(objectname)")
+        for tip in self.git.text("for-each-ref", *newest, "--no-merged", new, "refs/heads", "refs/remotes").split():
+            with suppress(GitError):  # It shares no history.
+                if tip not in but and (theirs := lines("--merge-base", old, tip)) and theirs <= made:
+                    return self.git.text("merge-base", old, tip), tip
+        return None
+
+    def _log(self, tail: int | None = None) -> bytes:
+        """HEAD's reflog, or its last bytes. A reftable repository has no such file, so git is asked for its lines."""
+        if not (tables := self._read("reftable/tables.list")):
+            return self._read("logs/HEAD", tail)
+        if tables != self._from_tables[0]:
+            lines = []
+            with suppress(GitError):  # There is no commit yet.
+                walk = ("log", "-g", f"-{_MAX_ENTRIES}", "--no-show-signature", "--date=unix", "--format=%H %gd%x09%gs")
+                lines = self.git.run(*walk, "HEAD", "--").split(b"\n")[-2::-1]
+            olds = [b"0" * 40, *(line.partition(b" ")[0] for line in lines)]
+            self._from_tables = tables, b"".join(b"%s %s\n" % pair for pair in zip(olds, lines, strict=False))
+        return self._from_tables[1]
+
+    def _read(self, name: str, tail: int | None = None) -> bytes:
+        # Not blocking, since a command may have left a pipe there.
+        with suppress(OSError), open(os.open(self._git_dir / name, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            if tail:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - tail))
+            return file.read() or b""
+        return b""
 
     def _commits(self, old: str, new: str) -> set[str]:
         """The commits that `new` has and `old` lacks, by author's time and subject, which outlast a rebase."""

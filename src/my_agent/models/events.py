@@ -356,9 +356,18 @@ class SnapshotTaken(Payload):
     snapshot: str
 
 
+class IgnoredKept(Payload):
+    """From here on, `full` is this snapshot with the content of its ignored files."""
+
+    type = "ignored_kept"
+    snapshot: str
+    full: str
+
+
 class EvidenceGathered(Payload):
     type = "evidence_gathered"
     files_changed: tuple[str, ...] = ()
+    beyond_undo: tuple[str, ...] = Field(default=(), exclude_if=not_)
     findings: tuple[Finding, ...] = ()
 
 

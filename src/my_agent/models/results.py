@@ -55,6 +55,8 @@ class RunResult(Frozen):
     requirements: tuple[Requirement, ...] = ()
     plan: Plan | None = None
     files_changed: tuple[Encodable, ...] = ()
+    beyond_undo: tuple[Encodable, ...] = Field(default=(), exclude_if=not_)
+    """What the run deleted or changed that was too large to keep a copy of."""
     usage: RunUsage = Field(default_factory=RunUsage)
     seconds: float = 0.0
     base: Base | None = Field(default=None, exclude_if=not_)

@@ -48,6 +48,8 @@ class Intent(NamedTuple):
     fingerprint: str | None = None
     """The hash of the file as it stands; an approval holds only while this does."""
     unsandboxed: bool = False
+    unkept: tuple[Path, ...] = ()
+    """What the command would destroy that snapshots hold no copy of."""
 
 
 class Todo(Frozen):

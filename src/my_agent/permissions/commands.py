@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -41,14 +42,16 @@ class CommandPolicy:
         self._approved: set[str] = set()
         self._runners: set[Rule] = set()
 
-    def rule(self, tool: str, text: str, mode: Mode, unsandboxed: bool = False) -> Ruling:
+    def rule(
+        self, tool: str, text: str, mode: Mode, unsandboxed: bool = False, unkept: tuple[Path, ...] = ()
+    ) -> Ruling:
         try:
             script = parse(text)
             whole = unwrap(script)
         except UnreadableError as error:
             return deny(str(error))
         read_only = not script.doubt and all(only_reads(c) and redirections_only_read(c) for c in script.commands)
-        everything = locate(whole.commands, self._root)
+        everything = [replace(located, unkept=unkept) for located in locate(whole.commands, self._root)]
         foreign = next(self._foreign_repositories(everything), None) if read_only else None
         read_only = read_only and not foreign and not unsandboxed
         ruling = self._refusal(tool, text, whole, everything)
@@ -165,7 +168,7 @@ class CommandPolicy:
     def _spells_out(self, rule: Rule, located: Located, harm: str) -> bool:
         """Whether the rule itself names the harm, as `bash(git reset --hard*)` does and `bash(git *)` does not."""
         words = (rule.pattern or "").replace("*", " ").split()
-        own = Located(Command(tuple(map(Word, words))), (self._root,))
+        own = Located(Command(tuple(map(Word, words))), (self._root,), unkept=located.unkept)
         return rule.covers_text(located.command.text) and irreversible(own, self._root) == harm
 
     def _beyond_workspace(self, everything: list[Located], rules: Sequence[Rule]) -> Iterator[str]:

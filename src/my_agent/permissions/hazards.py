@@ -1,7 +1,10 @@
 """Dangerous commands: those that never run, and those that undo cannot mend. See docs/security.md."""
 
+import glob
 import os
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
@@ -9,8 +12,9 @@ from pathlib import Path
 from my_agent.git.subcommands import GitCall
 from my_agent.i18n import msg
 from my_agent.shell.options import has_option, operands
-from my_agent.shell.paths import Located, searched
-from my_agent.shell.syntax import Command
+from my_agent.shell.paths import Located, locate, searched
+from my_agent.shell.syntax import Command, UnreadableError, parse
+from my_agent.shell.wrappers import unwrap
 
 _SYSTEM = (
     *("/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib64", "/opt", "/root", "/sbin", "/usr", "/var"),
@@ -70,11 +74,47 @@ def irreversible(located: Located, root: Path) -> str | None:
         sources = _moved(arguments) if program == "mv" else operands(arguments)
         if any(map(_names_git, sources)):
             return msg("removes git's own data")
-    if program == "find" and {"-delete", "rm"} & set(arguments) and {"-prune", "-not", "!"}.isdisjoint(arguments):
-        return msg("removes git's own data") if any(map(_names_git, arguments)) or _trees(command) == ["."] else None
+    finds = program == "find" and {"-delete", "rm"} & set(arguments) and {"-prune", "-not", "!"}.isdisjoint(arguments)
+    if finds and (any(map(_names_git, arguments)) or _trees(command) == ["."]):
+        return msg("removes git's own data")
     if program == "rm" and any(root.is_relative_to(located.resolve(text)) for text in _trees(command) if text):
         return msg("removes the whole workspace")
+    doomed = set(_destroyed(located)) if located.unkept else set()
+    if lost := next((path for path in located.unkept if not doomed.isdisjoint((path, *path.parents))), None):
+        return msg("destroys {path}, which is too large to keep a copy of", path=lost.relative_to(root))
     return None
+
+
+def destroyed_by(text: str, root: Path) -> list[Path]:
+    """The files and folders that a command visibly deletes or overwrites."""
+    with suppress(UnreadableError):
+        return [path for located in locate(unwrap(parse(text)).commands, root) for path in _destroyed(located)]
+    return []
+
+
+def _destroyed(located: Located) -> Iterator[Path]:
+    command = located.command
+    program, arguments = command.program, command.arguments
+    patterns = {word.text: word.pattern for word in command.words if word.pattern}
+
+    def expanded(texts: Iterable[str]) -> Iterator[str]:
+        for text in texts:
+            yield from glob.iglob(patterns[text], root_dir=located.folders[0]) if text in patterns else [text]
+
+    if program in ("rm", "unlink", "shred", "find"):
+        for text in expanded(_trees(command) if program == "find" else operands(arguments)):
+            # Removing a link leaves what it leads to.
+            if not os.path.islink(os.path.join(located.folders[0], text)) and os.path.exists(located.resolve(text)):
+                yield located.resolve(text)
+    targets = [located.resolve(word.text) for word in command.writes if word not in command.appends]
+    if program in ("cp", "mv", "install", "ln", "rsync") and (sources := _moved(arguments)):
+        for place in (located.resolve(text) for text in operands(arguments) if text not in sources):
+            targets += [place, *(place / Path(text).name for text in expanded(sources))]
+    elif program in ("truncate", "dd", "curl", "wget") or (
+        program == "tee" and not has_option(arguments, "a", "append")
+    ):
+        targets += located.written
+    yield from filter(os.path.isfile, targets)
 
 
 def _names_git(text: str) -> bool:

@@ -40,7 +40,7 @@ class Policy:
 
     def rule(self, intent: Intent, mode: Mode, protect: Sequence[str] = ()) -> Ruling:
         if intent.effect == "execute":
-            return self._commands.rule(intent.tool, _command(intent), mode, intent.unsandboxed)
+            return self._commands.rule(intent.tool, _command(intent), mode, intent.unsandboxed, intent.unkept)
         rule = next((rule for rule in self._deny if self._denies(rule, intent)), None)
         ruling = denied_by(rule) if rule else self._rule_on_effect(intent, mode, protect)
         return Ruling(ruling.decision, ruling.reason, read_only=intent.effect in ("read", "network"))

@@ -42,6 +42,8 @@ class Located:
     """The folders, with links followed. The likeliest comes first."""
     lost: bool = False
     """An earlier `cd` could not be followed."""
+    unkept: tuple[Path, ...] = ()
+    """Files within its script's reach that nothing could bring back."""
 
     def resolve(self, text: str) -> Path:
         return resolve(self.folders[0], text)

@@ -86,6 +86,8 @@ class Command(NamedTuple):
     """Its output goes to another command or to a file."""
     subshells: tuple[int, ...] = ()
     """The subshells that it runs in, outermost first. A `cd` ends with the innermost."""
+    appends: tuple[Word, ...] = ()
+    """Those of `writes` that it only adds to."""
 
     @property
     def program(self) -> str:
@@ -307,6 +309,7 @@ class _Reader:
         assignments: list[str] = []
         reads: list[Word] = []
         writes: list[Word] = []
+        appends: list[Word] = []
         stdin = None
         pending = [*children, *redirections][::-1]
         while pending:
@@ -320,6 +323,8 @@ class _Reader:
                     target = targets.pop(0)
                     if not (operator.endswith("&") and target.known and re.fullmatch(r"\d|-", target.text)):
                         (reads if operator == "<" else writes).append(target)
+                        if operator.endswith(">>"):
+                            appends.append(target)
                 # In `sort <a -o b`, tree-sitter takes the later arguments for more targets.
                 words += targets
             elif node.type == "heredoc_redirect":
@@ -329,7 +334,7 @@ class _Reader:
                 stdin = self.word(node.children[-1]).text
             elif node.type != "comment":
                 words.append(self.word(node.children[0] if node.type == "command_name" and node.children else node))
-        return Command(tuple(words), tuple(assignments), tuple(reads), tuple(writes), stdin)
+        return Command(tuple(words), tuple(assignments), tuple(reads), tuple(writes), stdin, appends=tuple(appends))
 
     def pieces(self, string: Node) -> list[str | Node]:
         """A double-quoted string as its stretches of text and the expansions between them."""

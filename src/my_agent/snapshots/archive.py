@@ -1,6 +1,7 @@
 """The snapshot database: one SQLite file of contents and folder listings, each under its digest."""
 
 import json
+import os
 import sqlite3
 import time
 import zlib
@@ -26,8 +27,11 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
-# A store from 0.1.0 lacks this table, and that release passes over it.
-_TRANSITIONS = "CREATE TABLE IF NOT EXISTS transitions (old TEXT, new TEXT, facts TEXT, PRIMARY KEY (old, new))"
+# A store from an earlier release may lack these tables, and that release passes over them.
+_LATER_TABLES = """
+    CREATE TABLE IF NOT EXISTS transitions (old TEXT, new TEXT, facts TEXT, PRIMARY KEY (old, new));
+    CREATE TABLE IF NOT EXISTS times (path BLOB, digest TEXT, ns INTEGER, PRIMARY KEY (path, digest)) WITHOUT ROWID;
+"""
 # Another process may be storing a large workspace for the first time.
 _PATIENCE_SECONDS = 300
 DAY_SECONDS = 86_400
@@ -38,6 +42,10 @@ _SAMPLE = 1 << 17
 
 class SnapshotError(Exception):
     """A snapshot could not be taken or used. The message names the cause."""
+
+
+class MissingError(SnapshotError):
+    """The archive lacks something that was asked for."""
 
 
 class Moved(NamedTuple):
@@ -90,7 +98,7 @@ class Archive:
                             version=version,
                         )
                     )
-                self._db.execute(_TRANSITIONS)
+                self._db.executescript(_LATER_TABLES)
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(f"PRAGMA journal_size_limit = {16 * _PIECE}")
         except BaseException:
@@ -136,7 +144,7 @@ class Archive:
     def _object(self, column: str, digest: str) -> Any:
         row = self._db.execute(f"SELECT {column} FROM objects WHERE digest = ?", (digest,)).fetchone()
         if row is None:
-            raise SnapshotError(
+            raise MissingError(
                 msg(
                     "That snapshot is no longer kept: it is older than snapshots.keep_days, "
                     "made room under snapshots.max_total_mb, or was deleted."
@@ -160,6 +168,15 @@ class Archive:
         row = self._db.execute("SELECT facts FROM transitions WHERE old = ? AND new = ?", (old, new)).fetchone()
         moves, steps = json.loads(row[0]) if row else ((), ())
         return Transition([Moved(*move) for move in moves], [GitStep(*step) for step in steps])
+
+    def put_time(self, path: str, digest: str, ns: int) -> None:
+        self._db.execute("INSERT OR IGNORE INTO times VALUES (?, ?, ?)", (os.fsencode(path), digest, ns))
+
+    def ignored_time(self, path: str, digest: str) -> int | None:
+        """When an ignored file first had this content. None for any other file."""
+        query = "SELECT ns FROM times WHERE path = ? AND digest = ?"
+        row = self._db.execute(query, (os.fsencode(path), digest)).fetchone()
+        return row[0] if row else None
 
     def has_snapshot(self, id: str) -> bool:
         return self._db.execute("SELECT 1 FROM snapshots WHERE id = ?", (id,)).fetchone() is not None
@@ -210,6 +227,7 @@ class Archive:
         trees, contents = self._in_use()
         unused = [row for row in self._db.execute("SELECT digest FROM objects") if row[0] not in trees]
         self._db.executemany("DELETE FROM objects WHERE digest = ?", (r for r in unused if r[0] not in contents))
+        self._db.execute("DELETE FROM times WHERE digest NOT IN (SELECT digest FROM objects)")
         stale = [(key,) for key, tree in self._db.execute("SELECT key, tree FROM folders") if tree not in trees]
         self._db.executemany("DELETE FROM folders WHERE key = ?", stale)
 

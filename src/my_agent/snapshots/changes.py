@@ -10,7 +10,7 @@ from my_agent.git.run import Git, merge
 from my_agent.i18n import msg
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, GitStep, SnapshotError
-from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNSEEN, UNSTORED, TreeEntry, digest_of
+from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNLISTED, UNSEEN, UNSTORED, TreeEntry, digest_of
 
 _Pair = tuple[TreeEntry | None, TreeEntry | None]
 TOO_LARGE = b"\0too large: "
@@ -141,7 +141,9 @@ def compare(
     olds, news = archive.tree(before), archive.tree(after)
     for name in {name for name, _ in olds.items() ^ news.items()}:
         texts = olds.get(name), news.get(name)
-        if UNSEEN in texts:
+        if texts[0] == UNLISTED and (texts[1] is None or texts[1].endswith(EMPTY_TREE)):
+            texts = UNLISTED, None
+        elif UNSEEN in texts or UNLISTED in texts:
             continue
         entries = [TreeEntry.parse(text) if text else None for text in texts]
         old, new = (entry if entry and not entry.is_folder else None for entry in entries)

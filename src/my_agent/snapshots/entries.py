@@ -15,6 +15,8 @@ UNSTORED = "x"
 """A file too large or unreadable. Its digest is of its size and times, so a change shows but cannot be undone."""
 UNSEEN = "?0:"
 """The name exists but is out of view. Unlike absence, this lets nobody conclude that it was added or deleted."""
+UNLISTED = "x0:folder"
+"""An ignored folder with too many names. It is like `UNSEEN`, except that its going shows, as a loss."""
 
 
 class TreeEntry(NamedTuple):

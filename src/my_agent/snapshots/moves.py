@@ -1,4 +1,4 @@
-"""Files that were moved while snapshots held no copy of them: ignored ones, and those too large.
+"""Files that were moved while snapshots held no copy of them: dependencies, keys, and what is too large.
 
 Undo must move such a file back, since taking it away from its new place would leave the workspace without it.
 """
@@ -47,7 +47,7 @@ def detect(
     """The moves of unrecorded files during a segment. The workspace must be as `segment` left it.
 
     `old` and `new` are the names that are not recorded, at either end.
-    `inner` holds the files that have gone from inside ignored folders.
+    `inner` holds the ignored files that were not stored, and are no longer as they were.
     """
     gone = {was[0]: path for path, was in old.items() if path not in new or new[path][0] != was[0]}
     if not (gone or inner):
@@ -69,7 +69,8 @@ def detect(
             elif old[source] == now:
                 moves.append(Moved(source, target, entry, None))
         elif (
-            now[0] in left
+            left.get(now[0], target) != target
+            and not entry.startswith(UNSTORED)  # Its entry alone tells where it came from.
             and _is_same(left[now[0]], inner[left[now[0]]], target, now)
             and not any(target.startswith(f"{move.target}/") for move in moves)
         ):
@@ -126,7 +127,10 @@ def with_moves(
         for target, source in origins.items()
         if source != target
     ]
-    return list(by_path.values()), renames + _large_files_moved(changes), stored
+    for rename in renames:
+        if rename.source in by_path and not is_stored(by_path[rename.source]):
+            del by_path[rename.source]  # An unlisted folder, which was not deleted after all.
+    return list(by_path.values()), renames + _large_files_moved(changes), stored + _kept_files_moved(archive, changes)
 
 
 def _last_place(changes: Sequence[FileChange], move: Moved) -> str:
@@ -160,11 +164,25 @@ def is_within(path: str, places: Container[str]) -> bool:
     return bool(path)
 
 
+def _kept_files_moved(archive: Archive, changes: Sequence[FileChange]) -> list[Rename]:
+    """Ignored files whose content is now under another name. No diff shows the old place, so the two go together."""
+    came = {new.entry: change.path for change in changes if (new := sides(change)[1]) and new.entry.kind == FILE}
+    left = ((change.path, old.entry) for change in changes if (old := sides(change)[0]) and old.entry in came)
+    return [Rename(path, came[entry]) for path, entry in left if archive.ignored_time(path, entry.digest)]
+
+
 def _large_files_moved(changes: Sequence[FileChange]) -> list[Rename]:
-    left: dict[TreeEntry, str] = {}
-    came: dict[TreeEntry, str] = {}
+    """Such a file may have taken the place of another, and another may have taken its own."""
+    left: dict[TreeEntry, FileChange] = {}
+    came: dict[TreeEntry, FileChange] = {}
     for change in changes:
-        old, new = sides(change)
-        if not (old and new) and (version := old or new) and version.entry.kind == UNSTORED:
-            (left if old else came)[version.entry.without_change_time] = change.path
-    return [Rename(path, came[entry]) for entry, path in left.items() if entry in came]
+        for version, found in zip(sides(change), (left, came), strict=True):
+            if version and version.entry.kind == UNSTORED:
+                found[version.entry.without_change_time] = change
+    renames = []
+    for entry, source in left.items():
+        if (target := came.get(entry, source)) is not source:
+            successor = source.model_copy(update={"status": "added", "old": None})
+            after = (successor,) if source.new and is_stored(successor) else ()
+            renames.append(Rename(source.path, target.path, 0, tuple(_displaced([target], target.path)), after))
+    return renames

@@ -16,7 +16,7 @@ from my_agent.snapshots.archive import Archive
 from my_agent.snapshots.changes import MERGED, FileVersion, sides
 from my_agent.snapshots.entries import LINK, UNSTORED, TreeEntry, read_entry
 from my_agent.snapshots.moves import Rename, is_within
-from my_agent.workspace.atomic import create, drafting
+from my_agent.workspace.atomic import copy_attributes, create, drafting
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.removal import remove
 from my_agent.workspace.skipped_folders import CACHES
@@ -39,6 +39,8 @@ class Restored:
     folder: Path | None = None
     by_git: bool = False
     """A merge, a rebase or a change of branch altered files too, and that stays."""
+    commit: str = ""
+    """A commit that holds changes which were taken back, and stays."""
 
     @property
     def kept(self) -> list[str]:
@@ -128,9 +130,9 @@ class Restorer:
             except (_KeptError, OSError) as error:
                 is_taken = isinstance(error, _KeptError) and error.why == "taken"
                 result.reasons[rename.source] = "taken" if is_taken else "unwritable"
+        by_path = {change.path: change for change in changes}
         for move in stored:
-            sources = [change for change in changes if change.path == move.source]
-            if self._tried(sources).reasons:
+            if move.source in by_path and self._tried([by_path[move.source]]).reasons:
                 changes = [change for change in changes if change.path != move.source]
                 if _status(self._layout.root / move.target):
                     result.reasons[move.target] = "taken"
@@ -223,6 +225,8 @@ class Restorer:
             raise _KeptError("too_large")
         shared = {version.shared for version in (old, new) if version and version.shared}
         if (shared or now != (new.entry if new else None)) and not self._is_copy:
+            if new and not old and self._archive.ignored_time(self._layout.show(path), new.entry.digest):
+                return False  # Such as a log or a report that the run began, and later commands have written on.
             raise _KeptError("merged" if MERGED in shared else "changed")
         if old and not self._dry_run:
             self._make_parents(path, old.folders)
@@ -296,10 +300,14 @@ class Restorer:
                 os.symlink(data, draft)
             else:
                 create(draft, data, sync=False)
+                copy_attributes(path, draft)
             with contextlib.suppress(OSError):
                 os.lchown(draft, owner.st_uid, owner.st_gid)
             if entry.kind != LINK:
                 draft.chmod(entry.mode)
+                # With the time of now, old build output would pass for up to date.
+                if not self._is_copy and (ns := self._archive.ignored_time(self._layout.show(path), entry.digest)):
+                    os.utime(draft, ns=(ns, ns))
             # Last of all, so that it also gets what was saved since the file was looked at.
             if self._aside and (found := _status(path)) and not stat.S_ISDIR(found.st_mode):
                 self._aside.keep(path)

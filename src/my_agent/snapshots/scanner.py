@@ -17,7 +17,7 @@ from my_agent.i18n import msg
 from my_agent.ports import Warn
 from my_agent.snapshots.archive import DAY_SECONDS, Archive, SnapshotError
 from my_agent.snapshots.entries import FOLDER, INCIDENTAL, UNSEEN, TreeEntry, identity_of, is_settled, read_entry
-from my_agent.snapshots.moves import Identity, identity
+from my_agent.snapshots.ignored import Found, IgnoredFiles
 from my_agent.snapshots.transitions import Tracker
 from my_agent.snapshots.watchlist import Watchlist, tracked_though_ignored
 from my_agent.workspace import skipped_folders
@@ -92,8 +92,10 @@ class Scanner:
         self._progress: Progress
         self._tracker = Tracker(archive, layout.root, limit)
         self._inherited: list[Rules] = []
-        self._unrecorded: dict[str, Identity] = {}
-        self._ignored_folders: list[str] = []
+        self._ignored_files = IgnoredFiles(archive, self._base, limit, self._hidden | self._own)
+        self._unseen: Found = {}
+        self._ignored: set[str] = set()
+        """Those of `_unseen` that are in no folder of dependencies."""
         self._only: set[str] = set()
         """If there are any, the folders that this scan looks at."""
         self._whole_under: object = None
@@ -107,8 +109,8 @@ class Scanner:
                 if folder:
                     folder.listed_under, folder = None, folder.children.get(name)
 
-    def scan(self, warn: Warn, since: str | None = None, only: Sequence[str] = ()) -> str:
-        """Store what is new, and return the snapshot's id. `Snapshots.take` explains the rest."""
+    def scan(self, warn: Warn, since: str | None, only: Sequence[str], ignored: bool) -> tuple[str, str]:
+        """Store what is new, and return the snapshot and its full snapshot. `Snapshots.take` explains the rest."""
         top, self._top = self._top, None
         with self._archive.writing():
             # What was remembered may have been pruned by another process.
@@ -121,14 +123,17 @@ class Scanner:
             if not only:
                 self._inherited, self._whole_under = rules_above(self._root), self._watchlist.patterns
             self._started, self._names, self._bytes = time.time_ns(), 0, 0
-            self._unrecorded, self._ignored_folders = {}, []
+            self._unseen, self._ignored = {}, set()
             if self._scan("", top, self._inherited, _Scope()) == UNSEEN or top.tree is None:
                 raise SnapshotError(msg("The workspace {folder} cannot be read.", folder=self._root))
+            kept = self._ignored_files
+            full = kept.scan(top.tree, self._unseen, self._ignored) if ignored else kept.filled_in(top.tree)
             self._archive.keep(top.tree)
+            self._archive.keep(full)
             if since and only:
-                self._tracker.carry(since, top.tree)
+                self._tracker.carry(since, top.tree, full)
             else:
-                self._tracker.observe(since, top.tree, self._unrecorded, self._ignored_folders)
+                self._tracker.observe(since, top.tree, full, self._unseen, kept)
         self._top = top
         self._progress.finish()
         warnings, self._warnings = self._warnings, []
@@ -136,7 +141,7 @@ class Scanner:
             warn(warning)
         if len(warnings) > _MAX_WARNINGS:
             warn(f"Snapshots leave out {len(warnings) - _MAX_WARNINGS:,} more files or folders.")
-        return top.tree
+        return top.tree, full
 
     def _scan(self, path: str, folder: _Folder, inherited: list[Rules], scope: _Scope) -> str:
         """Scan a folder, and return its entry. `path` is relative and ends in a slash, or is empty."""
@@ -160,9 +165,9 @@ class Scanner:
                     current = [hash(identity_of(os.lstat(name, dir_fd=descriptor))) for name in folder.files]
             for name in () if self._only else (*folder.unseen, *folder.repositories):
                 with contextlib.suppress(OSError):
-                    self._unrecorded[path + name] = identity(unseen := os.lstat(name, dir_fd=descriptor))
-                    if stat.S_ISDIR(unseen.st_mode) and self._base + path + name not in self._hidden:
-                        self._ignored_folders.append(path + name)
+                    self._unseen[path + name] = os.lstat(name, dir_fd=descriptor)
+                    if not (scope.dependency or folder.marked):
+                        self._ignored.add(path + name)
         finally:
             os.close(descriptor)
         self._names += len(folder.files) + len(folder.unseen) + len(folder.folders)

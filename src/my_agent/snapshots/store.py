@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import sqlite3
 import threading
 import zlib
@@ -17,13 +18,13 @@ from my_agent.models.config import SnapshotOptions
 from my_agent.models.evidence import FileChange, FileDiff, Segment
 from my_agent.ports import Warn
 from my_agent.snapshots import patches
-from my_agent.snapshots.archive import Archive, SnapshotError
+from my_agent.snapshots.archive import Archive, MissingError, SnapshotError
 from my_agent.snapshots.changes import FileVersion, net_changes
 from my_agent.snapshots.from_git import without_change
 from my_agent.snapshots.restore import Restored, Restorer
 from my_agent.snapshots.retention import DATABASE, Lease, prune_others
 from my_agent.snapshots.scanner import Scanner
-from my_agent.snapshots.undo import plan
+from my_agent.snapshots.undo import commit_holding, lost, plan, unkept
 from my_agent.workspace.layout import Layout
 
 __all__ = ["Restored", "SnapshotError", "Snapshots"]
@@ -31,6 +32,11 @@ __all__ = ["Restored", "SnapshotError", "Snapshots"]
 T = TypeVar("T")
 _LARGEST_STORABLE = 900_000_000
 _DYING_SECONDS = 0.75
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+
+class _DamagedError(SnapshotError):
+    """The store was damaged, and has been set aside."""
 
 
 class Snapshots:
@@ -49,6 +55,10 @@ class Snapshots:
         self._keep_days = options.keep_days
         self._max_total = int(options.max_total_mb * 1e6)
         self._warn = warn
+        self.keeps_ignored = True
+        """False where the workspace is a throwaway copy."""
+        self.full: dict[str, str] = {}
+        """For each snapshot taken, the latest full snapshot: one that also holds the ignored files."""
         self._taken: set[str] = set()
         self._lease: Lease | None = None
         self._patterns: list[str] = []
@@ -66,27 +76,36 @@ class Snapshots:
         if self.layout.root in path.parents:
             self._paths.append(self.layout.show(path))
 
-    async def take(self, since: str | None = None, only: Iterable[Path] = ()) -> str:
+    async def take(self, since: str | None = None, only: Iterable[Path] = (), *, ignored: bool = False) -> str:
         """Take a snapshot. Its id depends only on what the workspace holds, the names of ignored files included.
 
         `since` is the snapshot that this one will be compared with; given that, moves and git's doings are noted.
         With `only`, folders that hold none of those files may be taken over from `since` without a look.
+        Without `ignored`, the full snapshot has the ignored files as they were last seen.
         """
-        paths = [self.layout.show(path) for path in only if self.layout.root in path.parents]
+        paths = [self.layout.show(path) for path in only if self.layout.root in path.parents and not ignored]
         watched, loop = (self._patterns[:], self._paths[:]), asyncio.get_running_loop()
 
         def warn(text: str) -> None:
             with contextlib.suppress(RuntimeError):  # The scan may outlast the loop.
                 loop.call_soon_threadsafe(self._warn, text)
 
-        def scan(archive: Archive) -> str:
+        def scan(archive: Archive) -> tuple[str, str]:
             if self._scanner is None:
                 self._scanner = Scanner(self.layout, archive, self.directory, self.limit, self._closing)
             self._scanner.watch(*watched)
-            return self._scanner.scan(warn, since, paths)
+            try:
+                return self._scanner.scan(warn, since, paths, ignored and self.keeps_ignored)
+            except MissingError as error:  # A scan asks only for what the archive says that it holds.
+                raise sqlite3.DatabaseError("part of it is missing") from error
 
-        snapshot = await self.work(scan)
-        self._taken.add(snapshot)
+        try:
+            snapshot, full = await self.work(scan)
+        except _DamagedError as error:
+            self._warn(error.args[0])
+            snapshot, full = await self.work(scan)
+        self.full[snapshot] = full
+        self._taken |= {snapshot, full}
         return snapshot
 
     async def changes(self, segments: Sequence[Segment], *, raw: bool = False) -> list[FileChange]:
@@ -108,7 +127,7 @@ class Snapshots:
         self._taken.add(id)
         return id
 
-    async def since_kill(self, before: str, alive: float) -> Segment:
+    async def since_kill(self, before: str, alive: float, *, full: bool = False) -> Segment:
         """The segment from the start of a call that a kill left open until now. `alive` is when it last ran."""
 
         def is_later(change: FileChange) -> bool:
@@ -117,7 +136,8 @@ class Snapshots:
             except OSError:  # Putting back a deleted file loses nothing.
                 return False
 
-        segment = Segment(before=before, after=await self.take())
+        now = await self.take(ignored=full)
+        segment = Segment(before=before, after=self.full[now] if full else now)
         later = tuple(change.path for change in await self.changes([segment]) if is_later(change))
         return segment.model_copy(update={"later": later})
 
@@ -149,16 +169,41 @@ class Snapshots:
         return await self.work(lambda archive: self._restorer(archive).restore(changes))
 
     async def undo(
-        self, segments: Sequence[Segment], paths: Sequence[str] = (), *, redo: bool = False, dry_run: bool = False
+        self,
+        segments: Sequence[Segment],
+        paths: Sequence[str] = (),
+        *,
+        redo: bool = False,
+        dry_run: bool = False,
+        began: str = "",
     ) -> Restored:
-        """Revert what the segments did, or with `redo` do it again: to all files, or to these files and folders."""
+        """Revert what the segments did, or with `redo` do it again: to all files, or to these files and folders.
+
+        Commits from the time `began` on are looked at, to name one that holds what is reverted.
+        """
 
         def undo(archive: Archive) -> Restored:
             steps = plan(archive, self.layout, segments, paths, redo)
             by_git = any(archive.transition(segment.before, segment.after).steps for segment in segments)
-            return replace(self._restorer(archive, dry_run).restore(*steps), by_git=by_git and not redo)
+            changed = [change.path for change in steps[0]]
+            commit = commit_holding(self.layout.root, changed, began) if began and not redo else ""
+            result = self._restorer(archive, dry_run).restore(*steps)
+            return replace(result, by_git=by_git and not redo, commit=commit if result.restored else "")
 
-        return await self.work(undo) if segments else Restored()
+        return await self.work(undo, mends=False) if segments else Restored()
+
+    async def lost(self, segments: Sequence[Segment]) -> list[str]:
+        """The files and folders that the segments deleted or changed, and that undo cannot bring back."""
+        return await self.work(lambda archive: lost(archive, self.layout, segments)) if segments else []
+
+    async def unkept(self, paths: Iterable[Path], segments: Sequence[Segment]) -> tuple[Path, ...]:
+        """What would be lost if these files and folders were destroyed now. What the segments made is no loss."""
+        root = self.layout.root
+        if not (names := [self.layout.show(path) for path in paths if root in path.parents and self.keeps_ignored]):
+            return ()
+        now = await self.take(ignored=True)
+        found = await self.work(lambda archive: unkept(archive, self.layout, segments, self.full[now], names))
+        return tuple(root / name for name in found)
 
     async def prune(self) -> None:
         """Drop what is past its time or the total size, in this store and those beside it.
@@ -193,8 +238,8 @@ class Snapshots:
     def _restorer(self, archive: Archive, dry_run: bool = False) -> Restorer:
         return Restorer(archive, self.layout, self.limit, aside=self._aside, dry_run=dry_run)
 
-    async def work(self, job: Callable[[Archive], T]) -> T:
-        """Do a job in a thread, with the archive to itself."""
+    async def work(self, job: Callable[[Archive], T], *, mends: bool = True) -> T:
+        """Do a job in a thread, with the archive to itself. If it `mends`, a damaged store makes way for a new one."""
 
         def work() -> T:
             with self._lock:
@@ -202,11 +247,32 @@ class Snapshots:
                     self._lease = self._lease or Lease(self.directory, self._keep_days)
                     self._archive = self._archive or Archive(self._file)
                     return job(self._archive)
-                except (OSError, sqlite3.OperationalError) as error:
+                except (OSError, sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
+                    if mends and _is_damage(error):
+                        raise self._start_afresh(error) from error
                     problem = msg("Snapshots in {folder} failed: {why}.", folder=self.directory, why=error)
-                    raise SnapshotError(problem) from error
-                except (sqlite3.DatabaseError, zlib.error) as error:
-                    problem = msg("{path} is damaged ({why}). Delete it to start afresh.", path=self._file, why=error)
                     raise SnapshotError(problem) from error
 
         return await asyncio.to_thread(work)
+
+    def _start_afresh(self, why: Exception) -> _DamagedError:
+        if self._archive:
+            self._archive.close()
+        self._archive = self._scanner = None
+        damaged = self._file.with_name("damaged.sqlite")
+        for ending in ("-wal", "-shm", ""):
+            with contextlib.suppress(OSError):
+                Path(f"{self._file}{ending}").replace(f"{damaged}{ending}")
+        return _DamagedError(
+            msg(
+                "The snapshots were damaged ({why}), so they begin afresh and earlier runs cannot be undone. "
+                "The old file is {path}.",
+                why=why,
+                path=damaged,
+            )
+        )
+
+
+def _is_damage(error: Exception) -> bool:
+    """Whether the fault is in the file, and not in the disk or a lock. Only SQLite's own errors have a name."""
+    return not isinstance(error, OSError) and getattr(error, "sqlite_errorname", _DAMAGE[0]).startswith(_DAMAGE)

@@ -1,12 +1,16 @@
-"""What an undo or a redo has to restore and to rename."""
+"""What an undo or a redo has to restore and to rename, and what it cannot."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
+from my_agent.git.run import Git, GitError
 from my_agent.i18n import msg
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, SnapshotError
-from my_agent.snapshots.entries import UNSEEN, TreeEntry
+from my_agent.snapshots.changes import sides
+from my_agent.snapshots.entries import UNLISTED, UNSEEN, UNSTORED, TreeEntry
 from my_agent.snapshots.moves import Rename, is_within, with_moves
 from my_agent.workspace.layout import Layout
 
@@ -43,20 +47,56 @@ def plan(
     return changes, renames, stored
 
 
+def lost(archive: Archive, layout: Layout, segments: Sequence[Segment]) -> list[str]:
+    """What the segments deleted or changed while the archive held no copy of it."""
+    changes, renames, _ = plan(archive, layout, segments, (), redo=False)
+    back = {rename.target for rename in renames}
+    unstored = (change.path for change in changes if (old := sides(change)[0]) and old.entry.kind == UNSTORED)
+    return [path for path in unstored if not is_within(path, back)]
+
+
+def unkept(archive: Archive, layout: Layout, segments: Sequence[Segment], now: str, paths: Sequence[str]) -> list[str]:
+    """The files at or below `paths` of which the archive has no copy, less those that the segments made."""
+
+    def below(path: str, text: str | None) -> Iterator[str]:
+        if (entry := TreeEntry.parse(text or UNSEEN)).kind == UNSTORED:
+            yield path
+        elif entry.is_folder:
+            for name, inner in archive.tree(entry.digest).items():
+                yield from below(f"{path}/{name}", inner)
+
+    found = [name for path in paths for name in below(path, _entry_at(archive, now, path))]
+    if not (found and segments):
+        return found
+    moved = {rename.source for rename in plan(archive, layout, segments, (), redo=False)[1]}
+    return [path for path in found if _entry_at(archive, segments[0].before, path) or is_within(path, moved)]
+
+
+def commit_holding(root: Path, paths: Sequence[str], since: str) -> str:
+    """The latest commit made after the time `since`, of those files that are now as HEAD has them."""
+    git = Git(root, root)
+    with suppress(GitError):
+        top = git.text("rev-parse", "--show-prefix")
+        uncommitted = {line[3:] for line in git.status(git.configuration().filters())}
+        if names := [f":(literal){path}" for path in paths if top + path not in uncommitted][:1000]:
+            return git.text("log", "-1", "--no-show-signature", "--format=%h", f"--since={since}", "--", *names)
+    return ""
+
+
 def _reversed(change: FileChange) -> FileChange:
     return change.model_copy(update={"old": change.new, "new": change.old})
 
 
 def _may_be_back(archive: Archive, tree: str, move: Rename) -> bool:
     """Whether the file may have been moved back. A move into an ignored place is not recorded, so only this shows."""
-    return _entry_at(archive, tree, move.target) is None and _entry_at(archive, tree, move.source) == UNSEEN
+    return _entry_at(archive, tree, move.target) is None and _entry_at(archive, tree, move.source) in (UNSEEN, UNLISTED)
 
 
 def _entry_at(archive: Archive, tree: str, path: str) -> str | None:
     """The entry at a path. Everything inside an ignored folder counts as there."""
     name, _, rest = path.partition("/")
     text = archive.tree(tree).get(name)
-    if not rest or text is None or text == UNSEEN:
+    if not rest or text is None or text in (UNSEEN, UNLISTED):
         return text
     return _entry_at(archive, entry.digest, rest) if (entry := TreeEntry.parse(text)).is_folder else None
 

@@ -49,7 +49,14 @@ def _add(thread: Thread, event: e.Event, message: Message, pinned: bool = False)
 def _observe(run: RunState, snapshot: str | None, own: bool, **marks: Any) -> bool:
     """Record the workspace as it stands; say whether it has changed."""
     before, run.snapshot = run.snapshot, snapshot or run.snapshot
-    if before is None or snapshot is None or before == snapshot:
+    if snapshot is None:
+        return False
+    full_before, run.full_snapshot = run.full_snapshot, run.full_of.get(snapshot, snapshot)
+    if before is None or full_before is None:
+        return False
+    if own and not run.kind.runs_in_copy and full_before != run.full_snapshot:
+        run.undoable.append(Segment(before=full_before, after=run.full_snapshot, **marks))
+    if before == snapshot:
         return False
     run.all_changes.append(segment := Segment(before=before, after=snapshot, **marks))
     if own and not run.kind.runs_in_copy:
@@ -393,10 +400,15 @@ def _snapshot_taken(run: RunState, event: e.Event, data: e.SnapshotTaken) -> Non
         _mutated(run)
 
 
+@_on(e.IgnoredKept)
+def _ignored_kept(run: RunState, event: e.Event, data: e.IgnoredKept) -> None:
+    run.full_of[data.snapshot] = data.full
+
+
 @_on(e.EvidenceGathered)
 def _evidence_gathered(run: RunState, event: e.Event, data: e.EvidenceGathered) -> None:
     run.findings_numbered += len({finding.id for finding in data.findings} - {finding.id for finding in run.findings})
-    run.files_changed, run.findings = data.files_changed, data.findings
+    run.files_changed, run.findings, run.beyond_undo = data.files_changed, data.findings, data.beyond_undo
 
 
 @_on(e.ReviewStarted)

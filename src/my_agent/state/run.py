@@ -134,7 +134,13 @@ class RunState:
     last_mutation: ToolCall | None = None
     snapshot: str | None = None
     segments: list[Segment] = field(default_factory=list)
-    """Changes made inside the run's own calls: what it is credited with, and what undo puts back."""
+    """Changes made inside the run's own calls: what it is credited with."""
+    undoable: list[Segment] = field(default_factory=list)
+    """The same between full snapshots, which hold ignored files too: what undo puts back."""
+    full_snapshot: str | None = None
+    full_of: dict[str, str] = field(default_factory=dict)
+    """For each snapshot, its latest full snapshot, where that differs."""
+    beyond_undo: tuple[str, ...] = ()
     all_changes: list[Segment] = field(default_factory=list)
     """Every change while it was running, a background process's too: what findings are drawn from."""
     files_changed: tuple[str, ...] = ()

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from my_agent.i18n import msg
@@ -16,6 +17,7 @@ from my_agent.models.events import LOG_VERSION, Event, RunFinished, RunStarted
 from my_agent.ports import Warn
 from my_agent.store.codec import decode
 from my_agent.store.jsonl import JsonlWriter, lock_path, read_lines
+from my_agent.store.renames import place_now
 
 _TAIL_BYTES = 1024
 
@@ -93,16 +95,19 @@ class JsonlEventStore:
             first, last = map(decode, self._ends(run_id))
             if not (first and isinstance(started := first.data, RunStarted) and started.user == user):
                 continue
+            place = place_now(self.directory, started.workspace, first.time)
             # From a sub-folder, `verify` checks the whole repository.
-            if started.workspace == str(workspace) or (started.base and workspace.is_relative_to(started.workspace)):
+            if place == str(workspace) or (started.base and workspace.is_relative_to(place)):
                 finished = last.data if last and isinstance(last.data, RunFinished) else None
                 yield RunSummary(run_id, first.time, started, finished)
 
-    def resolve(self, ref: str, workspace: Path, user: str) -> str:
-        """The run id for `ref`, which is an id, a unique prefix or `last`."""
+    def resolve(self, ref: str, workspace: Path, user: str, *, to_undo: bool = False) -> str:
+        """The run id for `ref`, which is an id, a unique prefix or `last`. Of `verify` there is nothing `to_undo`."""
         if ref == "last":
-            if newest := next(self.runs(workspace, user), None):
-                return newest.run_id
+            runs = self.runs(workspace, user)
+            if newest := next(runs, None):
+                working = (run for run in chain([newest], runs) if not (to_undo and run.started.base))
+                return next(working, newest).run_id
             raise UsageError(msg("There is no run yet for the workspace {folder}.", folder=workspace))
         found = sorted(run_id for run_id in self._ids() if ref and run_id.startswith(ref))
         if not found:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Container
+from dataclasses import replace
 
 from my_agent.models.errors import ToolError
 from my_agent.models.messages import clean
@@ -91,7 +92,7 @@ class WriteTool(WritingTool[WriteArguments]):
         if "\n" in old.text:
             new = old.spliced([Splice(0, len(old.text), content)])
         else:
-            new = Document(new.raw.removeprefix("\ufeff"), old.encoding, old.bom)
+            new = replace(old, raw=new.raw.removeprefix("\ufeff"))
         return Change(target, data, old.text, new, f"Replaced {target.name} ({size}).")
 
 

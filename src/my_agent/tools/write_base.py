@@ -26,6 +26,13 @@ class Change:
 
     @cached_property
     def data(self) -> bytes:
+        # A character that the file has already goes back as the bytes that it came from, whatever they mean.
+        if self.new.is_guess and not "".join(set(self.new.text) - set(self.old_text or "")).isascii():
+            raise ToolError(
+                f"{self.target.name} is unchanged: it is not UTF-8, and {self.new.encoding} is only a guess, so new "
+                "characters other than ASCII could damage it. Write ASCII, or ask the user to name its encoding as "
+                f'the only one after UTF-8 in the setting tools.encodings, such as ["utf-8", "{self.new.encoding}"].'
+            )
         try:
             data = self.new.encode()
         except UnicodeEncodeError as error:

@@ -1,14 +1,16 @@
-"""The terminal driver: modified keys, the window title and the terminal's background colour.
+"""The terminal driver: the input's encoding, modified keys, the window title and the terminal's background colour.
 
 Textual has no hook for these, so this module knows how its driver works, and Textual is bounded to one minor version.
 """
 
+import codecs
 import io
 import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from textual import constants
 from textual.drivers import linux_driver
@@ -69,6 +71,9 @@ class TerminalDriver(linux_driver.LinuxDriver):
     def start_application_mode(self) -> None:
         self._file = _Output(open(2, "wb", closefd=False), getattr(self._file, "encoding", None), "backslashreplace")  # noqa: SIM115
         linux_driver.XTermParser = Parser  # type: ignore[attr-defined]
+        # Textual reads UTF-8 in any locale, and ends the app at the first byte that is not.
+        decoder = partial(codecs.getincrementaldecoder(self._file.encoding), "replace")
+        linux_driver.getincrementaldecoder = lambda _: decoder  # type: ignore[attr-defined,assignment]
         super().start_application_mode()  # type: ignore[no-untyped-call]
         if self._active:
             modified_keys = "" if constants.DISABLE_KITTY_KEY else "\x1b[>4;1m"  # For xterm, tmux and iTerm2.

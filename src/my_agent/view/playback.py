@@ -11,7 +11,7 @@ from my_agent.view.transcript import Transcript
 Landmark = Literal["plan", "failure", "verdict"]
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.08, 0.6
 """Seconds between events: the real gaps, but neither too quick to follow nor a wait for a slow model."""
-UNSEEN = (ev.ModelCalled, ev.SnapshotTaken, ev.UserHeard, ev.WindowLearned, ev.StepFinished, ev.Unknown)
+UNSEEN = (ev.ModelCalled, ev.SnapshotTaken, ev.IgnoredKept, ev.UserHeard, ev.WindowLearned, ev.StepFinished, ev.Unknown)
 
 
 class Playback:

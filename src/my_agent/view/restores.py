@@ -17,6 +17,9 @@ def restore_report(result: Restored, *, redo: bool = False, dry_run: bool = Fals
         lines.append(tr("There is nothing to redo.") if redo else tr("There is nothing to put back."))
     if result.by_git:
         lines.append(tr("What a merge, a rebase or a change of branch brought in stays. Use git to take that back."))
+    if result.commit:
+        words = "Commit {id} holds these changes, and stays. The files now differ from it; `redo` takes this back."
+        lines.append(tr(words, id=result.commit))
     if result.folder:
         lines.append(tr("What was deleted or overwritten is set aside in {folder}", folder=result.folder))
     elif result.set_aside:

@@ -56,6 +56,7 @@ def result_of(run: RunState, redact: Callable[[str], str] = str) -> RunResult:
         requirements=redacted(run.review.model_dump()["requirements"]) if run.review else (),
         plan=run.plan and Plan.model_validate(redact_data(run.plan.model_dump(mode="json"), redact)),
         files_changed=tuple(map(redact, run.files_changed)),
+        beyond_undo=tuple(map(redact, run.beyond_undo)),
         usage=RunUsage(model_calls=run.model_calls, **run.usage.model_dump()),
         seconds=round(run.seconds, 3),
         base=run.started.base,

@@ -43,6 +43,7 @@ def sections(result: RunResult, most: int = NAMED) -> dict[str, list[Line]]:
     found = {
         tr("Why"): [Line(words=why)] if (why := stop_reason(result)) else [],
         tr("Cannot tell"): [doubt_line(doubt, with_step=not result.base) for doubt in result.proof.doubts],
+        tr("Cannot be undone"): [Line("!", "warn", name=wording.listed(lost))] if (lost := result.beyond_undo) else [],
         **dict(reversed(facts) if result.proof.broken else facts),
         tr("Not tested"): gap_lines(result.proof.gaps, GAPS_SHOWN if most <= NAMED else most),
         tr("Requirements"): [*map(requirement_line, result.requirements)],

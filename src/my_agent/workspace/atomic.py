@@ -31,6 +31,15 @@ def drafting(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def copy_attributes(path: Path, draft: Path) -> None:
+    """Give a draft the extended attributes, and so the ACL, of the file that it replaces, as far as the user may."""
+    with suppress(OSError, AttributeError):  # Python has these calls on Linux only.
+        for name in os.listxattr(path, follow_symlinks=False):
+            if name != "security.capability":  # A write in place would drop it too.
+                with suppress(OSError):
+                    os.setxattr(draft, name, os.getxattr(path, name, follow_symlinks=False))
+
+
 def sweep_draft(path: str) -> bool:
     """Whether this is a name from `drafting`. If its writer was killed, it is deleted."""
     if not (found := _DRAFT.fullmatch(os.path.basename(path))):

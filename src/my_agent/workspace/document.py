@@ -1,9 +1,10 @@
 """A file's text, with the encoding, byte order mark and line endings to write it back."""
 
+import codecs
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ class Document:
     """The text with its own line endings, without its byte order mark."""
     encoding: str = "utf-8"
     bom: bytes = b""
+    is_guess: bool = False
+    """Neither the file nor the user's setting settles the encoding."""
 
     @classmethod
     def decode(cls, data: bytes, encodings: Sequence[str]) -> "Document":
@@ -35,7 +38,11 @@ class Document:
 
         decoded = UnicodeDammit(data, user_encodings=encodings)
         bom = data[: len(data) - len(decoded.markup)]
-        return cls(decoded.unicode_markup or "", decoded.original_encoding or "utf-8", bom)
+        encoding = decoded.original_encoding or "utf-8"
+        # Text in one legacy encoding is mostly valid in the others too, so the first that fits proves nothing.
+        legacy = {_name(each) for each in encodings} - {"utf-8", "ascii"}
+        is_guess = not (bom or data.isascii() or _name(encoding) == "utf-8" or legacy == {_name(encoding)})
+        return cls(decoded.unicode_markup or "", encoding, bom, is_guess)
 
     def encode(self) -> bytes:
         return self.bom + self.raw.encode(self.encoding)
@@ -64,7 +71,14 @@ class Document:
             position, line = end, first + len(old) - 1
         lines = "".join([*pieces, self.text[position:]]).split("\n")
         raw = "".join(map(str.__add__, lines, [*new_endings, *endings[line:], ""]))
-        return Document(raw, self.encoding, self.bom)
+        return replace(self, raw=raw)
+
+
+def _name(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name
+    except LookupError:
+        return encoding
 
 
 def _endings_for(new: list[str], old: list[str], endings: list[str]) -> list[str]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from my_agent.models.errors import ToolError
-from my_agent.workspace.atomic import ORDINARY, PRIVATE, create, drafting
+from my_agent.workspace.atomic import ORDINARY, PRIVATE, copy_attributes, create, drafting
 from my_agent.workspace.document import Document
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.text import without_cjk_spaces
@@ -126,7 +126,7 @@ class Files:
         return target.path in self._seen and self._seen[target.path] != fingerprint(data)
 
     def save(self, target: Target, data: bytes) -> None:
-        """Replace the file in one step, keeping its mode and owner. A failure leaves the old one whole."""
+        """Replace the file in one step, keeping its mode, owner and attributes. A failure leaves the old one whole."""
         path = target.path
         with _explained("write", target.name):
             if not os.path.lexists(path.parent):
@@ -138,6 +138,7 @@ class Files:
                 if old:
                     with suppress(OSError):  # Few users may give a file away.
                         os.chown(draft, old.st_uid, old.st_gid)
+                    copy_attributes(path, draft)
                     draft.chmod(stat.S_IMODE(old.st_mode))
 
 

@@ -1,4 +1,5 @@
 import codecs
+import os
 
 import pytest
 from hypothesis import given, settings
@@ -27,7 +28,9 @@ def desk(tmp_path):
         (codecs.BOM_UTF32_LE, "utf-32-le"),
     ],
 )
-async def test_an_edit_keeps_encoding_bom_and_line_endings(desk, bom, encoding, newline):
+async def test_an_edit_keeps_encoding_bom_and_line_endings(tmp_path, bom, encoding, newline):
+    desk = FileTools(tmp_path, ("utf-8", "gb18030"))
+
     def saved(text):
         return bom + f"{text}\n# 你好，世界（测试）！\n# 结束".replace("\n", newline).encode(encoding)
 
@@ -71,9 +74,30 @@ async def test_configured_encodings_are_used(tmp_path):
     assert await desk.edited("こんにちは".encode("shift_jis"), "にち", "ばん") == "こんばんは".encode("shift_jis")
 
 
-async def test_a_character_that_the_encoding_lacks_is_named(desk):
+async def test_a_character_that_the_encoding_lacks_is_named(tmp_path):
+    desk = FileTools(tmp_path, ("utf-8", "cp1252"))
     with pytest.raises(ToolError, match="cp1252, which cannot hold '好'"):
         await desk.edited("café = 1\n".encode("cp1252"), "1", "好")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Mühlweg", "cp1252"), ("日本語", "shift_jis"), ("中文", "big5"), ("Это", "cp1251")]
+)
+async def test_where_the_encoding_is_a_guess_only_ascii_is_added(desk, text, encoding):
+    saved = f"{text}\nx = 1\n".encode(encoding)
+    for tool, arguments in [("edit", {"old_text": "1", "new_text": "für 5 €"}), ("write", {"content": "für 5 €"})]:
+        path = desk.file("a", saved)
+        with pytest.raises(ToolError, match=r"only a guess.*tools\.encodings"):
+            await desk.call(tool, path="a", **arguments)
+        assert path.read_bytes() == saved
+    assert await desk.edited(saved, "1", "2") == saved.replace(b"= 1", b"= 2")
+
+
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="Python has no extended attributes here")
+async def test_extended_attributes_are_kept(desk):
+    os.setxattr(path := desk.file("a", "x = 1\n"), "user.origin", b"mine")
+    await desk.call("edit", path="a", old_text="1", new_text="2")
+    assert (path.read_text(), os.getxattr(path, "user.origin")) == ("x = 2\n", b"mine")
 
 
 async def test_a_binary_file_is_refused(desk):
