@@ -73,6 +73,8 @@ async def test_ignored_files_that_commands_destroy_come_back_and_are_in_no_evide
         ("echo > data/large.bin", True),
         ("cp .gitignore data/large.bin", True),
         ("mv other/large.bin data", True),
+        ("find data -name '*.bin' -delete", True),
+        ("find . -name '*.tmp' -delete", False),
         ("echo >> data/large.bin", False),
         ("mv data/large.bin other/moved", False),
         ("rm data/small link", False),
@@ -126,6 +128,7 @@ async def test_sessions_and_undo_follow_a_renamed_folder(project):
     project.script({"executor": [call("write", path="a", content="1")]})
     await project.ask("EARLIER")
     renamed = project.workspace.rename(project.root / "renamed")
+    project.file("other", "Another folder takes its place.")
     model = project.script({}, workspace="renamed")
     assert project.run("undo", "last").returncode == 0 and not os.listdir(renamed)
     await project.ask()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from my_agent.git.subcommands import GitCall
@@ -101,8 +101,12 @@ def _destroyed(located: Located) -> Iterator[Path]:
         for text in texts:
             yield from glob.iglob(patterns[text], root_dir=located.folders[0]) if text in patterns else [text]
 
-    if program in ("rm", "unlink", "shred", "find"):
-        for text in expanded(_trees(command) if program == "find" else operands(arguments)):
+    if program == "find" and {"-delete", "rm"} & set(arguments):
+        names = [f"**/{name}" for option, name in pairwise(arguments) if option == "-name" and "**" not in name]
+        for place in map(located.resolve, searched(arguments)):
+            yield from (path for name in names for path in place.glob(name)) if names else [place]
+    if program in ("rm", "unlink", "shred"):
+        for text in expanded(operands(arguments)):
             # Removing a link leaves what it leads to.
             if not os.path.islink(os.path.join(located.folders[0], text)) and os.path.exists(located.resolve(text)):
                 yield located.resolve(text)

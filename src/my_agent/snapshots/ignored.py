@@ -100,7 +100,8 @@ class IgnoredFiles:
             path = pending.popleft()
             is_barred = (path in unseen and path not in ignored) or self._base + path in self._withheld
             if is_barred or path.rpartition("/")[2] in _LEFT_OUT:
-                closed[path] = UNSEEN
+                # The history of an ignored repository may exist nowhere else.
+                closed[path] = UNLISTED if path.endswith("/.git") and not is_barred else UNSEEN
             elif stat.S_ISDIR(found[path].st_mode):
                 top = path.partition("/")[0]
                 room = min(MAX_NAMES - used[top], left) - _FOLDER_NAMES

@@ -218,7 +218,7 @@ class Snapshots:
                 archive.shrink(self._max_total - others, self._taken)
 
         if self._file.exists():
-            await self.work(prune)
+            await self.work(prune, mends=False)
 
     async def aclose(self) -> None:
         """Close the store, and stop a snapshot that a cancelled `take` left in progress."""

@@ -43,7 +43,7 @@ class Tracker:
 
     def observe(self, since: str | None, snapshot: str, full: str, unseen: Iterable[str], kept: IgnoredFiles) -> None:
         """Record what moved, and what git did, between `since` and `snapshot`. `unseen` holds each `.git`."""
-        git_dirs = self._git_dirs(unseen)
+        git_dirs = self._git_dirs([*unseen, *kept.unrecorded])
         heads = {prefix: self._history(prefix, folder).head() for prefix, folder in git_dirs.items()}
         old, new = self._seen.get(since or ""), _Seen(full, heads, kept.unrecorded, kept.unstored)
         self._remember(snapshot, new)

@@ -1,8 +1,9 @@
 """What an undo or a redo has to restore and to rename, and what it cannot."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from my_agent.git.run import Git, GitError
@@ -65,11 +66,12 @@ def unkept(archive: Archive, layout: Layout, segments: Sequence[Segment], now: s
             for name, inner in archive.tree(entry.digest).items():
                 yield from below(f"{path}/{name}", inner)
 
-    found = [name for path in paths for name in below(path, _entry_at(archive, now, path))]
+    read = cache(archive.tree)
+    found = [name for path in paths for name in below(path, _entry_at(read, now, path))]
     if not (found and segments):
         return found
     moved = {rename.source for rename in plan(archive, layout, segments, (), redo=False)[1]}
-    return [path for path in found if _entry_at(archive, segments[0].before, path) or is_within(path, moved)]
+    return [path for path in found if _entry_at(read, segments[0].before, path) or is_within(path, moved)]
 
 
 def commit_holding(root: Path, paths: Sequence[str], since: str) -> str:
@@ -89,16 +91,17 @@ def _reversed(change: FileChange) -> FileChange:
 
 def _may_be_back(archive: Archive, tree: str, move: Rename) -> bool:
     """Whether the file may have been moved back. A move into an ignored place is not recorded, so only this shows."""
-    return _entry_at(archive, tree, move.target) is None and _entry_at(archive, tree, move.source) in (UNSEEN, UNLISTED)
+    source, target = (_entry_at(archive.tree, tree, path) for path in (move.source, move.target))
+    return target is None and source in (UNSEEN, UNLISTED)
 
 
-def _entry_at(archive: Archive, tree: str, path: str) -> str | None:
+def _entry_at(read: Callable[[str], dict[str, str]], tree: str, path: str) -> str | None:
     """The entry at a path. Everything inside an ignored folder counts as there."""
     name, _, rest = path.partition("/")
-    text = archive.tree(tree).get(name)
+    text = read(tree).get(name)
     if not rest or text is None or text in (UNSEEN, UNLISTED):
         return text
-    return _entry_at(archive, entry.digest, rest) if (entry := TreeEntry.parse(text)).is_folder else None
+    return _entry_at(read, entry.digest, rest) if (entry := TreeEntry.parse(text)).is_folder else None
 
 
 def _missing_folders(archive: Archive, tree: str, path: str) -> int:

@@ -19,8 +19,8 @@ _LOG = "renames.log"
 
 def remember(settings: Settings) -> None:
     """Record where the workspace's folder is now."""
-    with suppress(OSError, ValueError):
-        file, path = _record(settings), str(settings.workspace)
+    with suppress(OSError, ValueError, KeyError):
+        file, path = _record(settings, settings.workspace), str(settings.workspace)
         known = json.loads(file.read_bytes()) if file.exists() else {}
         users = {*(known["users"] if known.get("path") == path else ()), settings.user}
         record = {"v": 1, "path": path, "users": sorted(users), "witnesses": sorted(_witnesses(settings.workspace))}
@@ -30,14 +30,14 @@ def remember(settings: Settings) -> None:
 
 
 def follow(settings: Settings) -> None:
-    """If the workspace was last seen under a name that is gone, file what it had there under its new one."""
+    """If the workspace was last seen under another path, file what it had there under its new one."""
     with suppress(OSError, ValueError, KeyError, UsageError):
-        known, new = json.loads(_record(settings).read_bytes()), str(settings.workspace)
-        old = known["path"]
-        if old == new or (os.path.exists(old) and os.path.realpath(old) != new):
+        known = json.loads((file := _record(settings, settings.workspace)).read_bytes())
+        old, new = known["path"], str(settings.workspace)
+        if old == new or _witnesses(settings.workspace).isdisjoint(known["witnesses"]):
             return
-        if _witnesses(settings.workspace).isdisjoint(known["witnesses"]):
-            return
+        if os.path.exists(old) and os.path.realpath(old) != new and _record(settings, Path(old)).exists():
+            return  # Another folder has been worked in there since.
         with closing(JsonlWriter(settings.runs_dir / _LOG)) as log:
             for user in known["users"]:
                 for session in (settings.runs_dir / "sessions" / file_name(old, user)).glob("*.jsonl"):
@@ -45,7 +45,7 @@ def follow(settings: Settings) -> None:
             for folder, ending in (("snapshots", ""), ("memory/projects", ".md")):
                 _move(*(settings.data_dir / folder / (file_name(path) + ending) for path in (old, new)))
             log.append(json.dumps({"v": 1, "old": old, "new": new, "time": datetime.now(UTC).isoformat()}).encode())
-        replace_file(_record(settings), json.dumps(known | {"path": new}).encode())
+        replace_file(file, json.dumps(known | {"path": new}).encode())
 
 
 def place_now(runs_dir: Path, workspace: str, time: str) -> str:
@@ -57,9 +57,9 @@ def place_now(runs_dir: Path, workspace: str, time: str) -> str:
     return workspace
 
 
-def _record(settings: Settings) -> Path:
+def _record(settings: Settings, folder: Path) -> Path:
     """A rename keeps a folder's inode. The number of its device can differ after a restart."""
-    return settings.data_dir / "workspaces" / f"{settings.workspace.stat().st_ino}.json"
+    return settings.data_dir / "workspaces" / f"{folder.stat().st_ino}.json"
 
 
 def _witnesses(workspace: Path) -> set[str]:
