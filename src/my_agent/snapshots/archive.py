@@ -55,8 +55,8 @@ class Moved(NamedTuple):
     target: str
     entry: str
     """As it arrived."""
-    replacement: str | None
-    """The file that took its old place."""
+    replacement: str | None = None
+    """The file that took its old place, as releases that kept no ignored files recorded it."""
 
 
 class GitStep(NamedTuple):

@@ -65,9 +65,7 @@ class IgnoredFiles:
             self._files = {path: tuple(known) for path, known in json.loads(row[1]).items()} if row else {}
             self._entries, self._filled = {}, {}
         found, entries, folders = self._list(unseen, ignored)
-        files = self._store(
-            {path: found[path] for path in found if path not in entries and path not in folders}, started
-        )
+        files = self._store({path: found[path] for path in found.keys() - entries.keys() - folders.keys()}, started)
         entries |= {path: entry for path, (_, entry) in files.items()}
         for path in entries:
             if entries[path].startswith(UNSTORED) and not skipped_folders.BUILT.isdisjoint(path.split("/")):

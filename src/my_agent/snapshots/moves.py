@@ -13,7 +13,7 @@ from typing import NamedTuple
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, Moved
 from my_agent.snapshots.changes import FileVersion, compare, net_changes, sides
-from my_agent.snapshots.entries import FILE, LINK, UNSEEN, UNSTORED, TreeEntry, read_entry
+from my_agent.snapshots.entries import FILE, LINK, UNSEEN, UNSTORED, TreeEntry
 from my_agent.snapshots.patches import is_stored
 
 Identity = tuple[int, int, int]
@@ -42,7 +42,6 @@ def detect(
     old: Mapping[str, Identity],
     new: Mapping[str, Identity],
     inner: Mapping[str, Identity],
-    limit: int,
 ) -> list[Moved]:
     """The moves of unrecorded files during a segment. The workspace must be as `segment` left it.
 
@@ -62,34 +61,21 @@ def detect(
         source = gone.get(now[0], target)
         if source != target and _is_same(source, old[source], target, now):
             del gone[now[0]]
-            if source not in new:
-                moves.append(Moved(source, target, entry, None))
-            elif entry[0] in (FILE, LINK) and (replacement := _store(archive, root / source, limit)):
-                moves.append(Moved(source, target, entry, replacement))
-            elif old[source] == now:
-                moves.append(Moved(source, target, entry, None))
+            if source not in new or old[source] == now:
+                moves.append(Moved(source, target, entry))
         elif (
             left.get(now[0], target) != target
             and not entry.startswith(UNSTORED)  # Its entry alone tells where it came from.
             and _is_same(left[now[0]], inner[left[now[0]]], target, now)
             and not any(target.startswith(f"{move.target}/") for move in moves)
         ):
-            moves.append(Moved(left.pop(now[0]), target, entry, None))
+            moves.append(Moved(left.pop(now[0]), target, entry))
     return moves
 
 
 def _is_same(source: str, was: Identity, target: str, now: Identity) -> bool:
     """Whether two files with one inode are the same. It may have been edited since it was last looked at."""
     return was == now or Path(source).name == Path(target).name
-
-
-def _store(archive: Archive, path: Path, limit: int) -> str | None:
-    with contextlib.suppress(OSError):
-        entry, data = read_entry(str(path), path.lstat(), limit)
-        if data is not None:
-            archive.put(entry.digest, data)
-            return str(entry)
-    return None
 
 
 def with_moves(

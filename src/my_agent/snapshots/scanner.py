@@ -90,7 +90,7 @@ class Scanner:
         self._warnings: list[str] = []
         self._started = self._names = self._bytes = 0
         self._progress: Progress
-        self._tracker = Tracker(archive, layout.root, limit)
+        self._tracker = Tracker(archive, layout.root)
         self._inherited: list[Rules] = []
         self._ignored_files = IgnoredFiles(archive, self._base, limit, self._hidden | self._own)
         self._unseen: Found = {}

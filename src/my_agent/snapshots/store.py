@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import errno
 import json
+import os
+import shutil
 import sqlite3
 import threading
 import zlib
@@ -250,10 +253,17 @@ class Snapshots:
                 except (OSError, sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
                     if mends and _is_damage(error):
                         raise self._start_afresh(error) from error
-                    problem = msg("Snapshots in {folder} failed: {why}.", folder=self.directory, why=error)
+                    problem = msg("Snapshots in {folder} failed: {why}.", folder=self.directory, why=self._why(error))
                     raise SnapshotError(problem) from error
 
         return await asyncio.to_thread(work)
+
+    def _why(self, error: Exception) -> object:
+        """SQLite may report a full disk as a mere "I/O error"."""
+        with contextlib.suppress(OSError):
+            if shutil.disk_usage(self.directory).free < 100_000:
+                return os.strerror(errno.ENOSPC)
+        return error
 
     def _start_afresh(self, why: Exception) -> _DamagedError:
         if self._archive:

@@ -29,10 +29,9 @@ class _Seen(NamedTuple):
 class Tracker:
     """Records transitions. Only this process's last few snapshots can begin one."""
 
-    def __init__(self, archive: Archive, root: Path, limit: int) -> None:
+    def __init__(self, archive: Archive, root: Path) -> None:
         self._archive = archive
         self._root = root
-        self._limit = limit
         self._seen: dict[str, _Seen] = {}
         self._histories: dict[tuple[str, Path], Reflog] = {}
 
@@ -56,7 +55,7 @@ class Tracker:
                 with contextlib.suppress(GitError):
                     steps += self._steps(history, prefix, segment, old.heads[prefix], head)
         inner = {path: was for path, was in old.unstored.items() if new.unstored.get(path) != was}
-        moved = moves.detect(self._archive, self._root, segment, old.unrecorded, new.unrecorded, inner, self._limit)
+        moved = moves.detect(self._archive, self._root, segment, old.unrecorded, new.unrecorded, inner)
         if since != snapshot and steps:
             self._archive.put_transition(since, snapshot, Transition((), steps))
         if old.full != full and (moved or steps):

@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from my_agent.workspace.skipped_folders import DEPENDENCIES
@@ -18,7 +19,10 @@ _USED_BY_SCRIPTS = ("sed", "awk", "jq", "curl", "find", "xargs", "dirname", "npx
 
 
 def temp_folders() -> list[Path]:
-    return [Path(name).resolve() for name in ("/tmp", "/var/tmp", tempfile.gettempdir())]
+    names = ["/tmp", "/var/tmp"]
+    with suppress(FileNotFoundError):  # On a full disk, Python finds none that it can write to.
+        names.append(tempfile.gettempdir())
+    return [Path(name).resolve() for name in names]
 
 
 def home_folder() -> Path:
