@@ -36,11 +36,11 @@ async def test_a_cancel_while_a_finished_call_is_being_recorded_loses_nothing(pr
     async with project.session() as session:
         take = project.runtime.snapshots.take
 
-        async def cancel_once_written(*args):
+        async def cancel_once_written(*args, **options):
             if (project.workspace / "a").exists():
                 project.runtime.snapshots.take = take
                 session.cancel()
-            return await take(*args)
+            return await take(*args, **options)
 
         project.runtime.snapshots.take = cancel_once_written
         result = await session.submit("Go.")
