@@ -1,6 +1,6 @@
 from my_agent.copies.copy import reverted_copy
 
-LOCK = '[[package]]\nname = "shop"\n\n[[package]]\nname = "left-pad"\nsource = "git+file:///left-pad"\n'
+LOCK = "".join(f'[[package]]\nname = "{name}"\nversion = "1"\nsource = "git"\n' for name in ("left-pad", "shop"))
 
 
 def built(root):
@@ -10,10 +10,11 @@ def built(root):
 async def test_a_copy_gets_the_builds_of_dependencies_and_never_those_of_the_project(bench):
     bench.write({"Cargo.toml": "", "Cargo.lock": LOCK, "target/CACHEDIR.TAG": "", "target/debug/program": ""})
     bench.write({f"target/debug/.fingerprint/{name}-01/{name}": "" for name in ("shop", "left-pad")})
+    bench.write({"vendor/shop/Cargo.toml": '[package]\nname = "shop"\n'})
     snapshots = bench.snapshots()
     async with reverted_copy(snapshots, []) as copy:
         assert built(copy.path) == ["left-pad"]
-        for name in ("shop", "left-pad"):
+        for name in ("shop", "left-pad", "unlocked"):
             (folder := copy.path / f"target/debug/.fingerprint/{name}-02").mkdir()
             (folder / f"{name}-again").touch()
     async with reverted_copy(snapshots, []) as copy:

@@ -4,8 +4,8 @@ Cargo goes by files' times, so it could take one side's build for the other's. A
 fingerprint is there, and a copy gets only those of packages that come from a registry or from git.
 """
 
+import re
 import shutil
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,58 +20,47 @@ _PARTS = (".fingerprint", "build", "deps", "incremental")
 
 
 @contextmanager
-def lent(original: Path, copy: Path, store: Path) -> Iterator[None]:
-    """While it lasts, the crates at or just below the top of `copy` have a `target` that is warm."""
-    crates = [file.parent for file in (*copy.glob("Cargo.toml"), *copy.glob("*/Cargo.toml"))]
-    if not crates:
-        yield
+def lent(original: Path, copy: Path, store: Path) -> Iterator[dict[str, str]]:
+    """While it lasts, the crate at the top of `copy`, or the only one just below, is warm. Yields Cargo's variables."""
+    crates = list(copy.glob("Cargo.toml")) or list(copy.glob("*/Cargo.toml"))
+    if len(crates) != 1 or not _is_direct(place := crates[0].parent / "target/debug") or place.parent.exists():
+        yield {}
         return
-    slot = CopySlot(store, "cargo-")
+    real, slot = original / place.relative_to(copy), CopySlot(store, "cargo-")
     try:
         slot.open(holder := slot.folder / "copy")
-        places = {crate / "target/debug": holder / f"in-{crate.relative_to(copy)}" for crate in crates}
-        places = {at: kept for at, kept in places.items() if _is_direct(at) and not at.parent.exists()}
-        for place, kept in places.items():
-            with suppress(OSError):
-                _lend(kept, place, original / place.relative_to(copy))
-        yield
-        for place, kept in places.items():
-            with suppress(OSError):
-                _take_back(place, kept)
+        kept = holder / "debug"
+        with suppress(OSError):
+            place.parent.mkdir()
+            (place.parent / "CACHEDIR.TAG").touch()  # Cargo writes it only in a folder that it makes.
+            if not kept.is_dir() and real.is_dir() and is_small(str(real), MAX_SEED_BYTES):
+                seed = place.with_name("seed")
+                shutil.copytree(real, seed, symlinks=True, ignore=shutil.ignore_patterns("incremental"))
+                _take_back(seed, kept, copy)
+            kept.rename(place)
+        # The members of a workspace share it. For a command in the copy, the original's path leads to the copy.
+        yield {"CARGO_TARGET_DIR": str(real.parent)}
+        with suppress(OSError):
+            _take_back(place, kept, copy)
         slot.keep_whole()
     finally:
         slot.release()
 
 
-def _lend(kept: Path, place: Path, real: Path) -> None:
-    if not kept.is_dir() and real.is_dir() and is_small(str(real), MAX_SEED_BYTES):
-        seed = place.parent / "seed"
-        shutil.copytree(real, seed, symlinks=True, ignore=shutil.ignore_patterns("incremental"))
-        _take_back(seed, kept)
-    if kept.is_dir():
-        place.parent.mkdir(exist_ok=True)
-        (place.parent / "CACHEDIR.TAG").touch()  # Cargo writes it only in a folder that it makes.
-        kept.rename(place)
+def _take_back(place: Path, kept: Path, copy: Path) -> None:
+    if _is_direct(prints := place / ".fingerprint"):  # A check may have left a link, to the original even.
+        fetched = _fetched(place.parents[1] / "Cargo.lock", copy)
+        stale = [entry for entry in prints.iterdir() if entry.name.rpartition("-")[0] not in fetched]
+        for entry in (*stale, *(entry for entry in place.iterdir() if entry.name not in _PARTS)):
+            remove(entry)
+        place.rename(kept)
 
 
-def _take_back(place: Path, kept: Path) -> None:
-    prints = place / ".fingerprint"
-    if not (prints.is_dir() and _is_direct(prints)):  # A check may have left a link, to the original even.
-        return
-    fetched = _fetched(place.parents[1] / "Cargo.lock")
-    stale = [entry for entry in prints.iterdir() if entry.name.rpartition("-")[0] not in fetched]
-    for entry in (*stale, *(entry for entry in place.iterdir() if entry.name not in _PARTS)):
-        remove(entry)
-    place.rename(kept)
-
-
-def _fetched(lock: Path) -> set[str]:
-    """The names of the packages that are none of the project's own. A vendored one may be edited, so it is its own."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        if not any(b"directory" in file.read_bytes() for file in lock.parent.glob(".cargo/config*")):
-            packages = tomllib.loads(lock.read_text())["package"]
-            return {each["name"] for each in packages} - {each["name"] for each in packages if "source" not in each}
-    return set()
+def _fetched(lock: Path, copy: Path) -> set[str]:
+    """The names of the locked packages that have no manifest in the project, as a vendored one has."""
+    texts = (file.read_text(errors="replace") for file in copy.rglob("Cargo.toml") if file.is_file())
+    own = {name for text in texts for name in re.findall(r"""\bname\s*=\s*["']([\w-]+)""", text)}
+    return set(re.findall(r'name = "(.*)"\nversion = .*\nsource = ', lock.read_text(errors="replace"))) - own
 
 
 def _is_direct(path: Path) -> bool:

@@ -80,10 +80,10 @@ async def _copy(snapshots: Snapshots, changes: Sequence[FileChange] | None) -> A
             filler.fill_folder(str(layout.root), str(path), archive.tree(snapshot))
             slot.keep(filler.stamps)
             Restorer(archive, Layout(path, layout.spill), snapshots.limit, is_copy=True).restore(changes)
-            releases.enter_context(cargo_cache.lent(layout.root, path, store))
         packages = Packages(layout.root, path, filler.dependencies, store)
         releases.callback(packages.release)
-        return Copy(layout.root, path, packages, filler.large)
+        variables = _VARIABLES | releases.enter_context(cargo_cache.lent(layout.root, path, store))
+        return Copy(layout.root, path, packages, filler.large, variables)
 
     try:
         snapshot = None if changes is None else await snapshots.take()

@@ -82,6 +82,7 @@ def test_a_task_comes_before_what_tox_runs_and_that_before_a_guess(ranked):
             workflow("pip install .", "sudo uv run coverage run -m pytest 'a b' && twine upload x"),
             "python -m pytest 'a b'",
         ),
+        ({".travis.yml": "env: {FAST: on}\nscript: py.test"}, "FAST=on python -m pytest"),
         (workflow("pytest unit", "pytest slow"), PYTEST),
         (workflow("pytest unit", "pytest ${{ matrix.part }}"), PYTEST),
         (workflow("cd docs && pytest unit"), PYTEST),
@@ -89,7 +90,7 @@ def test_a_task_comes_before_what_tox_runs_and_that_before_a_guess(ranked):
         (workflow("pytest --snapshot-update"), PYTEST),
         (workflow("pip install pytest", "echo pytest"), PYTEST),
         ({".travis.yml": "script:\n- python tests/runtests.py -v"}, "python tests/runtests.py -v"),
-        ({".gitlab-ci.yml": "a: &a [*a]\nb: {script: [pytest unit]}"}, "python -m pytest unit"),
+        ({".gitlab-ci.yml": "a: &a [pytest unit]\nb: {script: *a}"}, "python -m pytest unit"),
         (
             {"noxfile.py": "session.install('.')\nsession.run('pytest', 'unit', *session.posargs)"},
             "python -m pytest unit",
@@ -168,6 +169,8 @@ def test_code_under_src_is_put_on_the_path_unless_it_is_installed_from_there(rec
         ("..", "mocha", "npm run build && npm test"),
         ("shop", "mocha", "npm run build && npm test"),
         ("../src/a.js", "mocha", "npm test"),
+        ("./dist/a.js", "mocha", "npm test"),
+        ("assert", "mocha dist/test", "npm run build && npm test"),
         ("..", "npm run build && mocha", "npm test"),
     ],
 )

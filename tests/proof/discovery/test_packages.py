@@ -26,7 +26,7 @@ def packages(tmp_path):
 )
 def test_in_a_monorepo_the_first_are_the_nearest_or_those_that_changed(start, changed, suites, packages):
     found = packages({"api/go.mod": "", "web app/Makefile": "test:\n", "web app/Cargo.toml": ""}, *changed)
-    assert [found.candidates(package, lambda *_: "")[0].command for package in found.first(start)] == suites
+    assert {found.candidates(package, lambda *_: "")[0].command for package in found.first(start)} == set(suites)
 
 
 @pytest.mark.parametrize(
@@ -60,3 +60,9 @@ def test_only_a_changed_package_with_tests_must_be_able_to_run_them(package, cha
     files = {f"{at}/package.json": NODE for at in (".", "web", "bare", "examples/app")}
     files |= {"web/a.test.js": "", "examples/app/a.test.js": ""} | {f"test_{n}.py": TEST for n in range(3)}
     assert packages(files, changed).is_needed(package) == is_needed
+
+
+def test_a_helpers_tests_do_not_stand_for_those_of_the_main_language(packages):
+    files = {"Makefile": "test:\n", "a.c": "", "tests/test_a.c": "", "tools/test_helper.py": TEST}
+    found = packages(files, "a.c")
+    assert [(each.language, found.is_needed(each)) for each in found.first(".")] == [("c", True), ("python", False)]

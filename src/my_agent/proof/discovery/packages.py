@@ -28,7 +28,7 @@ _DEFINES_A_TEST = re.compile(r"^[ \t]*(async )?def test|^func Test", re.M)
 class Package(NamedTuple):
     folder: str
     language: str
-    """Empty where there is only a task runner."""
+    """Empty for a task runner beside code in no known language."""
     inside: str | None = None
     """For a folder that has tests and no manifest: the folder of the package that it lies in."""
 
@@ -93,8 +93,10 @@ class Packages:
             if folder == "." or (any(map(project.has, _MARKERS)) and not is_fixture):
                 offering = (each for each in RUNNERS if each.usual_suite(project) or any(each.other_suites(project)))
                 languages = list(dict.fromkeys(runner.language for runner in offering))
-                if languages or tasks(project):
-                    return project, languages or [""]
+                if tasks(project):  # It tests the main language, though no runner is known for that.
+                    languages = list(dict.fromkeys((next(iter(_by_size(project)), ""), *languages)))
+                if languages:
+                    return project, languages
         return project, []
 
     def _nearest(self, start: str) -> list[Package]:
@@ -107,8 +109,8 @@ class Packages:
         own = [package for package in nearest if package.language == test_paths.language(path)]
         if own or len(nearest) < 2:
             return next(iter(own or nearest), None)
-        counts = Counter(map(test_paths.language, self._at(nearest[0].folder)[0].files))
-        return max(nearest, key=lambda package: counts[package.language])
+        ranked = _by_size(self._at(nearest[0].folder)[0])
+        return next((package for language in ranked for package in nearest if package.language == language), nearest[0])
 
     def _loose(self, path: str, package: Package) -> Package | None:
         """The nearest folder between a file and its package that has tests of its own."""
@@ -124,6 +126,11 @@ class Packages:
             if not is_apart and any(_DEFINES_A_TEST.search(self._new.text(file)) for file in files if file != path):
                 return Package(folder, package.language, package.folder)
         return None
+
+
+def _by_size(project: Version) -> list[str]:
+    """Its languages, from that with most files."""
+    return [language for language, _ in Counter(filter(None, map(test_paths.language, project.files))).most_common()]
 
 
 def _folder(path: str) -> str:

@@ -68,7 +68,8 @@ class Written(NamedTuple):
         ]
         start = {"javascript": "" if call.program == "node" else LOCAL, "python": "python -m"}.get(language, "")
         start = "" if call.program == "python" else start
-        words = (*settings, start, call.program, *(quoted.get(word, shlex.quote(word)) for word in call.arguments))
+        program = call.program.replace("py.test", "pytest")
+        words = (*settings, start, program, *(quoted.get(word, shlex.quote(word)) for word in call.arguments))
         return " ".join(filter(None, words))
 
 
@@ -144,7 +145,7 @@ def _ci(file: str, text: str) -> Iterator[Written]:
             yield from walk(child, variables)
 
     with suppress(yaml.YAMLError):
-        yield from walk(yaml.safe_load(text), {})
+        yield from walk(yaml.load(text, yaml.BaseLoader), {})  # All as text, or `on` would be True.
 
 
 _READERS = {"tox.ini": _tox_ini, "tox.toml": _tox_toml, "pyproject.toml": _tox_toml, "noxfile.py": _nox}

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Collection, Iterator
 
 from my_agent.i18n import msg
-from my_agent.proof.files import Files
+from my_agent.proof.files import Files, join
 from my_agent.proof.runners import journals
 from my_agent.proof.runners.base import Runner, Section, Suite, whole_files
 from my_agent.proof.runners.check_run import CheckRun
@@ -17,6 +17,7 @@ from my_agent.workspace.walk import project_top
 
 LOCAL = "npx --offline --no-install"
 """Starts a program among the project's packages, and never fetches one."""
+_IMPORT = re.compile(r"""(?:from|import|require)[ (]+['"]([^'"]+)""")
 _IN_TESTS = re.compile(r"[._-](test|spec)\.\w+$|(^|/)(tests?|__tests__|spec)[/.]")
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
 _TOTALS = re.compile(r"^[#ℹ] tests (\d+)\n[#ℹ] (?:suites|pass) \d+$", re.MULTILINE)
@@ -51,7 +52,7 @@ def _other_suites(project: Files) -> Iterator[Suite]:
     for name, arguments in {"vitest": " run", "jest": "", "mocha": " --recursive", "ava": ""}.items():
         if re.search(rf'"{name}" *: *"', project.text("package.json")):
             yield Suite(f"{LOCAL} {name}{arguments}", msg("package.json names {runner}", runner=name))
-    for path in [path for path in _test_files(project) if "node:test" in project.text(path)][:1]:
+    for path in [path for path in _test_files(project) if "node:test" in _IMPORT.findall(project.text(path))][:1]:
         if project.has("package.json") or not any(name.endswith("/package.json") for name in project.files):
             yield Suite("node --test", msg("{file} holds tests", file=path))
 
@@ -71,19 +72,24 @@ def _build(project: Files, changed: Collection[str]) -> str:
     """Tests may read ignored output by its path, or through the entry point of a package."""
     script = next(filter(package_scripts(project, "package.json").__contains__, ("build", "compile")), None)
     ignored = project.text(".gitignore") + "\n" + Files(project_top(project.root), {}).text(".gitignore")
-    outputs = "|".join(re.findall(r"(?m)^(?:[\w*]*/)*(dist|build|lib|out|esm|cjs)[/*]*$", ignored))
+    outputs = re.findall(r"(?m)^(?:[\w*]*/)*(dist|build|lib|out|esm|cjs)[/*]*$", ignored)
     if not (script and outputs):
         return ""
-    wanted = [rf"(\.\.?/)+({outputs})(/[^'\"]*)?"]
+    named, built = re.compile(rf"""[\s"'=](\./)?({"|".join(outputs)})/"""), []
     for path in (path for path in project.files if posixpath.basename(path) == "package.json"):
-        if re.search(rf'": *"(\./)?({outputs})/', text := project.text(path)):
-            wanted += [re.escape(name) + r"(/[^'\"]*)?" for name in re.findall(r'"name" *: *"([^"]+)"', text)[:1]]
-            wanted.append(r"(\.\./)*\.\./?")
-    imported = re.compile(rf"""(?:from|import|require)[ (]+['"]({"|".join(wanted)})['"]""")
-    is_read = re.search(rf"(?<![\w/-])({outputs})/", package_scripts(project, "package.json").get("test", ""))
-    if is_read or any(imported.search(project.text(path)) for path in _test_files(project)):
-        return f"{_manager(project).split()[0]} run {script}"
-    return ""
+        folder, text = posixpath.dirname(path), project.text(path)
+        built += [re.escape(join(folder, name)) + "(/.*)?" for name in outputs]
+        if re.search(rf'": *"(\./)?({"|".join(outputs)})/', text):
+            built += [re.escape(join(folder, "."))]
+            built += [re.escape(name) + "(/.*)?" for name in re.findall(r'"name" *: *"([^"]+)"', text)[:1]]
+    imported = (
+        join(posixpath.dirname(path), name) if name.startswith(".") else name
+        for path in _test_files(project)
+        for name in _IMPORT.findall(project.text(path))
+    )
+    is_named = named.search(package_scripts(project, "package.json").get("test", ""))
+    is_read = is_named or any(map(re.compile("|".join(built)).fullmatch, imported))
+    return f"{_manager(project).split()[0]} run {script}" if is_read else ""
 
 
 def _test_files(project: Files) -> list[str]:
