@@ -83,6 +83,10 @@ def facts(result: dict[str, Any]) -> list[str]:
         "check failed": result["reason"] == "check_failed",
         "in doubt": proof.get("doubts"),
         "not known": proof["not_known"],
+        "gaps": proof.get("gaps"),
+        "not measured": proof.get("unmeasured"),
+        "proof lost": proof["fixed"] and proof.get("why") == "tests_miss_the_change",
+        str(proof.get("why")): proof.get("why"),
     }
     return [name for name, fact in holds.items() if fact]
 
@@ -101,6 +105,8 @@ def main(folder: Path, words: list[str]) -> int:
             print(f"{clone.name} {commit[:7]} {label:7} {', '.join(facts(result))}", flush=True)
             for finding in result["findings"]:
                 print(f"    {finding['kind']}: {finding['detail']}")
+            for gap in result["proof"].get("gaps", ()):
+                print(f"    {gap['kind']}: {gap['path']}:{gap['line']} {gap['detail']}")
             for doubt in result["proof"].get("doubts", ()):
                 print(f"    {doubt['kind']}: {doubt['cause']}")
     for label, tally in tallies.items():

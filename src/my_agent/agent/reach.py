@@ -15,7 +15,7 @@ from my_agent.proof.split import Split
 from my_agent.proof.versions import Diff
 from my_agent.state.threads import MAIN
 
-_KEEP_THEIR_PACKAGES_APART = ("npm", "pnpm", "yarn", "bun", "bundle", "composer")
+_INSTALL_ONLY_OTHERS = ("npm", "pnpm", "yarn", "bun", "bundle", "composer")
 
 
 async def measure_reach(run: Run) -> None:
@@ -47,7 +47,10 @@ async def measure_reach(run: Run) -> None:
 
 def _installs(split: Split) -> bool:
     """Whether a check may install the project, which would carry what was planted out of the copy."""
-    return any(
-        "install" in command.words and command.program not in _KEEP_THEIR_PACKAGES_APART and "-e" not in command.words
-        for command in split.trace.commands
-    )
+    for command in split.trace.commands:
+        if command.program in ("tox", "nox") and split.diff.new.has_folder(f"{command.folder}/.{command.program}"):
+            return True
+        is_editable = "-e" in command.words or "--editable" in command.words
+        if "install" in command.words and command.program not in _INSTALL_ONLY_OTHERS and not is_editable:
+            return True
+    return False

@@ -74,6 +74,15 @@ def changed_dependencies(diff: Diff) -> list[str]:
     ]
 
 
+def changes_only_dependencies(diff: Diff, path: str) -> bool:
+    """Whether all that changed in this file is which packages it names."""
+    sections = [section for runner in RUNNERS for section in runner.dependencies if section.is_in(path)]
+    if not sections or not all(section.keys for section in sections):
+        return bool(sections) or posixpath.basename(path) in ("go.mod", "go.sum", "Cargo.lock")
+    old, new = (set(_lines(Section(path, "."), version, path)) for version in (diff.old, diff.new))
+    return all(any(re.match(section.keys, line) for section in sections) for line in old ^ new)
+
+
 def _could_get_around(diff: Diff, settings: list[str], is_for_tests: bool) -> bool:
     """For new settings. Those that come with a project's first tests, or its first code, weaken nothing."""
     if is_for_tests:

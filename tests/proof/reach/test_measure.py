@@ -101,6 +101,8 @@ async def test_only_the_users_own_command_proves_a_change_to_data(reach, named, 
         ({"sums.py": '"""Sums."""\n' + BUGGY.replace("n // 2", "(\n n//2  # half\n)")}, "no_code_changed"),
         ({"sums.py": "\n\n".join(reversed(BUGGY.split("\n\n\n")))}, "no_code_changed"),
         ({"requirements.txt": "rich\n"}, "dependencies_changed"),
+        ({"package.json": '{"dependencies": {"a": "1"}}'}, "dependencies_changed"),
+        ({"package.json": '{"dependencies": {"a": "1"}, "main": "b.js"}'}, "tests_pass_both_ways"),
     ],
 )
 async def test_where_no_code_changed_nothing_runs(reach, new, why):

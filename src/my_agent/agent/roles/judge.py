@@ -17,7 +17,8 @@ from my_agent.models.events import ReviewFinished, ReviewStarted
 from my_agent.models.evidence import FileChange, Review
 from my_agent.models.states import Reason
 from my_agent.models.tools import ToolResult, Traits
-from my_agent.proof import reading_aids
+from my_agent.proof.generated import is_generated, summary
+from my_agent.proof.reach.changed import whole_functions
 from my_agent.proof.test_paths import is_test_code
 from my_agent.state.threads import JUDGE
 from my_agent.tools.base import Arguments, CallContext, Tool
@@ -109,9 +110,9 @@ async def _evidence(run: Run) -> dict[str, str]:
 
 async def _change(run: Run, changed: list[FileChange]) -> dict[str, str]:
     files = await changes.contents(run, changed)
-    generated = {file.path: reading_aids.summary(file) for file in files if reading_aids.is_generated(file)}
+    generated = {file.path: summary(file) for file in files if is_generated(file)}
     written = [file for file in files if file.path not in generated]
-    functions = await asyncio.to_thread(lambda: list(map(reading_aids.whole_functions, written)))
+    functions = await asyncio.to_thread(lambda: list(map(whole_functions, written)))
     return {
         "diff": await run.services.snapshots.diff([change for change in changed if change.path not in generated]),
         "generated_files_left_out_of_the_diff": prompt_sections.bullets(generated.values()),

@@ -23,7 +23,9 @@ Aim = Literal["trace", "fault"]
 Places = Mapping[str, tuple[Outline, Collection[Unit]]]
 """By path, a file and the places in it that get a probe."""
 AS_IT_IS = Mix(frozenset(), {})
-_SLOWER, _GRACE_SECONDS = 3, 20
+_SLOWER = 3
+_GRACE_SECONDS = {"trace": 120, "fault": 20}
+"""A copy may have to build afresh, and a fault may make a loop endless."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,8 @@ class Bench:
         if tests and all(test in check.files for test in tests):
             files, names = sorted({check.files[test] for test in tests}), sorted(set(map(short_name, tests)))
             options = Options(tuple(files), tuple(names), True, check.d.forgiven, True)
-        # A fault may make a loop endless.
-        outcome = await check.run_on(aim, options, mix, min(budget.seconds, _SLOWER * check.seconds + _GRACE_SECONDS))
+        limit = _SLOWER * check.seconds + _GRACE_SECONDS[aim]
+        outcome = await check.run_on(aim, options, mix, min(budget.seconds, limit))
         budget.seconds -= time.monotonic() - began
         return outcome
 

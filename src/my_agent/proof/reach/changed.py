@@ -8,13 +8,14 @@ from functools import cached_property
 
 from my_agent.proof import test_paths
 from my_agent.proof.files import as_text, is_installed
+from my_agent.proof.generated import is_generated
 from my_agent.proof.reach.outline import Outline, Unit, outline
-from my_agent.proof.reading_aids import is_generated
-from my_agent.proof.runners.table import RUNNERS
+from my_agent.proof.settings import changes_only_dependencies
 from my_agent.proof.split import Split
 from my_agent.proof.versions import ChangedFile
-from my_agent.workspace.diff import differences
+from my_agent.workspace.diff import CONTEXT, differences
 
+MAX_FUNCTION_LINES = 300
 _TOOL_SETTINGS = re.compile(r"(^|/)(setup\.py|conf\.py|noxfile\.py|build\.rs|\.[^/]*|[^/]*\.(config\.\w+|d\.[cm]?ts))$")
 _IMPORT = re.compile(r"<\w*(import|package|use_decl)|.* require <arguments|use \w+$")
 _ONLY_TYPES = re.compile(r"(<export_statement export )?<(interface|type_alias|ambient)_declaration|<\w+ import type ")
@@ -121,14 +122,26 @@ class ChangedCode:
 
     @property
     def only_dependencies(self) -> bool:
-        lists = [section for runner in RUNNERS for section in runner.dependencies]
-        paths = [path for path in self.others if not test_paths.is_prose(path)]
-        return all(path.endswith(("go.mod", "go.sum")) or any(part.is_in(path) for part in lists) for path in paths)
+        paths = (path for path in self.others if not test_paths.is_prose(path))
+        return all(changes_only_dependencies(self.split.diff, path) for path in paths)
 
 
 def source_of(file: ChangedFile) -> Source | None:
     old, new = (outline(file.path, as_text(data)) for data in (file.old, file.new))
     return Source(file.path, old, new) if old and new else None
+
+
+def whole_functions(file: ChangedFile) -> str:
+    """As they are now, the changed functions that are longer than a diff shows. Of nested ones, the outermost."""
+    if file.old is None or file.new is None or not (source := source_of(file)):
+        return ""
+    lines, spans = source.new.text.split("\n"), dict[range, None]()
+    for function in source.functions:
+        around = (range(unit.line, unit.node.range().end.line + 2) for unit in function.nesting)
+        span = max((span for span in around if len(span) <= MAX_FUNCTION_LINES), key=len, default=range(0))
+        if any(source.new_lines.isdisjoint(range(line - CONTEXT, line + CONTEXT + 1)) for line in span):
+            spans[span] = None
+    return "\n\n".join("\n".join([f"{file.path}:{span[0]}", *lines[span[0] - 1 : span[-1]]]) for span in spans)
 
 
 def is_import(unit: Unit) -> bool:

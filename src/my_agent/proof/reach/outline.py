@@ -61,6 +61,11 @@ class Unit:
         return self if self.name else self.function
 
     @property
+    def nesting(self) -> list[Unit]:
+        """The functions that it is, or is in, from the innermost."""
+        return [*([self] if self.name else []), *(self.function.nesting if self.function else [])]
+
+    @property
     def key(self) -> str:
         return f"{self.place} {' '.join(self.form)}"
 

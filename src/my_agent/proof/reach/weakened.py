@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Finding, Gap
@@ -34,7 +33,7 @@ class Weakening:
         for source in await asyncio.to_thread(lambda: self._code.tests):
             lost = _lost_assertions(source)
             for check in self._checks if lost and self._code.split.edits(source.path) else ():
-                names = {name for unit in lost for name in _names_around(unit)}
+                names = {function.name for unit in lost for function in unit.nesting}
                 own = (test for test in check.d.tests("passed") if check.files.get(test) == source.path)
                 if tests := [test for test in own if short_name(test) in names]:
                     found += await self._weigh(source, lost, check, tests)
@@ -95,7 +94,7 @@ class Weakening:
         paths = (p for p in project.files if test_paths.language(p) == language and not test_paths.is_test_code(p))
         likely = sorted(paths, key=lambda path: -len(words(project.text(path)).intersection(names)))
         places = {}
-        for path in islice(likely, _MOST_FILES):
+        for path in likely[:_MOST_FILES]:
             if words(project.text(path)).intersection(names) and (file := outline(path, project.text(path))):
                 named = [function for name in names for function in file.functions if function.name == name]
                 further = {name for function in named for name in _calls(function)}
@@ -119,13 +118,8 @@ def _assertions(units: Sequence[Unit], tests: Sequence[str] = ()) -> list[Unit]:
         return bool(_ASSERTS.search(text if unit.node.kind() == "if_statement" else text.partition("\n")[0]))
 
     inner = [unit for unit in units if unit.function and not unit.name and asserts(unit)]
-    return [unit for unit in inner if not tests or not set(_names_around(unit)).isdisjoint(map(short_name, tests))]
-
-
-def _names_around(unit: Unit) -> Iterator[str]:
-    while unit.function:
-        unit = unit.function
-        yield unit.name
+    names = set(map(short_name, tests))
+    return [unit for unit in inner if not tests or any(function.name in names for function in unit.nesting)]
 
 
 def _calls(unit: Unit) -> list[str]:

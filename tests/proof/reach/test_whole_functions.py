@@ -1,4 +1,4 @@
-from my_agent.proof.reading_aids import whole_functions
+from my_agent.proof.reach.changed import whole_functions
 from my_agent.proof.versions import ChangedFile
 
 
