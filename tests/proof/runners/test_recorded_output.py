@@ -121,6 +121,11 @@ def test_totals_that_a_rust_test_prints_are_not_taken_for_cargos(tmp_path):
     assert replay(tmp_path, "cargo-quiet", add).tests["my-core/src/lib.rs::price::bad"] == "failed"
 
 
+def test_dotnet_uses_no_build_server_even_if_the_user_does(tmp_path):
+    variables = Recorder("dotnet test", tmp_path, tmp_path).environment({"UseSharedCompilation": "true"})
+    assert variables["UseSharedCompilation"] == "false"
+
+
 def test_flags_saved_by_go_env_are_kept(tmp_path):
     write(tmp_path, {".config/go/env": "GOFLAGS=-tags=slow\n", "scratch/.keep": ""})
     variables = Recorder("go test", tmp_path, tmp_path / "scratch").environment({"HOME": str(tmp_path)})

@@ -20,8 +20,7 @@ def _prepare(run: CheckRun, variables: Variables) -> None:
     if "dotnet" in run.scripts:  # MSBuild takes variables for properties.
         variables.offer("VSTestLogger", "trx")
         # A build server that is already running would see the real folder, and not the copy at its path.
-        variables.offer("UseSharedCompilation", "false")
-        variables.offer("MSBUILDDISABLENODEREUSE", "1")
+        variables.changed |= {"UseSharedCompilation": "false", "MSBUILDDISABLENODEREUSE": "1"}
         if "--collect" not in run.scripts:  # A later step may look for the coverage in its usual place.
             variables.offer("VSTestResultsDirectory", str(run.scratch / "trx"))
         variables.wrap_tests("dotnet", run, ["test"], [])
