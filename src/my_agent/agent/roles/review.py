@@ -85,9 +85,12 @@ async def _facts_hold(run: Run) -> bool:
         facts = f"{prompt_sections.checks_text(state) or 'No check ran.'}\n\n{prompt_sections.proof_text(state)}"
         run.commit(NoteAdded(kind="proof", text=prompt("prove", checks=clip(facts, run.room(MAIN)))))
         return False
-    if state.proof.gaps and not state.spent.told_of_gaps and not _failure(state):
-        terms = "The user requires that tests run all changed code." if state.started.require_tested else ""
-        text = prompt("gaps", gaps=prompt_sections.gaps_text(state.proof.gaps), terms=terms)
+    untested, passes = _untested(state), not any(check.fails for check in state.standing_checks)
+    if (state.proof.gaps or untested) and passes and not state.spent.told_of_gaps:
+        terms = f"The user requires that tests run all changed code in {some(untested)}. " if untested else ""
+        text = prompt(
+            "gaps", gaps=prompt_sections.gaps_text(state.proof.gaps) or "No test was seen to run it.", terms=terms
+        )
         run.commit(NoteAdded(kind="gaps", text=text))
         return False
     refuse_facts(state)
@@ -111,7 +114,7 @@ def refuse_facts(state: RunState) -> None:
         raise Halt(
             Reason.PROOF_REQUIRED, msg("Proof is required, and nothing that fails without the change passes with it.")
         )
-    if state.started.require_tested and state.reach and (untested := state.reach.untested):
+    if untested := _untested(state):
         words = msg("Tests must run all changed code, and were not seen to in {files}.", files=some(untested))
         raise Halt(Reason.TESTS_REQUIRED, words)
 
@@ -130,6 +133,10 @@ def _failure(state: RunState) -> Halt | None:
 
 def _lacks_proof(state: RunState) -> bool:
     return state.started.require_proof and not state.is_shown_to_work
+
+
+def _untested(state: RunState) -> list[str]:
+    return state.reach.untested if state.started.require_tested and state.reach else []
 
 
 def _may_be_mended(check: CheckState) -> bool:

@@ -64,7 +64,7 @@ class Source:
         """The changed statements that run when the file loads."""
         return [unit for unit in self.changed if not unit.owner and not _ONLY_TYPES.match(" ".join(unit.form))]
 
-    def changes_data(self, tests: str = "") -> bool:
+    def changes_data(self, tests: str) -> bool:
         """Whether a test could depend on the change and enter no changed function. `tests` is their text.
 
         What only serves the changed functions does not count: imports, exports and constants that are new with them."""
@@ -156,5 +156,5 @@ def _by_function(units: Iterable[Unit]) -> dict[str, list[Unit]]:
     """So that a function which only moved has not changed."""
     groups = defaultdict(list)
     for unit in units:
-        groups[unit.owner.name if unit.owner else ""].append(unit)
+        groups[f"{unit.owner.place} {unit.owner.name}" if unit.owner else ""].append(unit)
     return groups

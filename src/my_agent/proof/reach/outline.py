@@ -11,6 +11,7 @@ from my_agent.proof.reach.languages import Language, language_of
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
+MAX_CHARACTERS = 500_000
 # These are the names that tree-sitter's grammars give to nodes.
 _FUNCTION = re.compile(
     r"(generator_)?function(_definition|_declaration|_expression|_item)?|arrow_function|func_literal"
@@ -28,6 +29,7 @@ _TAKES_A_BODY = re.compile(r"(if|while|do|\w*for\w*)_statement|else_clause")
 _ANNOTATION = re.compile(r"type|type_annotation|type_parameters?|->")
 _QUOTES = ("'", "string_start", "string_end")
 _OPENS_A_BRANCH = frozenset({"else", "elif", "elsif", "case", "default", "when", "except", "catch", "finally", "=>"})
+_CLOSES = re.compile(r"(\s|(#|//).*\n)*[)\]}]")
 _DIRECTIVE = re.compile(r"""["']use [a-z]+["']""")
 _RUST_TEST = re.compile(r"#\[(cfg\(test\)|(\w+::)?test\b)")
 
@@ -86,12 +88,12 @@ class Outline:
     def functions(self) -> list[Unit]:
         return [unit for unit in self.units if unit.name]
 
-    def _read(self, node: SgNode, unit: Unit) -> None:
+    def _read(self, node: SgNode, unit: Unit, around: str = "") -> None:
         kind, children, place = node.kind(), node.children(), node.range()
         is_top = node is self.root
         if not is_top and (not children or kind.endswith(("_content", "string_literal"))):
             text = node.text()
-            if not _is_punctuation(node):
+            if not _is_punctuation(kind, around, self.text, place.end.index):
                 unit.form.append(text.replace("'", '"') if kind in _QUOTES else text)
             if text.strip() not in ("", "{", "}"):
                 unit.lines.update(range(place.start.line + 1, place.start.line + 2 + text.rstrip().count("\n")))
@@ -129,8 +131,7 @@ class Outline:
             return
         if _FUNCTION.fullmatch(kind) and node.field("body"):
             inner = Unit(node, unit.owner, 0, _name(node, unit.owner))
-            classes = (above.field("name") for above in node.ancestors() if "class" in above.kind())
-            inner.place = " ".join(name.text() for name in classes if name)
+            inner.place = _class_of(node)
             if not (is_in_block or around.endswith(("_body", "_list"))):
                 unit.form.append(inner.name)
         elif is_bare or ((is_in_block or is_in_branch) and node.is_named() and not _PART_OF_A_BLOCK.fullmatch(kind)):
@@ -139,7 +140,7 @@ class Outline:
             if unit.owner:
                 unit.owner.statements.append(inner)
         else:
-            self._read(node, unit)
+            self._read(node, unit, around)
             return
         self.units.append(inner)
         self._read(node, inner)
@@ -149,17 +150,15 @@ def outline(path: str, text: str) -> Outline | None:
     """None if it cannot be parsed."""
     language = language_of(path)
     try:
-        return language and Outline(text, language)
+        return Outline(text, language) if language and len(text) <= MAX_CHARACTERS else None
     except RecursionError:
         return None
 
 
-def _is_punctuation(node: SgNode) -> bool:
-    """Whether a formatter may add or drop it."""
-    kind, parent, after = node.kind(), node.parent(), node.next()
-    around = parent.kind() if parent else ""
+def _is_punctuation(kind: str, around: str, text: str, end: int) -> bool:
+    """Whether a formatter may add or drop this token, which ends at `end` of the file's text."""
     if kind == ",":
-        return around != "subscript" and (after is None or after.kind() in (")", "]", "}"))
+        return around != "subscript" and bool(_CLOSES.match(text, end))
     return kind in ("(", ")", "\n") or (kind == ";" and "for" not in around) or (kind == ":" and "parameter" in around)
 
 
@@ -180,19 +179,22 @@ def _says_nothing(node: SgNode) -> bool:
     return bool(inner and inner.kind() in ("string", "concatenated_string"))
 
 
+def _class_of(function: SgNode) -> str:
+    """Or Go's receiver, or the type that Rust implements it for."""
+    fields = {"class": "name", "impl": "type", "method": "receiver"}
+    names = (
+        node.field(fields.get(node.kind().partition("_")[0], "none")) for node in (function, *function.ancestors())
+    )
+    return " ".join(name.text() for name in names if name)
+
+
 def _name(function: SgNode, around: Unit | None) -> str:
     """One without a name goes by what it is assigned to, or by the title that it is passed with."""
     named, parent = function.field("name") or function.field("declarator"), function.parent()
     while named and (inner := named.field("declarator")):
         named = inner
     assert parent
-    if (
-        named := named
-        or parent.field("name")
-        or parent.field("key")
-        or parent.field("left")
-        or parent.field("property")
-    ):
+    if named := next(filter(None, (named, *map(parent.field, ("name", "key", "left", "property")))), None):
         return named.text().rpartition(".")[2] or "anonymous"
     first = parent.child(1) if parent.kind() == "arguments" else None
     if first and first.kind().endswith("string"):
