@@ -51,3 +51,7 @@ def test_ordinary_text_stays(text):
 def test_values_of_variables_named_like_secrets_go_wherever_they_appear():
     variables = {"MY_TOKEN": "plainwords", "SSH_KEY": "/home/me/key", "EDITOR": "emacsclient", "A_KEY": "1"}
     assert Redactor(secrets_in(variables))(" ".join(variables.values())) == f"{MARKER} /home/me/key emacsclient 1"
+
+
+def test_a_key_that_shares_a_part_with_a_known_one_is_hidden_whole():
+    assert Redactor(["sk-known0123456789abcdef"])("use sk-other0123456789abcdefXYZ now") == f"use {MARKER} now"

@@ -74,7 +74,7 @@ class Redactor:
                 self._concealed |= {secret for secret, is_open in found if not is_open}
 
     def __call__(self, text: str) -> str:
-        return edited(text, lambda text: self._redact(_without(self._in_files, text)))
+        return edited(text, lambda text: _without(self._in_files | self._keys, text, _forms(text)))
 
     def conceal(self, text: str) -> str:
         """The text for a model. Mere forms stay, since it could not edit code whose made-up keys were hidden."""
@@ -82,22 +82,20 @@ class Redactor:
 
     def is_secret(self, value: str) -> bool:
         """For an exported variable. That a project's `.env` has its value too is no reason to keep it from tests."""
-        return self._redact(value) != value
-
-    def _redact(self, text: str) -> str:
-        if len(text) < SHORTEST_SECRET:
-            return text
-        text = _without(self._keys, text)
-        lower = text.lower()
-        for hints, pattern in _FORMS:
-            if any(hint in lower for hint in hints):
-                text = re.sub(pattern, lambda match: match[1] + MARKER, text, flags=re.ASCII)
-        return text
+        return _without(self._keys, value, _forms(value)) != value
 
 
-def _without(secrets: Iterable[Secret], text: str) -> str:
+def _forms(text: str) -> Iterator[tuple[int, int]]:
+    lower = text.lower()
+    for hints, pattern in _FORMS if len(text) >= SHORTEST_SECRET else ():
+        if any(hint in lower for hint in hints):
+            yield from ((match.end(1), match.end()) for match in re.finditer(pattern, text, re.ASCII))
+
+
+def _without(secrets: Iterable[Secret], text: str, forms: Iterable[tuple[int, int]] = ()) -> str:
+    """All is found before any is replaced: with a part gone, the rest of a secret would not be recognised."""
     pieces, shown = [], 0
-    for start, end in sorted(span for secret in secrets for span in _spans(secret, text)):
+    for start, end in sorted([*forms, *(span for secret in secrets for span in _spans(secret, text))]):
         if start >= shown:
             pieces += [text[shown:start], MARKER]
         shown = max(shown, end)
