@@ -27,7 +27,8 @@ class Change:
     @cached_property
     def data(self) -> bytes:
         # A character that the file has already goes back as the bytes that it came from, whatever they mean.
-        if self.new.is_guess and not "".join(set(self.new.text) - set(self.old_text or "")).isascii():
+        added = "".join(set(self.new.text) - set(self.old_text or ""))
+        if not (added.isascii() or self.new.is_sure(self.old_data or b"")):
             raise ToolError(
                 f"{self.target.name} is unchanged: it is not UTF-8, and {self.new.encoding} is only a guess, so new "
                 "characters other than ASCII could damage it. Write ASCII, or ask the user to name its encoding as "

@@ -6,9 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from my_agent.workspace.diff import origins
+
+if TYPE_CHECKING:
+    from bs4 import UnicodeDammit
 
 # The decoder logs a warning for empty and for damaged input, which would otherwise land on the terminal.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
@@ -28,24 +31,30 @@ class Document:
     """The text with its own line endings, without its byte order mark."""
     encoding: str = "utf-8"
     bom: bytes = b""
-    is_guess: bool = False
-    """Neither the file nor the user's setting settles the encoding."""
+    legacy: frozenset[str] = frozenset()
+    """The encodings besides UTF-8 that the user's setting allows."""
 
     @classmethod
     def decode(cls, data: bytes, encodings: Sequence[str]) -> "Document":
         """Decode a file. Bytes that fit no encoding become U+FFFD, and then `encode` does not give `data` back."""
-        from bs4 import UnicodeDammit
-
-        decoded = UnicodeDammit(data, user_encodings=encodings)
+        decoded = first_fit(data, encodings)
         bom = data[: len(data) - len(decoded.markup)]
-        encoding = decoded.original_encoding or "utf-8"
-        # Text in one legacy encoding is mostly valid in the others too, so the first that fits proves nothing.
-        legacy = {_name(each) for each in encodings} - {"utf-8", "ascii"}
-        is_guess = not (bom or data.isascii() or _name(encoding) == "utf-8" or legacy == {_name(encoding)})
-        return cls(decoded.unicode_markup or "", encoding, bom, is_guess)
+        legacy = frozenset(map(_name, encodings)) - {"utf-8", "ascii"}
+        return cls(decoded.unicode_markup or "", decoded.original_encoding or "utf-8", bom, legacy)
 
     def encode(self) -> bytes:
         return self.bom + self.raw.encode(self.encoding)
+
+    def is_sure(self, data: bytes) -> bool:
+        """Whether the encoding is settled, or is also the one of all that the file's bytes look most like."""
+        name = _name(self.encoding)
+        if self.bom or data.isascii() or name == "utf-8" or self.legacy == {name}:
+            return True
+        # Text in one legacy encoding is mostly valid in the others too, so the first that fits proves nothing.
+        import chardet
+
+        words = (word for word in data.split() if not word.isascii())  # Code would drown a few comments.
+        return name in self.legacy and name == _name(chardet.detect(b" ".join(words))["encoding"] or "")
 
     @property
     def is_binary(self) -> bool:
@@ -72,6 +81,13 @@ class Document:
         lines = "".join([*pieces, self.text[position:]]).split("\n")
         raw = "".join(map(str.__add__, lines, [*new_endings, *endings[line:], ""]))
         return replace(self, raw=raw)
+
+
+def first_fit(data: bytes, encodings: Sequence[str], is_html: bool = False) -> "UnicodeDammit":
+    from bs4 import dammit
+
+    dammit.chardet_module = None  # Its guess would turn Chinese in UTF-8 with one bad byte into Greek.
+    return dammit.UnicodeDammit(data, user_encodings=encodings, is_html=is_html)
 
 
 def _name(encoding: str) -> str:

@@ -261,3 +261,9 @@ async def test_a_miss_does_not_quote_a_file_that_the_rules_deny(desk):
     desk.files.is_denied = lambda path: path.name == "a"
     with pytest.raises(ToolError, match="deny reading"):
         await desk.edited("salary = 100\n", "salary = 0", "x")
+
+
+@pytest.mark.parametrize("comment", ["用户登录", "获取订单列表，按创建时间倒序排列。"])
+async def test_a_gbk_file_that_is_mostly_code_takes_more_chinese(desk, comment):
+    text = f"# {comment}\n" + "def load(path):\n    return open(path).read()\n" * 100 + "message = 'todo'\n"
+    assert await desk.edited(text.encode("gbk"), "todo", "密码错误") == text.replace("todo", "密码错误").encode("gbk")

@@ -16,6 +16,7 @@ from my_agent.models.messages import clean
 from my_agent.models.tools import Effect, ToolResult, Traits
 from my_agent.tools.base import Arguments, CallContext, Tool
 from my_agent.tools.web.http import MAX_BODY_BYTES, client_for, fetching, read_body
+from my_agent.workspace.document import first_fit
 
 MAX_REDIRECTS = 10
 PAGE_BYTES = 40_000
@@ -117,7 +118,7 @@ def _media_type(response: httpx2.Response) -> str:
 
 
 def _as_text(response: httpx2.Response, body: bytes, cut: bool, url: str) -> str:
-    from bs4 import ParserRejectedMarkup, UnicodeDammit
+    from bs4 import ParserRejectedMarkup
 
     from my_agent.tools.web.html_text import to_markdown
 
@@ -128,7 +129,7 @@ def _as_text(response: httpx2.Response, body: bytes, cut: bool, url: str) -> str
         # Half a character at the end would rule out the true encoding. No character holds one of these bytes.
         body = body[: max(body.rfind(b"\n"), body.rfind(b" "), body.rfind(b"<"))]
     declared = [response.charset_encoding] if response.charset_encoding else []
-    text = UnicodeDammit(body, user_encodings=declared, is_html=is_html).unicode_markup or ""
+    text = first_fit(body, declared, is_html).unicode_markup or ""
     if "\0" in text[:8000]:
         raise ToolError(f"{url} is binary data, not text.")
     try:
