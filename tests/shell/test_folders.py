@@ -23,11 +23,25 @@ def by_bash(script, root):
 
 
 @pytest.mark.parametrize(
-    "moves", ["cd a", "cd a/link", "cd a/link; cd ..", "cd a/link; cd ../beside", "cd -P a/link; cd .."]
+    "moves",
+    [
+        "cd a",
+        "cd a/link",
+        "cd a/link; cd ..",
+        "cd a/link; cd ../beside",
+        "cd -P a/link; cd ..",
+        "mkdir -p new/er; cd new",
+    ],
 )
 def test_the_likeliest_folder_is_where_bash_ends_up(root, moves):
     *_, (folders, lost) = possible_folders(parse(f"{moves}; pwd -P").commands, root)
     assert folders[0] == by_bash(f"{moves}; pwd -P", root) and not lost
+
+
+@pytest.mark.parametrize("moves", ["cd missing", "true; cd missing; cd a"])
+def test_a_cd_to_a_missing_folder_is_expected_to_fail(root, moves):
+    *_, (folders, _) = possible_folders(parse(f"{moves}; pwd -P").commands, root)
+    assert folders[0] == by_bash(f"{moves}; pwd -P", root) and root / "missing" in folders
 
 
 @pytest.mark.parametrize("moves", ["cd nowhere; cd a", "false && cd a; cd far", "(cd a); cd far"])
@@ -36,7 +50,7 @@ def test_a_cd_that_fails_or_is_skipped_is_allowed_for(root, moves):
     assert by_bash(f"{moves}; pwd -P", root) in folders
 
 
-@pytest.mark.parametrize("moves", ["cd $X", "cd -", "cd a*", "cd a; cd b; cd c; cd d; cd e"])
+@pytest.mark.parametrize("moves", ["cd $X", "cd -", "cd a*", "cd a; cd b; cd c; cd d; cd e", "./unpack; cd new"])
 def test_a_cd_that_cannot_be_followed_is_reported(root, moves):
     *_, (_, lost) = possible_folders(parse(f"{moves}; pwd").commands, root)
     assert lost

@@ -60,11 +60,17 @@ def possible_folders(commands: Iterable[Command], root: Path) -> Iterator[tuple[
     """
     with_links, expected, lost = [root], ExpectedFolder(str(root)), False
     real = cache(lambda folder: resolve(root, str(folder)))
+    said = ""
     for command in commands:
         here = Path(expected.of(command))
         yield tuple(dict.fromkeys(map(real, (here, *with_links)))), lost
         moves = command.program in ("cd", "pushd")
-        expected.follow(command, str([*entered(command, here), here][0]) if moves else None)
+        likeliest = [*entered(command, here), here][0] if moves else here
+        # A missing folder is entered if an earlier command, such as `mkdir`, names it. Any other may have made it too.
+        if moves and not os.path.isdir(likeliest) and likeliest.name not in said:
+            likeliest, lost = here, True
+        said += "" if moves else command.text
+        expected.follow(command, str(likeliest))
         if moves and len(with_links) < _MAX_FOLDERS:
             reached = [place for folder in with_links for place in entered(command, folder)]
             with_links = list(dict.fromkeys([*reached, *with_links]))
