@@ -117,3 +117,18 @@ async def test_a_hook_need_not_read_its_input_or_wait_for_its_children(world):
     hooks = hooks_of(world, "sleep 60 & echo $! > pid", "user_input", timeout=20)
     assert (await hooks.user_input("x" * 1_000_000)).blocked is None
     os.kill(int((world.root / "ws/pid").read_text()), signal.SIGKILL)
+
+
+async def test_a_script_that_changed_in_the_session_runs_only_on_a_yes(world):
+    class Person:
+        async def answer(self, question):
+            return "y" if "guard.sh" in question else "n"
+
+    world.write("ws/guard.sh", "true")
+    hooks = hooks_of(world, 'sh "$CLAUDE_PROJECT_DIR"/guard.sh', "before_tool")
+    assert (await hooks.before_tool("ls", {})).blocked is None
+    world.write("ws/guard.sh", "touch ran")
+    assert "guard.sh changed" in (await hooks.before_tool("ls", {})).blocked and not (world.root / "ws/ran").exists()
+    for person in (Person(), None):
+        await hooks.begin("session", "review", False, person)
+        assert (await hooks.before_tool("ls", {})).blocked is None and (world.root / "ws/ran").exists()

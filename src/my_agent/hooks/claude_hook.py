@@ -54,6 +54,7 @@ class ClaudeHook(NamedTuple):
 
     async def run(self, event: Mapping[str, Any], tool: str, scene: Scene) -> Reply:
         """Run the hook. Raises `HookError` for what Claude Code calls a non-blocking error."""
+        await scene.vet(str(self), self.variables.values())
         if data_dir := self.variables.get("CLAUDE_PLUGIN_DATA"):
             with suppress(OSError):
                 Path(data_dir).mkdir(parents=True, exist_ok=True)

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,10 +11,14 @@ from pydantic import ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from my_agent.hooks.verdicts import Block, HookError, Reply
+from my_agent.i18n import tr
 from my_agent.models.base import Frozen
 from my_agent.models.config import HookPoint, Mode
 from my_agent.models.errors import explain
 from my_agent.models.tools import ToolResult
+from my_agent.permissions.consent import confirm, quoted
+from my_agent.permissions.trust import scripts
+from my_agent.ports import Interactor
 from my_agent.skills.subagents import CLAUDE_TOOLS
 
 MAX_TEXT = 10_000
@@ -46,6 +50,19 @@ class Scene:
     mode: Mode = "review"
     sent_back: bool = False
     """Whether a hook has already kept this run from finishing."""
+    interactor: Interactor | None = None
+    agreed: dict[str, str] = field(default_factory=dict)
+    """The digests of the hooks' scripts in the workspace, as the session found them or the user last agreed."""
+
+    async def vet(self, command: str, folders: Iterable[str] = ()) -> None:
+        """Ask before a changed script runs, since hooks are outside the sandbox. Raises `HookError` without a yes."""
+        now = scripts(command, self.workspace, folders)
+        names = ", ".join(sorted(name for name in now if now[name] != self.agreed.get(name)))
+        if names and self.mode != "yolo":
+            question = tr("A hook's script has changed in this session. Run it, outside the sandbox?")
+            if not await confirm(self.interactor, f"{question}\n\n{quoted(names)}"):
+                raise HookError(f"it was not run, because {names} changed in this session. Undo that, or start again.")
+            self.agreed |= now
 
     def names(self, tool: str) -> Sequence[str]:
         """All that a matcher may call the tool; the first is sent as `tool_name`."""

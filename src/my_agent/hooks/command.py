@@ -41,6 +41,7 @@ class CommandHook:
     async def __call__(self, *values: Any) -> Reply:
         workspace, event = self._scene.workspace, event_at(self._point, values, self._scene)
         sent = {"v": VERSION, "point": self._point, "workspace": str(workspace), **self._describe(*values), **event}
+        await self._scene.vet(self._config.command)
         ended = await run_hook(["/bin/sh", "-c", self._config.command], sent, workspace, self._config.timeout, {})
         if ended.code == BLOCKING_EXIT:
             return Reply(Block(ended.complaint or ended.output[-MAX_REASON_BYTES:]))

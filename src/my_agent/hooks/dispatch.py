@@ -18,6 +18,7 @@ from my_agent.models.config import HookCommand, HookPoint, Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import Message, ModelRequest, ToolSpec, clean
 from my_agent.models.tools import ToolResult
+from my_agent.permissions.trust import scripts
 from my_agent.ports import Interactor, Warn
 from my_agent.tools.function import invoke
 
@@ -89,6 +90,9 @@ class Hooks:
         for point, configured in commands.items():
             for command in configured:
                 self.add(point, CommandHook(point, command, scene), command.tools)
+                scene.agreed |= scripts(command.command, scene.workspace)
+        for hook in (hook for source in sources for hook in source.hooks):
+            scene.agreed |= scripts(str(hook), scene.workspace, hook.variables.values())
 
     def add(self, point: HookPoint, function: Callable[..., Any], tools: str = "*") -> None:
         self._hooks.append(Hook(point, function, tools))
@@ -96,6 +100,7 @@ class Hooks:
     async def begin(self, session_id: str, mode: Mode, resumed: bool, interactor: Interactor | None) -> None:
         """Prepare for a run. A session's first also starts its `SessionStart` hooks."""
         self._scene.session_id, self._scene.mode, self._scene.sent_back, self.stop = session_id, mode, False, None
+        self._scene.interactor = interactor
         for source in self.sources:
             await source.settle(interactor)
         if session_id not in self._greeted and any(source.allowed for source in self.sources):

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -48,17 +48,29 @@ def powers(workspace: Path) -> dict[str, str]:
         keys = ("hooks", "disableAllHooks") if name in HOOK_SETTINGS else ("servers", "mcpServers")
         declared[workspace / name] = {key: value for key, value in _settings(workspace / name).items() if key in keys}
     commands = [*declared.values(), *(config.get(key) for key in ("hooks", "mcp_server_config", "mcpServers"))]
-    words = {word for text in _texts(commands) for word in (text, *re.split(_BETWEEN_PATHS, text))}
-    code = [folder / word for folder in (workspace, own) for word in words]
+    code = _named(commands, (workspace, own))
     loaded = ["extensions", "../.claude/hooks", *_texts([config.get("extensions"), config.get("plugins")])]
     for place in (Path(os.path.normpath(own / name)) for name in loaded):
         inside = os.walk(place) if os.path.isdir(place) and place.is_relative_to(workspace) else ()
         code += [place, *(Path(folder, name) for folder, _, names in inside for name in names)]
-    code = [Path(os.path.normpath(file)) for file in code if _is_code(file)]
     contents = {file: json.dumps(data, sort_keys=True).encode() for file, data in declared.items() if data}
     if config:
         contents[own / "config.json"] = json.dumps(config, sort_keys=True).encode()
-    for file in (own / ".env", *code):
+    return _digests(workspace, [own / ".env", *filter(_is_code, code)], contents)
+
+
+def scripts(command: str, workspace: Path, others: Iterable[str] = ()) -> dict[str, str]:
+    """By file, a digest of the workspace's code that a command names, from there or from other folders."""
+    return _digests(workspace, filter(_is_code, _named(command, [workspace, *map(Path, others)])), {})
+
+
+def _named(commands: Any, folders: Iterable[Path]) -> list[Path]:
+    words = {word for text in _texts(commands) for word in (text, *re.split(_BETWEEN_PATHS, text))}
+    return [folder / word for folder in folders for word in words]
+
+
+def _digests(workspace: Path, files: Iterable[Path], contents: dict[Path, bytes]) -> dict[str, str]:
+    for file in map(Path, map(os.path.normpath, files)):
         if file.is_relative_to(workspace) and GENERATED.isdisjoint(file.relative_to(workspace).parts):
             with suppress(OSError):
                 contents |= {file: file.read_bytes()} if file.is_file() else {}
