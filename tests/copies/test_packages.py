@@ -82,3 +82,25 @@ async def test_a_link_that_a_check_leaves_in_their_place_is_not_followed(bench, 
             await bench.shell(confined=False).run("true", copy=copy)
             subprocess.run(f"rm -r web; ln -s {bench.root}/web web", shell=True, cwd=copy.path, check=True)
     assert picture(bench.root) == before
+
+
+async def test_with_no_sandbox_what_a_check_writes_beside_a_package_stays_in_the_copy(bench, way):
+    bench.write({"app/a": "", "lib/dist/x": "real\n", "lock.json": "real\n"})
+    bench.sh("git init -q")
+    before = picture(bench.root)
+    snapshots, shell = bench.snapshots(root=bench.root / "app"), bench.shell(root=bench.root / "app", confined=False)
+    command = "cd ..; cat lib/dist/x lock.json; echo own | tee lib/dist/x > lock.json"
+    for _ in range(2):
+        async with reverted_copy(snapshots, []) as copy:
+            assert (await shell.run(command, copy=copy)).output == "real\nreal\n"
+    assert picture(bench.root) == before
+
+
+async def test_an_editable_install_in_an_outside_environment_is_pointed_back(bench, monkeypatch):
+    record = "env/lib/python3.11/site-packages/app.pth"
+    bench.write({"src/a.py": "", f"../{record}": f"{bench.root}/src\n"})
+    monkeypatch.setenv("PATH", f"{bench.folder}/env/bin:{os.environ['PATH']}")
+    async with reverted_copy(bench.snapshots(), []) as copy:
+        await bench.shell(confined=False).run(f"echo $PWD/src > {bench.folder / record}", copy=copy)
+        assert (bench.folder / record).read_text() == f"{copy.path}/src\n"
+    assert (bench.folder / record).read_text() == f"{bench.root}/src\n"

@@ -2,15 +2,18 @@ import json
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
+import zlib
+from contextlib import closing
 
 import pytest
 
 import my_agent
 from tests.support.model import call, forever
 from tests.support.project import wait_until
-from tests.support.repository import BROKEN, DOUBLE, FIXED, ODD, TESTS, commit, git, start
+from tests.support.repository import BROKEN, BUGGY, DOUBLE, FIXED, ODD, TESTS, commit, git, start
 from tests.support.workbench import needs_bubblewrap
 
 TEST = "test_sums.Sums.test_"
@@ -222,3 +225,26 @@ def test_a_test_that_the_sandbox_stops_on_both_sides_is_not_excused(repo):
     repo.file("sums.py", FIXED)
     (doubt,) = my_agent.verify().proof.doubts
     assert "test_state" in doubt.cause and "sandbox.writable" in doubt.next_step
+
+
+def test_a_suite_may_remove_large_dependencies_and_install_them_again(repo):
+    repo.file(".gitignore", "node_modules\n")
+    commit(repo.workspace)
+    repo.file("node_modules/large/x", bytes(17_000_000))
+    repo.file("sums.py", FIXED)
+    repo.file("test_sums.py", TESTS + ODD)
+    done = repo.run("verify", "--suite", f"rm -rf node_modules && mkdir node_modules && {sys.executable} -m unittest")
+    assert done.returncode == 0 and f"fixed {TEST}odd" in done.stdout
+    assert os.listdir(repo.workspace / "node_modules") == ["large"]
+
+
+def test_damage_to_the_snapshots_that_is_met_halfway_costs_no_verdict(repo):
+    repo.file("sums.py", BROKEN)
+    repo.run("verify")
+    with closing(sqlite3.connect(next(repo.root.rglob("snapshots.sqlite")))) as database, database:
+        for digest, data in database.execute("SELECT digest, data FROM objects").fetchall():
+            if zlib.decompress(data) == BUGGY.encode():
+                database.execute("UPDATE objects SET data = x'00' WHERE digest = ?", (digest,))
+    done = repo.run("verify", "--output", "json")
+    assert done.returncode == 1 and json.loads(done.stdout)["proof"]["broken"] == [f"{TEST}double"]
+    assert any(repo.root.rglob("damaged.sqlite"))

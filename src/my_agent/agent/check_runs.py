@@ -3,7 +3,7 @@
 import asyncio
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import datetime
 from functools import partial
@@ -65,9 +65,8 @@ class CheckRuns(NamedTuple):
     scope: Scope
 
     async def first(self) -> CheckOutcome:
-        async with self._place(Scenario.IN_PLACE, []) as copy:
-            trial = Trial(Scenario.IN_PLACE, Options(keep_going=self.is_suite))
-            return await self._execute(copy, trial, self.run.config.review.check_timeout)
+        trial = Trial(Scenario.IN_PLACE, Options(keep_going=self.is_suite))
+        return await self._placed(trial, [], {}, self.run.config.review.check_timeout)
 
     @property
     def is_suite(self) -> bool:
@@ -190,15 +189,24 @@ class CheckRuns(NamedTuple):
             self.scope,
         )
         try:
-            async with self._place(trial.scenario, [change for change in changed if change.path in mix.revert]) as copy:
-                if copy:
-                    await asyncio.to_thread(overwrite, copy, mix.write, trial.without)
-                outcome = await self._execute(copy, trial, min(seconds, run.config.review.check_timeout))
+            reverted = [change for change in changed if change.path in mix.revert]
+            outcome = await self._placed(trial, reverted, mix.write, min(seconds, run.config.review.check_timeout))
         except (SnapshotError, OSError) as error:
             return CheckOutcome(None, unfinished=str(error))
         if first and trial == Trial(Scenario.OLD) and not run.state.kind.may_revise:
             self.keep(first, outcome)  # The next `verify` has the same old code.
         return outcome
+
+    async def _placed(
+        self, trial: Trial, reverted: Sequence[FileChange], files: Mapping[str, bytes], timeout: float
+    ) -> CheckOutcome:
+        while True:
+            async with self._place(trial.scenario, reverted) as copy:
+                if copy:
+                    await asyncio.to_thread(overwrite, copy, files, trial.without)
+                outcome = await self._execute(copy, trial, timeout)
+                if not (copy and outcome.exit_code and copy.packages.gives_up_overlays()):
+                    return outcome
 
     async def _execute(self, copy: Copy | None, trial: Trial, timeout: float) -> CheckOutcome:
         def show(text: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from my_agent.copies import cargo_cache, imports
 from my_agent.copies.fill import Filler
-from my_agent.copies.lend import place_for, surround
+from my_agent.copies.lend import place_for, surround, top_of
 from my_agent.copies.packages import Packages, names_in
 from my_agent.copies.slots import CopySlot
 from my_agent.models.evidence import FileChange
@@ -18,6 +18,7 @@ from my_agent.snapshots.restore import Restorer
 from my_agent.snapshots.store import Snapshots
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.layout import Layout
+from my_agent.workspace.walk import project_top
 
 # Every side runs with the dependencies that are installed now, and none builds into a shared folder.
 _VARIABLES = {"UV_NO_SYNC": "1", "CARGO_TARGET_DIR": "target"}
@@ -48,11 +49,10 @@ class Copy:
     def unmounted(
         self, command: str, variables: Mapping[str, str], originals: Sequence[Path]
     ) -> tuple[str, dict[str, str]]:
-        self.packages.place(is_mounted=False)
-        top = surround(self.original, self.path, self.large)
+        self.packages.place(is_mounted=False, lent=surround(self.original, self.path, self.large))
         command, variables = imports.redirect(originals, self.path, command, variables, is_check=True)
         # Git must not take a repository around the copy for the copy's own.
-        return command, variables | {"GIT_CEILING_DIRECTORIES": str(top.parent)}
+        return command, variables | {"GIT_CEILING_DIRECTORIES": str(top_of(self.original, self.path).parent)}
 
 
 def reverted_copy(snapshots: Snapshots, changes: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy]:
@@ -82,6 +82,7 @@ async def _copy(snapshots: Snapshots, changes: Sequence[FileChange] | None) -> A
             Restorer(archive, Layout(path, layout.spill), snapshots.limit, is_copy=True).restore(changes)
         packages = Packages(layout.root, path, filler.dependencies, store)
         releases.callback(packages.release)
+        releases.callback(imports.point_back, top_of(layout.root, path), project_top(layout.root))
         variables = _VARIABLES | releases.enter_context(cargo_cache.lent(layout.root, path, store))
         return Copy(layout.root, path, packages, filler.large, variables)
 

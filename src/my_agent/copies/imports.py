@@ -3,11 +3,14 @@
 import os
 import re
 import shlex
+import stat
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
+from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.skipped_folders import GENERATED
 
 _SITE = str(Path(__file__).with_name("python_site"))
@@ -35,22 +38,31 @@ def redirect(
     if mention.search(command) and shlex.quote(str(copy)) != str(copy):
         problem = msg("with no sandbox it would run in the original workspace, which it names. Use relative paths.")
         raise ToolError(problem)
-    if _IGNORES_PATH.search(command) and any(map(mention.search, _install_records(originals, variables))):
+    records = _install_records(originals, variables)
+    if _IGNORES_PATH.search(command) and any(mention.search(os.fsdecode(file.read_bytes())) for file in records):
         raise ToolError(msg("with no sandbox it would import the original's code through an editable install."))
     for link in _linked_node_modules(originals[0], copy):
         _relink(link, originals[0], copy)
     return _SETS_PATH.sub('PYTHONPATH="$MY_AGENT_SITE":', mention.sub(lambda _: str(copy), command)), variables
 
 
-def _install_records(originals: Sequence[Path], variables: Mapping[str, str]) -> Iterator[str]:
+def point_back(copy: Path, original: Path) -> None:
+    """Make editable installs of a copy, in environments that it shared, lead to the original: the copy is deleted."""
+    for file in _install_records([original], os.environ):
+        with suppress(OSError):
+            if (old := os.fsencode(copy)) in (data := file.read_bytes()):
+                replace_file(file, data.replace(old, os.fsencode(original)), stat.S_IMODE(file.stat().st_mode))
+
+
+def _install_records(originals: Sequence[Path], variables: Mapping[str, str]) -> Iterator[Path]:
     """The files in which editable installs name their source, for each Python that a check is likely to use."""
     prefixes = [Path(folder).parent for folder in variables.get("PATH", "").split(os.pathsep)]
+    prefixes += [Path(variables[name]) for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT") if name in variables]
     for original in originals:
         prefixes += [*original.glob("*/"), *(folder / ".venv" for folder in original.parents)]
     for prefix in (*prefixes, Path.home() / ".local"):
-        for pattern in ("*.pth", "*editable*.py"):
-            for file in prefix.glob(f"lib/python*/*-packages/{pattern}"):
-                yield os.fsdecode(file.read_bytes())
+        for pattern in ("*.pth", "*editable*.py", "*.egg-link"):
+            yield from prefix.glob(f"lib/python*/*-packages/{pattern}")
 
 
 def _linked_node_modules(original: Path, copy: Path) -> list[Path]:

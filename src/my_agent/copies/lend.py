@@ -19,16 +19,15 @@ _OF_OTHER_CHECKOUTS = ("worktrees", "modules", "commondir", "gitdir", "config.wo
 _ONLY_FOR_AN_OWNER = ("objects", "hooks", "logs", "lfs")
 
 
-def surround(original: Path, copy: Path, large: Iterable[str]) -> Path:
-    """Give a check's copy, as links, what a sandbox would show around and in it. Returns the top of its project."""
-    for name in large:
-        if _BUILD_OUTPUT.isdisjoint(name.split("/")):  # Old code must not build into the original.
-            _link(original / name, copy / name)
+def surround(original: Path, copy: Path, large: Iterable[str]) -> list[Path]:
+    """Give a check's copy what a sandbox would show around and in it. Returns the places that are lent, as links."""
+    lent = [name for name in large if _BUILD_OUTPUT.isdisjoint(name.split("/"))]  # Old code must not build there.
+    for name in lent:
+        _link(original / name, copy / name)
     top, new_top = project_top(original), top_of(original, copy)
-    link_siblings(original, copy, owns=False)
     if (top / ".git").exists() and not os.path.lexists(new_top / ".git"):
         copy_repository(top, new_top, owns=False)
-    return new_top
+    return [*(copy / name for name in lent), *link_siblings(original, copy)]
 
 
 def place_for(original: Path, holder: Path) -> Path:
@@ -45,16 +44,18 @@ def top_of(original: Path, copy: Path) -> Path:
     return (copy, *copy.parents)[len(original.relative_to(project_top(original)).parts)]
 
 
-def link_siblings(original: Path, copy: Path, *, owns: bool, left_out: Collection[Path] = ()) -> list[Path]:
+def link_siblings(original: Path, copy: Path, left_out: Collection[Path] = ()) -> list[Path]:
     """Link the rest of the repository around the copy of a package, and return the links.
 
-    A copy that `owns` gets small files of its own, since git follows no link to a `.gitignore`.
+    Small files are copied, since a check may write them and git follows no link to a `.gitignore`.
     """
     links = []
     for _ in original.relative_to(project_top(original)).parts:
         for sibling in set(original.parent.iterdir()) - {original, original.with_name(".git"), *left_out}:
             target = copy.with_name(sibling.name)
-            if owns and sibling.is_file() and not sibling.is_symlink() and sibling.stat().st_size <= MAX_SIBLING_BYTES:
+            if os.path.lexists(target):
+                continue
+            if sibling.is_file() and not sibling.is_symlink() and sibling.stat().st_size <= MAX_SIBLING_BYTES:
                 with contextlib.suppress(PermissionError):
                     shutil.copy2(sibling, target)
             else:

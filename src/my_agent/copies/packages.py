@@ -9,20 +9,22 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from my_agent.copies.fill import Mirror, is_small
+from my_agent.copies.fill import MAX_IGNORED_BYTES, Mirror, is_small
 from my_agent.copies.lend import aim, top_of
 from my_agent.copies.slots import CopySlot, Stamps
 from my_agent.process import overlay
 from my_agent.snapshots.entries import digest_of
+from my_agent.workspace.programs import holds_home
 from my_agent.workspace.removal import remove
 from my_agent.workspace.skipped_folders import DEPENDENCIES
 from my_agent.workspace.walk import project_top
 
 OVERLAY_FROM_BYTES = 16_000_000
 """Less is copied in a moment, and a copy is better: a check cannot delete the folder that an overlay is mounted on."""
+_NO_OVERLAYS = "no-overlays"
 _MAX_SCRIPT_BYTES = 100_000
 _MAX_SHEBANG = 127
 
@@ -39,39 +41,62 @@ class Packages:
         self.sources = {new_top / folder.relative_to(top): folder.resolve() for folder in found}
         """The real folder, by its place beside or in the copy."""
         self._store = store
+        self._layers: dict[Path, Path] = {}
         self._undo = contextlib.ExitStack()
         self._placing, self._released = threading.Lock(), threading.Event()
         self._is_placed = False
 
-    def place(self, is_mounted: bool) -> None:
-        """Put them in their places. A copy that `is_mounted` is seen at the original's path."""
+    def place(self, is_mounted: bool, lent: Sequence[Path] = ()) -> None:
+        """Put them in their places. A copy that `is_mounted` is seen at the original's path.
+
+        A link that is `lent` to a real folder is replaced in the same way, unless that takes too large a copy.
+        """
+        links = {link: link.readlink() for link in lent if link.is_symlink() and link not in self.sources}
+        links = {at: real for at, real in links.items() if real.is_dir() and _is_direct(real)}
+        if holds_home(self._top) or self._store.is_relative_to(self._top):  # No copy of credentials, or of itself.
+            links = {}
         with self._placing:
-            if self.sources and not (self._is_placed or self._released.is_set()):
-                self._place(is_mounted)
+            if (self.sources or links) and not (self._is_placed or self._released.is_set()):
+                self.sources |= links
+                self._place(is_mounted, links)
                 self._is_placed = True
+
+    def gives_up_overlays(self) -> bool:
+        """Whether a check has emptied one, as `rm -r` does before it fails. If so, copies are used from now on."""
+        for real, written in self._layers.items():
+            # An overlay marks what is deleted with a device.
+            if {entry.name for entry in written.iterdir() if entry.is_char_device()} >= {*os.listdir(real)}:
+                (self._store / _NO_OVERLAYS).touch()
+                return True
+        return False
 
     def release(self) -> None:
         self._released.set()
         with self._placing:  # After a cancel, its thread is still at work.
             self._undo.close()
 
-    def _place(self, is_mounted: bool) -> None:
+    def _place(self, is_mounted: bool, lent: Container[Path]) -> None:
         slot = CopySlot(self._store, "packages-")
         self._undo.callback(slot.release)
         known = slot.open(holder := slot.folder / "copy")
         # Whoever is not root needs a user namespace for an overlay. Outside the sandbox, that would break `sudo`.
         may_overlay = sys.platform == "linux" and (is_mounted or os.geteuid() == 0)
+        is_given_up = (self._store / _NO_OVERLAYS).exists()
         # Reverting a change may have taken a place's folder away, or made it a link.
         self.sources = {at: real for at, real in self.sources.items() if at.parent.is_dir() and _is_direct(at.parent)}
         movers = {place: self._mover(place, source, is_mounted, known) for place, source in self.sources.items()}
         for place in movers:
             remove(place)
-        large = [
-            place for place in movers if may_overlay and not is_small(str(self.sources[place]), OVERLAY_FROM_BYTES)
-        ]
-        for place in self._overlay({place: movers[place] for place in large}, slot.folder / "written", is_mounted):
-            del movers[place]
+        wanted = [place for place in movers if may_overlay and (place in lent or not is_given_up)]
+        large = [place for place in wanted if not is_small(str(self.sources[place]), OVERLAY_FROM_BYTES)]
+        layers = self._overlay({place: movers[place] for place in large}, slot.folder / "written", is_mounted)
+        self._layers = {self.sources[place]: written for place, written in layers.items() if place not in lent}
+        movers = {place: mover for place, mover in movers.items() if place not in layers}
         for place, mover in movers.items():
+            if place in lent and not is_small(str(mover.source), MAX_IGNORED_BYTES):
+                remove(place)
+                place.symlink_to(mover.source)
+                continue
             kept = holder / digest_of(os.fsencode(f"{mover.source} {is_mounted or place}"))
             kept.mkdir(exist_ok=True)
             mover.fill_folder(str(mover.source), str(kept))
@@ -85,8 +110,8 @@ class Packages:
         moves = {} if is_mounted else {source: place, self._top: self._new_top}
         return _Mover(source, source if is_linked else self._top, moves, known, self._released)
 
-    def _overlay(self, movers: Mapping[Path, "_Mover"], scratch: Path, is_mounted: bool) -> list[Path]:
-        """Arrange overlays at these places, and return them. None, if this system refuses."""
+    def _overlay(self, movers: Mapping[Path, "_Mover"], scratch: Path, is_mounted: bool) -> dict[Path, Path]:
+        """Arrange overlays at these places, and return where each keeps its writes. None, if the system refuses."""
         self._undo.callback(remove, scratch)
         layers = {place: scratch / str(number) for number, place in enumerate(movers)}
         for place, written in layers.items():
@@ -95,11 +120,11 @@ class Packages:
         plan = json.dumps([[str(movers[place].source), str(written), str(place)] for place, written in layers.items()])
         launcher = (sys.executable, "-I", "-S", overlay.__file__, plan)
         if not layers or subprocess.run([*launcher, "/bin/sh", "-c", ":"], capture_output=True).returncode:
-            return []
+            return {}
         self.launcher = launcher
         for place, written in () if is_mounted else layers.items():
             movers[place].write_moved(written)
-        return list(layers)
+        return layers
 
 
 class _Mover(Mirror):

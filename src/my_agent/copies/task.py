@@ -52,7 +52,7 @@ def _copy_package(folder: Path, holder: Path, left_out: Collection[Path]) -> Pat
     copy = place_for(folder, holder)
     copy.mkdir(parents=True)
     _copy_folder(folder, folder, copy, set(left_out))
-    _start_history(Git(top_of(folder, copy), folder), link_siblings(folder, copy, owns=True, left_out=left_out))
+    _start_history(Git(top_of(folder, copy), folder), link_siblings(folder, copy, left_out))
     return copy
 
 

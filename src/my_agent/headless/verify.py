@@ -18,6 +18,7 @@ from my_agent.i18n import display, tr
 from my_agent.models import events as ev
 from my_agent.models.results import RunResult
 from my_agent.models.settings import Settings
+from my_agent.models.states import Reason
 from my_agent.store.sessions import MemorySessionStore
 from my_agent.view import markdown, wording
 from my_agent.view.text import one_line, printable
@@ -33,7 +34,11 @@ def run(settings: Settings, asked: Verification, output: Literal["text", "json",
 
 
 def verified(
-    settings: Settings, asked: Verification, tell: Callable[[ev.Update], None], unlisted: str | None = None
+    settings: Settings,
+    asked: Verification,
+    tell: Callable[[ev.Update], None],
+    unlisted: str | None = None,
+    is_again: bool = False,
 ) -> tuple[RunResult, int]:
     """The result and the exit code. `unlisted` names a session that is not stored, so that `-c` passes over it."""
     runtime, choice, store = Runtime(settings, servers=False), SessionChoice(), None
@@ -46,7 +51,10 @@ def verified(
             tell(update)
 
     open_session = partial(Session.open, runtime, choice, store)
-    return asyncio.run(attend(runtime, open_session, lambda session: session.verify(asked), follow))
+    ended = asyncio.run(attend(runtime, open_session, lambda session: session.verify(asked), follow))
+    if runtime.snapshots.were_lost and ended[0].reason != Reason.CANCELLED and not is_again:  # The store is new now.
+        return verified(settings, asked, tell, unlisted, is_again=True)
+    return ended
 
 
 def _tell(update: ev.Update) -> None:

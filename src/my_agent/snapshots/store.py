@@ -62,6 +62,8 @@ class Snapshots:
         """False where the workspace is a throwaway copy."""
         self.full: dict[str, str] = {}
         """For each snapshot taken, the latest full snapshot: one that also holds the ignored files."""
+        self.were_lost = False
+        """Damage has cost snapshots that this process took."""
         self._taken: set[str] = set()
         self._lease: Lease | None = None
         self._patterns: list[str] = []
@@ -269,6 +271,7 @@ class Snapshots:
         if self._archive:
             self._archive.close()
         self._archive = self._scanner = None
+        self.were_lost = bool(self._taken)
         damaged = self._file.with_name("damaged.sqlite")
         for ending in ("-wal", "-shm", ""):
             with contextlib.suppress(OSError):
