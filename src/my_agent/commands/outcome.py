@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from my_agent.models.events import Event
-from my_agent.models.evidence import FileDiff, Finding
+from my_agent.models.evidence import FileDiff, Finding, Reach
 from my_agent.models.results import RunResult
 
 
@@ -40,6 +40,8 @@ class Changes:
     undone: frozenset[str]
     undoable: bool = True
     """False for the change that `verify` checked, which someone else made."""
+    reach: Reach | None = None
+    """For the margin."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from my_agent.models.events import Position
 from my_agent.models.evidence import FileDiff
 from my_agent.state.run import RunState
 from my_agent.store.session_tree import Node
+from my_agent.view.margins import standing_reach
 from my_agent.view.markdown import fenced
 from my_agent.view.restores import restore_report
 from my_agent.view.text import spelled_out
@@ -85,12 +86,14 @@ async def undo_viewed(app: CommandContext, changes: Changes, path: str | None) -
 
 
 async def _changes(app: CommandContext, state: RunState, files: Sequence[FileDiff]) -> Changes:
-    undone = frozenset[str]()
-    if state.run_id in app.session.tree.redoable and not app.session.running:
+    undone, is_undone = frozenset[str](), state.run_id in app.session.tree.redoable
+    if is_undone and not app.session.running:
         left = await app.session.undo(state, dry_run=True)
         standing = {*left.restored, *left.kept, *(name for move in left.moved for name in (move.source, move.target))}
         undone = frozenset(file.path for file in files) - standing
-    return Changes(state.run_id, tuple(files), state.findings, undone, undoable=state.kind.may_revise)
+    # To undo one file, such as a test, can change what holds the lines of another.
+    reach = None if is_undone or app.session.tree.restored_since else standing_reach(state)
+    return Changes(state.run_id, tuple(files), state.findings, undone, state.kind.may_revise, reach)
 
 
 async def undo(app: CommandContext, args: str) -> CommandOutcome:

@@ -120,6 +120,8 @@ class Reach(Frozen):
     """The most telling first."""
     lines: dict[str, dict[Hold, tuple[int, ...]]] = Field(default_factory=dict)
     """By path, the changed lines of code that were measured. They count from 1, in the new file."""
+    checksums: dict[str, int] = Field(default_factory=dict)
+    """By path, of the text of those lines in order, so that no other version of the file is marked."""
     unmeasured: tuple[str, ...] = ()
     """Files with changed code of which it is not known whether a test runs it."""
     faults_left: int = 0

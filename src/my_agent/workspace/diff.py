@@ -1,6 +1,7 @@
 """Line matching and unified diffs."""
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import Match, SequenceMatcher
 from itertools import takewhile
 
@@ -51,6 +52,11 @@ def differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, sli
     """Each stretch of old lines that changed, with the new lines in its place."""
     opcodes = _Matcher(old, new).get_opcodes()
     return [(slice(*places[:2]), slice(*places[2:])) for tag, *places in opcodes if tag != "equal"]
+
+
+def checksum(lines: Iterable[str]) -> int:
+    """A number by which to know these lines again, whatever their line ends or byte order mark."""
+    return zlib.crc32("\n".join(line.strip("\r\ufeff") for line in lines).encode())
 
 
 def unified_diff(name: str, old: str | None, new: str) -> str:

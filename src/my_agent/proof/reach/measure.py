@@ -16,6 +16,7 @@ from my_agent.proof.reach.outline import Unit
 from my_agent.proof.reach.weakened import Weakening
 from my_agent.proof.split import Mix
 from my_agent.proof.words import one_line, quote, some
+from my_agent.workspace.diff import checksum
 
 _LEAST_FAULT_SECONDS = 2
 _DOES_NOTHING = ("pass", "...", "raise NotImplementedError", "raise NotImplementedError()")
@@ -58,12 +59,14 @@ class _Measuring:
             gaps += [*self._not_run(), *filter(None, pages.values()), *self._unnoticed.values()]
             gaps += await self._only_old_tests() if entered else []
         words = msg("Whether the tests run the changes in {files} was not measured.", files=some(unmeasured))
+        measured = {source: lines for source in code.sources if tests_ran and (lines := self._lines(source))}
         return Reach(
             proves=proves,
             why=None if proves else self._why(),
             functions=tuple(dict.fromkeys(function.name for function in entered)),
             gaps=tuple(sorted(gaps, key=lambda gap: get_args(GapKind).index(gap.kind))),
-            lines={source.path: lines for source in code.sources if tests_ran and (lines := self._lines(source))},
+            lines={source.path: lines for source, lines in measured.items()},
+            checksums={source.path: _checksum(source, lines) for source, lines in measured.items()},
             unmeasured=tuple(unmeasured),
             faults_left=self._faults_left,
             findings=tuple(findings),
@@ -261,6 +264,11 @@ def _probed(source: Source) -> dict[Unit, Unit]:
     places |= dict.fromkeys(source.top_level, load)
     places[source.new.units[0]] = load
     return {unit: place for unit, place in places.items() if place}
+
+
+def _checksum(source: Source, lines: dict[Hold, tuple[int, ...]]) -> int:
+    texts = source.new.text.split("\n")
+    return checksum(texts[line - 1] for line in sorted(line for group in lines.values() for line in group))
 
 
 def _first_line(source: Source, function: Unit) -> int:

@@ -24,7 +24,7 @@ def evidence_line(line: summary.Line, unfolded: bool = False) -> RenderableType:
         Text(one_line(line.remark, 400), "muted" if line.name else ""),
     ]
     if not line.mark:
-        return excerpt(line.words, "", lines=6, unfolded=unfolded)
+        return excerpt(line.words or line.remark, "", lines=6, unfolded=unfolded)
     rows: list[RenderableType] = [head] if (head := Text("  ").join(part for part in parts if part)) else []
     if line.detail:
         rows.append(excerpt(line.detail, "muted", lines=DETAIL_LINES, unfolded=unfolded))

@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.widgets import Static
 
 from my_agent.i18n import tr
+from my_agent.models.evidence import Gap
 from my_agent.models.results import RunResult
 from my_agent.models.states import State
 from my_agent.tui.cards.diff import line_counts
@@ -16,6 +17,7 @@ from my_agent.tui.cards.evidence import evidence_lines
 from my_agent.tui.cards.parts import Spread, key_hints, marked
 from my_agent.view import summary, wording
 from my_agent.view.items import Judgement
+from my_agent.view.margins import standing_reach
 from my_agent.view.result import result_of
 from my_agent.view.text import one_line
 from my_agent.view.transcript import Transcript
@@ -76,7 +78,8 @@ class Board(Static):
         evident = wording.has_evidence(result) and (wide or not cramped)
         facts = (result.model_dump(exclude={"usage", "seconds", "answer"}), dict(transcript.files), run.finished)
         # Updating lays the screen out again, which most events must not.
-        shown = (sections, wide, evident and (facts, run.standing_checks, run.review_stands, transcript.outdated))
+        standing = (run.standing_checks, run.checks_are_fresh, run.review_stands, transcript.outdated)
+        shown = (sections, wide, evident and (facts, standing))
         if shown != self._shown:
             self._shown, self.display = shown, bool(sections or evident)
             good = "muted" if _in_doubt(transcript, result) else "good"
@@ -112,7 +115,9 @@ def _evidence(transcript: Transcript, result: RunResult) -> Iterator[RenderableT
     findings = (summary.finding_line(one, ruled=ruled) for one in result.findings)
     tests = (line._replace(name=_short(line.name)) for line in summary.test_lines(result.proof, LISTED))
     parts = {
+        tr("Cannot tell"): [summary.doubt_line(one, with_step=False) for one in result.proof.doubts],
         tr("Tests"): [*checks, *tests],
+        tr("Not tested"): summary.gap_lines(_gaps(transcript), LISTED),
         tr("Requirements"): [summary.requirement_line(one)._replace(detail="") for one in result.requirements],
         tr("Findings"): [line._replace(detail="", old=(), new=()) for line in findings],
     }
@@ -129,6 +134,12 @@ def _evidence(transcript: Transcript, result: RunResult) -> Iterator[RenderableT
     if run.review and run.review_stands:
         _, tone, words = wording.verdict_status(Judgement(run.review, len(run.unaccepted), doubt))
         yield Group(Text(tr("Verdict"), "accent.bold"), Text(words, tone))
+
+
+def _gaps(transcript: Transcript) -> tuple[Gap, ...]:
+    """None once the files have changed, since a gap names its line."""
+    reach = standing_reach(transcript.run)
+    return reach.gaps if reach and not transcript.outdated else ()
 
 
 def _short(test: str) -> str:
@@ -154,6 +165,7 @@ def _in_one_line(transcript: Transcript, result: RunResult) -> RenderableType:
         (failed and not proof.broken, tr("a check fails"), "bad"),
         (result.findings, tr("Findings: {n}", n=len(result.findings)), "warn"),
         (proof.fixed, tr("{n} fixed", n=len(proof.fixed)), "muted" if doubt else "good"),
+        (gaps := _gaps(transcript), tr("{n} not tested", n=len(gaps)), "warn"),
         (proof.still_failing, tr("{n} still failing", n=len(proof.still_failing)), "warn"),
         (result.requirements, tr("{met}/{total} met", met=met, total=len(result.requirements)), "muted"),
     ):

@@ -10,11 +10,12 @@ from markupsafe import Markup
 
 from my_agent.i18n import Sentence, display, tr
 from my_agent.models.events import Event, ModelCalled, ModelReplied
-from my_agent.models.evidence import FileDiff
+from my_agent.models.evidence import FileDiff, Reach
 from my_agent.models.messages import Usage
 from my_agent.view import items as it
 from my_agent.view import summary, text, wording
 from my_agent.view.diffs import Row, body_of
+from my_agent.view.margins import legend, margin_of, standing_reach
 from my_agent.view.report.graph import draw
 from my_agent.view.result import result_of
 from my_agent.view.transcript import Transcript
@@ -26,8 +27,9 @@ MAX_NAMED = 200
 
 
 class _File:
-    def __init__(self, diff: FileDiff) -> None:
+    def __init__(self, diff: FileDiff, reach: Reach | None) -> None:
         self.path, self.status, self.rows = diff.path, diff.status, body_of(diff.text)
+        self.margin = margin_of(diff, reach)
         self.left_out = max(0, len(self.rows) - MAX_FILE_ROWS)
 
     def count(self, sign: str) -> int:
@@ -57,7 +59,8 @@ def render_report(events: Sequence[Event], diffs: Sequence[FileDiff]) -> str:
         began=events[0].time[:16].replace("T", " ") if events else "",
         timeline=[item for item in transcript.items if not isinstance(item, it.Thought)],
         plans=[item for item in transcript.items if isinstance(item, it.PlanMade | it.Revision)],
-        files=[*map(_File, diffs)],
+        files=[_File(diff, standing_reach(run)) for diff in diffs],
+        legend=legend().values(),
         most=MAX_NAMED,
         judgements=[item for item in transcript.items if isinstance(item, it.Judgement)],
         roles=_usage_by_role(events),
