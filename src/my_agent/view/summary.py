@@ -15,6 +15,7 @@ from my_agent.view.wording import Tone
 NAMED = 5
 """How many tests of one kind, or lines of one finding, are shown unless all are asked for."""
 GAPS_SHOWN = 3
+_GAP_MARKS = {"suspect": "!", "not_noticed": "◐", "only_old_tests": "◐"}  # In the margin, ○ means not run.
 _STATES_A_FAILURE = re.compile(r"^E  |^\s*[\w.]*(Error|Exception)\b|^\s*assert(ion)? |\b(expected|want|got)\b", re.I)
 _TOLD_BY_OUTCOME = (Reason.TESTS_BROKEN, Reason.CHECK_FAILED, Reason.FINDING_NOT_ACCEPTED, Reason.INCONCLUSIVE)
 
@@ -64,6 +65,12 @@ def without_green(lines: Iterable[Line]) -> list[Line]:
     return [line._replace(tone="muted") if line.tone == "good" else line for line in lines]
 
 
+def question(result: RunResult) -> str:
+    """What the run asks, unless `sections` says it: as a doubt, or as why `verify` stopped."""
+    is_told = result.base or (result.reason == Reason.INCONCLUSIVE and result.proof.doubts)
+    return "" if is_told else result.question or ""
+
+
 def stop_reason(result: RunResult) -> str:
     """Why the run stopped short, unless the outcome or its question says so."""
     told = result.reason in _TOLD_BY_OUTCOME and result.proof.level in ("refuted", "inconclusive")
@@ -97,7 +104,10 @@ def test_lines(tests: Proof | Comparison, most: int = NAMED) -> list[Line]:
 
 
 def gap_lines(gaps: Sequence[Gap], most: int) -> list[Line]:
-    lines = [Line("○", "warn", name=f"{gap.path}:{gap.line}", detail=display(gap.detail)) for gap in gaps[:most]]
+    lines = [
+        Line(_GAP_MARKS.get(gap.kind, "○"), "warn", name=f"{gap.path}:{gap.line}", detail=display(gap.detail))
+        for gap in gaps[:most]
+    ]
     return [*lines, Line(remark=tr("and {n} more", n=len(gaps) - most))] if len(gaps) > most else lines
 
 

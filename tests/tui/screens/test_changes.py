@@ -66,6 +66,29 @@ async def test_the_change_that_verify_checked_can_be_viewed_and_not_undone(proje
     assert "['lp0']" in tests.read_text()
 
 
+async def test_the_margin_marks_a_judged_runs_lines_until_its_test_is_undone(project):
+    code = repository.FIXED.replace("n * 2", "n + n") + "\n\ndef third(n):\n    return n / 4\n"
+    writes = [
+        call("write", path="sums.py", content=code),
+        call("write", path="test_sums.py", content=repository.TESTS + repository.ODD),
+    ]
+    judge = [call("bash", command="echo probing"), {"verdict": "PASS"}]
+    repository.start(project).script({"executor": [*writes, "Done.", "Still done."], "judge": judge})
+    async with open_chat(project, "Go.", size=(80, 30), suites=("python -m unittest",)) as ui:
+        await ui.shows("Proven · 1 fixed · 2 not tested")
+        await ui.idle()
+        await ui.press("ctrl+x")
+        await ui.shows("●  2 + ", "◐  6 + ", "○ 10 + ", "↳ third(): no test runs it", "◐ only run")
+        await ui.press("right")
+        await ui.shows("File 2 of 2", without=["●", "only run"])
+        await ui.press("u", "y")
+        await ui.shows("test_sums.py  undone")
+        await ui.press("left")
+        await ui.shows("return n / 4", without=["●", "◐", "○", "↳"])
+        await ui.press("escape")
+        await ui.shows("Out of date", without=["2 not tested"])
+
+
 @pytest.mark.parametrize("size", [(80, 24), (130, 40)])
 async def test_after_an_undo_the_board_says_so_and_the_viewer_stays_with_that_run(project, size):
     calls = [call("write", path="first.txt", content="1"), "Done.", call("write", path="second.txt", content="2")]

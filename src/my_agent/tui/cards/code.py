@@ -14,6 +14,8 @@ from rich.text import Text
 from textual.strip import Strip
 
 TAB = " " * 4
+NOT_COPIED = Style(meta={"source": "", "folded": True})
+"""For the gutter of a remark between lines of code."""
 _CODE_STYLES = {
     "Comment": "thought",
     "Keyword": "violet",

@@ -8,8 +8,8 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.syntax import Syntax
 from rich.text import Text
 
-from my_agent.tui.cards.code import CodeLine, highlighted
-from my_agent.tui.cards.parts import MAX_UNFOLDED_LINES, Hanging, more
+from my_agent.tui.cards.code import NOT_COPIED, CodeLine, highlighted
+from my_agent.tui.cards.parts import MAX_UNFOLDED_LINES, Hanging, marked, more
 from my_agent.view.diffs import Row, body_of
 from my_agent.view.margins import Margin, Note, legend
 from my_agent.view.text import one_line, spelled_out
@@ -44,7 +44,8 @@ class DiffLine:
             gutter = Text.assemble((f"{hold.mark} ", hold.tone) if hold else "  ", gutter)
         yield CodeLine(gutter, text, shade)
         for gap in self.note.gaps if self.note else ():
-            yield Hanging(Text("↳ ".rjust(gutter.cell_len), "warn"), Text(one_line(gap, 400), "warn"))
+            indent = Text(" " * (gutter.cell_len - 2), NOT_COPIED)
+            yield Hanging(indent, marked("↳", "warn", Text(one_line(gap, 400), "warn")), indent)
 
 
 def diff_lines(diff: str, margin: Margin | None = None) -> list[DiffLine]:

@@ -86,8 +86,8 @@ def _most(unfolded: bool) -> int:
 
 
 def _rows(result: RunResult, unfolded: bool) -> Iterator[tuple[str, RenderableType]]:
-    if result.question and not result.base:
-        yield tr("Question"), safe(result.question, "bold")
+    if question := summary.question(result):
+        yield tr("Question"), safe(question, "bold")
     for label, lines in summary.sections(result, _most(unfolded)).items():
         yield label, evidence_lines(lines, unfolded)
     if files := result.files_changed:
