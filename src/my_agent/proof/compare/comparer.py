@@ -124,7 +124,7 @@ class _Comparer:
             differences(suspects.no_longer_run, runs.a, runs.d),
         )
         if failures.broken or failures.failing:  # Nothing can be proven, so no more time is spent on it.
-            held, claims = [each for group in charges for each in group], []
+            held, claims, fixed = [each for group in charges for each in group], [], []
         else:
             held = await confirmation.holding([each for group in charges for each in group])
             claims = await confirmation.holding(claims, enough=True)
@@ -133,7 +133,7 @@ class _Comparer:
             *([d.test for d in group if d in held or d.test in confirmation.unconfirmed] for group in charges)
         )
         proven = {claim.test for claim in claims}
-        if not proven and (doubted := [test for test in fixed if test not in flaky]) and not failures.broken:
+        if not proven and (doubted := [test for test in fixed if test not in flaky]):
             self._lab.note(msg("{tests} seemed fixed, but did not show that again.", tests=some(doubted)))
         return {
             "fixed": tuple(test for test in fixed if test in proven),
