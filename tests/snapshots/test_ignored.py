@@ -53,6 +53,18 @@ async def test_what_the_run_made_is_no_loss_but_what_it_moved_is(bench):
     assert await snapshots.lost(segments) == []
 
 
+async def test_a_stored_file_needs_no_scan_until_it_outgrows_the_limit_or_becomes_a_folder(bench):
+    bench.write({"a": "1", "c": "1"})
+    snapshots = bench.snapshots(SMALL)
+    await snapshots.take()
+    (bench.root / "c").unlink()
+    bench.write({"c/large": "x" * 2000})
+    assert await snapshots.unkept([bench.root / "a"], []) == () and len(snapshots.full) == 1
+    assert await snapshots.unkept([bench.root / "c"], []) == (bench.root / "c/large",)
+    bench.write({"a": "x" * 2000})
+    assert await snapshots.unkept([bench.root / "a"], []) == (bench.root / "a",)
+
+
 async def test_old_build_output_comes_back_with_its_old_time(bench):
     bench.write({".gitignore": "*.o\n", "a.o": "old"})
     os.utime(bench.root / "a.o", (1000, 1000))

@@ -88,6 +88,20 @@ async def test_a_model_sees_the_names_and_can_edit_the_rest_but_cannot_drop_a_va
     assert env.read_text() == f"PORT=3\nTOKEN={SECRET}\n"
 
 
+@pytest.mark.parametrize(
+    "last", [call("edit", path=".env", old_text="PORT=1", new_text="PORT=3"), call("write", path="b", content="")]
+)
+async def test_a_file_that_appears_among_writes_is_hidden_too(project, last):
+    def meanwhile(_):
+        project.file(".env", f"PORT=1\nTOKEN={SECRET}\n")
+        return last
+
+    model = project.script({"executor": [call("write", path="a", content="a"), meanwhile, "Done."]})
+    result = await project.ask()
+    assert f"TOKEN={MARKER}" in model.of("judge")[0].text
+    assert SECRET not in repr([request.body for request in model.requests]) + repr(project.events(result.run_id))
+
+
 async def test_a_rule_shows_one_files_values_to_the_model_but_not_to_the_log(project):
     project.file(".env.test", f"TOKEN={SECRET}\n")
     project.file(".env", "TOKEN=Other-7731-value\n")

@@ -120,6 +120,7 @@ async def protected_among(run: Run, segments: Sequence[Segment]) -> list[FileCha
 async def gather(run: Run) -> None:
     """Commit the files changed and the findings. A finding that still stands keeps its id."""
     state = run.state
+    await asyncio.to_thread(run.services.redactor.learn_files)  # A change may hold a new file of secrets.
     own = await between(run, state.segments)
     every = own if state.all_changes == state.segments else await between(run, state.all_changes)
     ids = {(finding.kind, finding.path, finding.detail): finding.id for finding in state.findings}

@@ -25,6 +25,7 @@ from my_agent.models.tools import MUTATING, Detail, Intent, Subagent, ToolResult
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.threads import Scope
 from my_agent.store.redaction import MARKER
+from my_agent.store.secret_files import may_hold_secrets
 from my_agent.tools.base import CallContext, Tool
 
 MAX_RESULT_BYTES = 56_000
@@ -197,7 +198,9 @@ class Pipeline:
         except Exception as error:
             result = _failure(call, error)
         seconds = round(time.monotonic() - began, 3)
-        await asyncio.to_thread(run.services.redactor.learn_files, ready.intent.subject)
+        # The result of writing shows only the files that it names, and the search is slow in a large workspace.
+        if ready.intent.effect != "write" or any(map(may_hold_secrets, ready.intent.paths)):
+            await asyncio.to_thread(run.services.redactor.learn_files, ready.intent.subject)
         result = self._with_instructions(ready, self._truncated(result))
         return await run.services.hooks.after_tool(call.name, ready.raw, result), seconds
 

@@ -160,7 +160,8 @@ class Runtime:
 
     def reconfigure(self, settings: Settings) -> None:
         """Take another model, mode, user or set of checks. The workspace stays."""
-        self.settings = self.models.settings = settings
+        self.settings = settings
+        self.models.use(settings)
         self._tools: list[Tool[Any]] | None = None
 
     def confine(self, mode: Mode) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 
 from my_agent.models.config import Config, ModelChoice, Price
 from my_agent.models.endpoints import Endpoint
@@ -37,10 +38,14 @@ class ModelPool:
         self._providers = providers
         self._redactor = redactor
         self._connected: dict[Endpoint, Model] = {}
-        self.settings = settings
+        self.use(settings)
+
+    def use(self, settings: Settings) -> None:
+        self._settings = settings
+        self._endpoint_of = cache(self._resolve)  # A turn asks six times.
 
     def get(self, role: Role, name: str | None = None) -> Model:
-        endpoint = self._resolve(role, name)
+        endpoint = self._endpoint_of(role, name)
         if endpoint not in self._connected:
             self._redactor.learn([endpoint.key])
             self._connected[endpoint] = self._providers.get(endpoint.provider, connect)(endpoint)
@@ -51,12 +56,12 @@ class ModelPool:
             await model.aclose()
 
     def _resolve(self, role: Role, name: str | None) -> Endpoint:
-        config, variables = self.settings.config, self.settings.variables
+        config, variables = self._settings.config, self._settings.variables
         own = config.roles.get(role)
         if own and (own.provider or own.base_url or own.api_key) and own.api_key != OVERRIDING_KEY:
             variables = {key: value for key, value in variables.items() if key != OVERRIDING_KEY}
         choice = choice_for(config, role, name)
-        return resolve(choice, variables, config.requests.idle_timeout, self._providers, self.settings.env_file)
+        return resolve(choice, variables, config.requests.idle_timeout, self._providers, self._settings.env_file)
 
 
 class ModelSwitch:

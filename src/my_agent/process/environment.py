@@ -18,6 +18,7 @@ _ALLOWED = """
     CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS MAKEFLAGS CMAKE_* CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH
     CUDA_HOME CUDA_PATH CUDA_VISIBLE_DEVICES
 """
+_ALLOWED_PATTERN = "|".join(map(translate, _ALLOWED.split()))
 _SECRET = re.compile(
     r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH(?!OR_)|_PWD|(^|_)(PASS|PAT|JWT|COOKIE|WEBHOOK)(_|$)",
     re.IGNORECASE,
@@ -51,7 +52,7 @@ def command_environment(
 
     `extra` holds further names and globs. A secret passes only if its name is spelt out there.
     """
-    allowed = re.compile("|".join(map(translate, [*_ALLOWED.split(), *extra])), re.IGNORECASE)
+    allowed = re.compile("|".join([_ALLOWED_PATTERN, *map(translate, extra)]), re.IGNORECASE)
     passed = {
         name: value
         for name, value in os.environ.items()

@@ -7,7 +7,7 @@ from my_agent.models.messages import BYTES_PER_TOKEN, Image, Message, ModelReque
 from my_agent.providers.chat_reader import ChatReader
 from my_agent.providers.encoding import Json, data_url, dumps, plain_id, short_id
 from my_agent.providers.reader import Counts
-from my_agent.providers.wire import THINKING_WORDS, BaseWire, OptionalFields
+from my_agent.providers.wire import THINKING_WORDS, BaseWire, OptionalFields, estimate
 from my_agent.providers.workarounds import Workaround
 
 # Google documents this for calls that another model made.
@@ -109,6 +109,8 @@ class ChatWire(BaseWire):
         """A warning if the token count shows that the server silently dropped part of the prompt, as Ollama does."""
         ratio = 1.5 if counts.prompt in (2048, 4096) else _SUSPECT_RATIO  # Its default windows.
         if self._profile.hosts or counts.prompt < _SMALLEST_WINDOW:
+            return None
+        if estimate(request) < counts.prompt * ratio:  # The closer count below is lower, and reads the whole history.
             return None
         # Images, and reasoning that a template may skip, are not in the server's count.
         written = (message.text + "".join(call.arguments for call in message.calls) for message in request.messages)

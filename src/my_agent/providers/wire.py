@@ -26,7 +26,7 @@ from my_agent.models.messages import (
 )
 from my_agent.ports import OnDelta
 from my_agent.providers.addresses import host_of, shown, url_for
-from my_agent.providers.encoding import Json, dumps, without_images
+from my_agent.providers.encoding import Json, without_images
 from my_agent.providers.families import family_of
 from my_agent.providers.pricing import Listing, cost_of, find_listing, may_be_listed
 from my_agent.providers.profiles import openai_thinking, profile_of
@@ -208,7 +208,8 @@ class BaseWire(ABC):
                 self.endpoint = replace(self.endpoint, context_window=self._listing.window)
         counts = reader.counts if reader.counts and reader.counts.prompt else None
         warning = self._warning(request, counts) if counts else None
-        usage = self._usage(counts or _estimate(request, message))
+        # Without the server's counts, budgets must still hold.
+        usage = self._usage(counts or Counts(estimate(request), 0, message.tokens))
         if reader.meant_to_call and request.tools and not message.calls:
             message = Message(role="assistant", parts=())  # Its text is no answer, and an empty reply is asked again.
         return ModelReply(message, reader.finish or "stop", usage, warning)
@@ -218,8 +219,7 @@ class BaseWire(ABC):
         return Usage(input_tokens=counts.prompt, cached_tokens=counts.cached, output_tokens=counts.output, cost=cost)
 
 
-def _estimate(request: ModelRequest, reply: Message) -> Counts:
-    """Estimated counts for a server that reports no usage, so that budgets still hold."""
-    tools = "".join(tool.name + tool.description + dumps(tool.parameters).decode() for tool in request.tools)
-    prompt = estimate_tokens(request.system + tools) + sum(message.tokens for message in request.messages)
-    return Counts(prompt, 0, reply.tokens)
+def estimate(request: ModelRequest) -> int:
+    """The tokens of a request, by our own count."""
+    tools = sum(tool.tokens for tool in request.tools)
+    return estimate_tokens(request.system) + tools + sum(message.tokens for message in request.messages)

@@ -27,7 +27,7 @@ from my_agent.snapshots.from_git import without_change
 from my_agent.snapshots.restore import Restored, Restorer
 from my_agent.snapshots.retention import DATABASE, Lease, prune_others
 from my_agent.snapshots.scanner import Scanner
-from my_agent.snapshots.undo import commit_holding, lost, plan, unkept
+from my_agent.snapshots.undo import are_stored, commit_holding, lost, plan, unkept
 from my_agent.workspace.layout import Layout
 
 __all__ = ["Restored", "SnapshotError", "Snapshots"]
@@ -65,6 +65,7 @@ class Snapshots:
         self.were_lost = False
         """Damage has cost snapshots that this process took."""
         self._taken: set[str] = set()
+        self._latest = ""
         self._lease: Lease | None = None
         self._patterns: list[str] = []
         self._paths: list[str] = []
@@ -109,7 +110,7 @@ class Snapshots:
         except _DamagedError as error:
             self._warn(error.args[0])
             snapshot, full = await self.work(scan)
-        self.full[snapshot] = full
+        self.full[snapshot], self._latest = full, snapshot
         self._taken |= {snapshot, full}
         return snapshot
 
@@ -206,6 +207,8 @@ class Snapshots:
         root = self.layout.root
         if not (names := [self.layout.show(path) for path in paths if root in path.parents and self.keeps_ignored]):
             return ()
+        if await self.work(lambda archive: are_stored(archive, root, self._latest, names, self.limit)):
+            return ()  # As for most commands, which so need no third scan.
         now = await self.take(ignored=True)
         found = await self.work(lambda archive: unkept(archive, self.layout, segments, self.full[now], names))
         return tuple(root / name for name in found)

@@ -11,7 +11,7 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import FileChange, Segment
 from my_agent.snapshots.archive import Archive, SnapshotError
 from my_agent.snapshots.changes import sides
-from my_agent.snapshots.entries import UNLISTED, UNSEEN, UNSTORED, TreeEntry
+from my_agent.snapshots.entries import FILE, UNLISTED, UNSEEN, UNSTORED, TreeEntry
 from my_agent.snapshots.moves import Rename, is_within, with_moves
 from my_agent.workspace.layout import Layout
 
@@ -54,6 +54,19 @@ def lost(archive: Archive, layout: Layout, segments: Sequence[Segment]) -> list[
     back = {rename.target for rename in renames}
     unstored = (change.path for change in changes if (old := sides(change)[0]) and old.entry.kind == UNSTORED)
     return [path for path in unstored if not is_within(path, back)]
+
+
+def are_stored(archive: Archive, root: Path, snapshot: str, paths: Sequence[str], limit: int) -> bool:
+    """Whether all are files that the snapshot stored, and that the next will: they have not outgrown `limit`."""
+    read = cache(archive.tree)
+    with suppress(OSError):
+        return archive.has_snapshot(snapshot) and all(
+            TreeEntry.parse(_entry_at(read, snapshot, path) or UNSEEN).kind == FILE
+            and (root / path).is_file()
+            and (root / path).stat().st_size <= limit
+            for path in paths
+        )
+    return False
 
 
 def unkept(archive: Archive, layout: Layout, segments: Sequence[Segment], now: str, paths: Sequence[str]) -> list[str]:

@@ -63,6 +63,10 @@ class Secret(NamedTuple):
     """Whether it means the secret wherever it stands. `postgres`, or a value from `.env.example`, does not."""
 
 
+def may_hold_secrets(path: str | Path) -> bool:
+    return bool(_FILE.fullmatch(os.path.basename(path)))
+
+
 class SecretFiles:
     """Finds the files in and above a workspace and in the home folder. `is_open` says which the model may see."""
 
@@ -80,7 +84,7 @@ class SecretFiles:
         for value in () if self._listings else os.environ.values():
             yield from ((secret, False) for secret in _within(value, ()) if "://" in secret.before)
         words = re.findall(r"[^\s'\"<>|;&()=@]+", text)
-        named = [self._root / os.path.expanduser(word) for word in words if _FILE.fullmatch(os.path.basename(word))]
+        named = [self._root / os.path.expanduser(word) for word in words if may_hold_secrets(word)]
         folders = [str(self._root)]
         for folder in folders:  # It grows, so the nearest come first.
             folders += self._listing(folder)[1][: MAX_FOLDERS - len(folders)]
