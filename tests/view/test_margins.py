@@ -14,7 +14,8 @@ from my_agent.tui.cards.diff import diff_lines
 from my_agent.tui.cards.evidence import summary_card
 from my_agent.tui.theme import text_styles
 from my_agent.tui.widgets.board import Board
-from my_agent.view.margins import margin_of, standing_reach
+from my_agent.view.diffs import body_of
+from my_agent.view.margins import fill_margin, standing_reach
 from my_agent.view.report.page import render_report
 from my_agent.view.result import result_of
 from my_agent.view.transcript import Transcript
@@ -36,6 +37,12 @@ DOUBT = Doubt(kind="fails_differently", cause="It fails in another way.", next_s
 
 def diff(new=NEW, path="calc.py"):
     return FileDiff(path=path, status="modified", text=hunks(OLD, new))
+
+
+def marks_of(file):
+    rows = body_of(file.text)
+    fill_margin(rows, file.path, REACH)
+    return {row.number: row.hold for row in rows if row.hold or row.gaps}
 
 
 def measured(reach=REACH, **comparison):
@@ -74,15 +81,14 @@ def report(story):
 
 @pytest.mark.parametrize("new", [NEW, NEW.replace("\n", "\r\n"), "\ufeff" + NEW, NEW.rstrip()])
 def test_only_measured_lines_are_marked_however_the_file_was_saved(new):
-    margin = margin_of(diff(new), REACH)
-    assert {line: note.hold.mark for line, note in margin.items()} == {2: "●", 4: "◐", 5: "○"}
+    assert marks_of(diff(new)) == {2: "held", 4: "run", 5: "not_run"}
 
 
 @pytest.mark.parametrize(
     "other", [diff("import os\n" + NEW), diff(NEW.replace("+", "*")), diff(NEW[:32]), diff(path="other.py")]
 )
 def test_another_version_or_file_has_no_margin(other):
-    assert not margin_of(other, REACH)
+    assert not marks_of(other)
 
 
 def test_a_later_edit_of_any_file_takes_the_marks_away():
@@ -93,7 +99,7 @@ def test_a_later_edit_of_any_file_takes_the_marks_away():
 
 
 def test_the_terminal_marks_the_new_side_and_copies_only_code():
-    rows = drawn(Group(*diff_lines(diff().text, margin_of(diff(), REACH))), 30)
+    rows = drawn(Group(*diff_lines(diff().text, "calc.py", REACH)), 30)
     gutters = ["  1   ", "  2 - ", "● 2 + ", "  3 + ", "◐ 4 + ", "○ 5 + ", "    ↳ ", "      "]
     assert [row.text[:6] for row in rows] == gutters
     assert selected_text([(row, 0, 30) for row in rows[2:]]) == NEW.partition("\n")[2].rstrip()

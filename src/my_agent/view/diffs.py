@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import Literal
 
-from my_agent.models.evidence import FileDiff
+from my_agent.models.evidence import FileDiff, Hold
 
 _HEADERS = ("diff --git ", "--- ", "+++ ", "index ", "new file mode ", "deleted file mode ")
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
@@ -26,6 +26,8 @@ class Row:
     number: int | None = None
     changed: tuple[tuple[int, int], ...] = ()
     """The spans of `text` that differ from the line it replaces, or is replaced by."""
+    hold: Hold | None = None
+    gaps: tuple[str, ...] = ()
 
 
 def rows_of(diff: str) -> list[Row]:

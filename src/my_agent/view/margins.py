@@ -1,27 +1,11 @@
 """The margin of a change: for each measured line, how far the tests hold it."""
 
-from typing import NamedTuple
-
 from my_agent.i18n import display, tr
-from my_agent.models.evidence import FileDiff, Hold, Reach
+from my_agent.models.evidence import Hold, Reach
 from my_agent.state.run import RunState
-from my_agent.view.diffs import Row, rows_of
+from my_agent.view.diffs import Row
 from my_agent.view.wording import Status
 from my_agent.workspace.diff import checksum
-
-
-class Note(NamedTuple):
-    """What stands beside one line."""
-
-    hold: Status | None = None
-    gaps: tuple[str, ...] = ()
-
-
-class Margin(dict[int, Note]):
-    """One file's notes, by the line of the new file."""
-
-    def beside(self, row: Row) -> Note:
-        return self.get(row.number, Note()) if row.number and row.sign != "-" else Note()
 
 
 def legend() -> dict[Hold, Status]:
@@ -37,17 +21,17 @@ def standing_reach(run: RunState) -> Reach | None:
     return run.reach if run.checks_are_fresh else None
 
 
-def margin_of(file: FileDiff, reach: Reach | None) -> Margin:
-    """Empty unless the diff shows the very lines that were measured, at the same numbers."""
-    if reach is None or file.path not in reach.lines:
-        return Margin()
-    marks = legend()
-    margin = Margin({line: Note(marks[hold]) for hold, lines in reach.lines[file.path].items() for line in lines})
-    shown = {row.number: row.text for row in rows_of(file.text) if row.sign in "+ "}
-    if checksum(shown.get(line, "") for line in sorted(margin)) != reach.checksums.get(file.path):
-        return Margin()
+def fill_margin(rows: list[Row], path: str, reach: Reach | None) -> bool:
+    """Mark one file's rows, if they show the very lines that were measured, at the same numbers. Say whether so."""
+    if reach is None or path not in reach.lines:
+        return False
+    new = {row.number: row for row in rows if row.sign in "+ "}
+    holds = {line: hold for hold, lines in reach.lines[path].items() for line in lines}
+    if holds.keys() - new.keys() or checksum(new[line].text for line in sorted(holds)) != reach.checksums.get(path):
+        return False
+    for line, hold in holds.items():
+        new[line].hold = hold
     for gap in reach.gaps:
-        if gap.path == file.path:
-            hold, gaps = margin.get(gap.line, Note())
-            margin[gap.line] = Note(hold, (*gaps, display(gap.detail)))
-    return margin
+        if gap.path == path and gap.line in new:
+            new[gap.line].gaps += (display(gap.detail),)
+    return True

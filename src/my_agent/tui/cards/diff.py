@@ -8,10 +8,11 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.syntax import Syntax
 from rich.text import Text
 
+from my_agent.models.evidence import Reach
 from my_agent.tui.cards.code import NOT_COPIED, CodeLine, highlighted
 from my_agent.tui.cards.parts import MAX_UNFOLDED_LINES, Hanging, marked, more
 from my_agent.view.diffs import Row, body_of
-from my_agent.view.margins import Margin, Note, legend
+from my_agent.view.margins import fill_margin, legend
 from my_agent.view.text import one_line, spelled_out
 
 FOLDED_LINES = 8
@@ -26,41 +27,35 @@ class DiffLine:
     digits: int
     code: Text | None = None
     """The row's text with syntax colours."""
-    note: Note | None = None
-    """None if the file has no margin."""
+    has_margin: bool = False
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         row = self.row
         if row.number is None:
-            yield Text("⋮".rjust(self.digits + (2 if self.note else 0)) if row.sign == "@" else row.text, "muted")
+            yield Text("⋮".rjust(self.digits + (2 if self.has_margin else 0)) if row.sign == "@" else row.text, "muted")
             return
         shade, sign = _STYLES.get(row.sign, ("none", "none"))
         text = self.code.copy() if self.code else Text(row.text, justify="left")
         for start, end in row.changed:
             text.stylize(f"{shade}.word", start, end)
         gutter = Text.assemble((f"{row.number:{self.digits}} ", "muted"), (f"{row.sign} ", sign))
-        if self.note:
-            hold = self.note.hold
+        if self.has_margin:
+            hold = legend()[row.hold] if row.hold else None
             gutter = Text.assemble((f"{hold.mark} ", hold.tone) if hold else "  ", gutter)
         yield CodeLine(gutter, text, shade)
-        for gap in self.note.gaps if self.note else ():
+        for gap in row.gaps:
             indent = Text(" " * (gutter.cell_len - 2), NOT_COPIED)
             yield Hanging(indent, marked("↳", "warn", Text(one_line(gap, 400), "warn")), indent)
 
 
-def diff_lines(diff: str, margin: Margin | None = None) -> list[DiffLine]:
+def diff_lines(diff: str, path: str = "", reach: Reach | None = None) -> list[DiffLine]:
     """The lines of one file's diff, without the file's name."""
     rows = body_of(spelled_out(diff.replace("\r\n", "\n")))
     if rows and rows[0].sign == "@":
         del rows[0]
     digits = len(str(max((row.number or 0 for row in rows), default=0)))
-    return [DiffLine(row, digits, note=margin.beside(row) if margin else None) for row in rows]
-
-
-def margin_legend() -> Text:
-    return Text("  ").join(
-        Text.assemble((mark, tone), " ", (words, "muted")) for mark, tone, words in legend().values()
-    )
+    has_margin = fill_margin(rows, path, reach)
+    return [DiffLine(row, digits, has_margin=has_margin) for row in rows]
 
 
 def coloured(lines: Sequence[DiffLine], path: str, console: Console) -> Iterator[DiffLine]:

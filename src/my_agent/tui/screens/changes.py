@@ -13,15 +13,15 @@ from textual.widgets import Static
 
 from my_agent.commands.outcome import Changes, CommandOutcome
 from my_agent.i18n import tr
-from my_agent.models.evidence import FileDiff
-from my_agent.tui.cards.diff import DiffLine, coloured, diff_lines, line_counts, margin_legend
+from my_agent.models.evidence import FileDiff, Reach
+from my_agent.tui.cards.diff import DiffLine, coloured, diff_lines, line_counts
 from my_agent.tui.cards.parts import Spread, excerpt, key_hints, marked
 from my_agent.tui.screens.picker import Dialog
 from my_agent.tui.widgets.menu import Menu
 from my_agent.tui.widgets.pager import Pager, PagerScreen
 from my_agent.view import wording
 from my_agent.view.diffs import count_lines
-from my_agent.view.margins import Margin, margin_of
+from my_agent.view.margins import legend
 from my_agent.view.text import one_line, spelled_out
 
 BLOCK_LINES = 200
@@ -34,11 +34,12 @@ class DiffPager(Pager):
 
     def __init__(self) -> None:
         super().__init__(follow=False)
-        self._path = ""
+        self._path, self.has_margin = "", False
         self._lines: list[DiffLine] = []
 
-    def open(self, file: FileDiff, margin: Margin) -> None:
-        self._path, self._lines, self._drawn = file.path, diff_lines(file.text, margin), {}
+    def open(self, file: FileDiff, reach: Reach | None) -> None:
+        self._path, self._lines, self._drawn = file.path, diff_lines(file.text, file.path, reach), {}
+        self.has_margin = any(line.has_margin for line in self._lines)
         self.show((0, 0))
 
     def block_count(self) -> int:
@@ -70,7 +71,6 @@ class ChangesScreen(Dialog[None], PagerScreen):
         self._changes, self._undo = changes, undo
         self._counts = [count_lines(file.text) for file in changes.files]
         self._asked: tuple[str | None] | None = None
-        self._margin = Margin()
         self._menu, self.pager = Menu(1), DiffPager()
         self._title, self._foot = Static(id="file"), Static(id="keys")
 
@@ -92,13 +92,13 @@ class ChangesScreen(Dialog[None], PagerScreen):
         self._list_files()
 
     def on_menu_clicked(self) -> None:
-        self._open()
+        self.pager.open(self._file, self._changes.reach)
         self._show()
 
     def action_file(self, by: int) -> None:
         if by:
             self._menu.move(by)
-            self._open()
+            self.pager.open(self._file, self._changes.reach)
         self._show()
 
     def action_undo(self, every: bool) -> None:
@@ -117,13 +117,9 @@ class ChangesScreen(Dialog[None], PagerScreen):
             outcome = await self._undo(path)
             self._changes = outcome.changes or self._changes
             self._list_files()
-            if self._margin:
-                self._open()
+            if self.pager.has_margin:
+                self.pager.open(self._file, self._changes.reach)
             self._show(excerpt(outcome.text, "bad" if outcome.error else "", lines=4, unfolded=False, tail=True))
-
-    def _open(self) -> None:
-        self._margin = margin_of(self._file, self._changes.reach)
-        self.pager.open(self._file, self._margin)
 
     def _list_files(self) -> None:
         files = self._changes.files
@@ -151,5 +147,6 @@ class ChangesScreen(Dialog[None], PagerScreen):
         self._title.update(Group(Spread(name, place), *(marked("!", "warn", Text(kind, "warn")) for kind in kinds)))
         undo = [("u", tr("undo this file")), ("U", tr("undo all"))] if self._changes.undoable else []
         keys = key_hints(("←→", tr("file")), ("↑↓", tr("scroll")), *undo, ("Esc", tr("close")))
-        above = message or (Spread(margin_legend()) if self._margin else None)
+        marks = (Text.assemble((mark, tone), " ", (words, "muted")) for mark, tone, words in legend().values())
+        above = message or (Spread(Text("  ").join(marks)) if self.pager.has_margin else None)
         self._foot.update(Group(*([above] if above else []), Spread(keys)))

@@ -15,7 +15,7 @@ from my_agent.models.messages import Usage
 from my_agent.view import items as it
 from my_agent.view import summary, text, wording
 from my_agent.view.diffs import Row, body_of
-from my_agent.view.margins import legend, margin_of, standing_reach
+from my_agent.view.margins import fill_margin, legend, standing_reach
 from my_agent.view.report.graph import draw
 from my_agent.view.result import result_of
 from my_agent.view.transcript import Transcript
@@ -29,7 +29,7 @@ MAX_NAMED = 200
 class _File:
     def __init__(self, diff: FileDiff, reach: Reach | None) -> None:
         self.path, self.status, self.rows = diff.path, diff.status, body_of(diff.text)
-        self.margin = margin_of(diff, reach)
+        self.has_margin = fill_margin(self.rows, diff.path, reach)
         self.left_out = max(0, len(self.rows) - MAX_FILE_ROWS)
 
     def count(self, sign: str) -> int:
@@ -60,7 +60,6 @@ def render_report(events: Sequence[Event], diffs: Sequence[FileDiff]) -> str:
         timeline=[item for item in transcript.items if not isinstance(item, it.Thought)],
         plans=[item for item in transcript.items if isinstance(item, it.PlanMade | it.Revision)],
         files=[_File(diff, standing_reach(run)) for diff in diffs],
-        legend=legend().values(),
         most=MAX_NAMED,
         judgements=[item for item in transcript.items if isinstance(item, it.Judgement)],
         roles=_usage_by_role(events),
@@ -97,7 +96,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: text.printable(value) if type(value) in (str, Sentence) else value,
     )
-    environment.globals.update(tr=tr, display=display, draw=draw, wording=wording, summary=summary)
+    environment.globals.update(tr=tr, display=display, draw=draw, legend=legend, wording=wording, summary=summary)
     environment.filters.update(
         markdown=lambda source: Markup(markdown.render(text.printable(source))),
         kind=lambda item: type(item).__name__,
