@@ -99,7 +99,8 @@ async def test_with_no_sandbox_what_a_check_writes_beside_a_package_stays_in_the
 async def test_an_editable_install_in_an_outside_environment_is_pointed_back(bench, monkeypatch):
     record = "env/lib/python3.11/site-packages/app.pth"
     bench.write({"src/a.py": "", f"../{record}": f"{bench.root}/src\n"})
-    monkeypatch.setenv("PATH", f"{bench.folder}/env/bin:{os.environ['PATH']}")
+    # Even root cannot look into a folder with so long a name.
+    monkeypatch.setenv("PATH", f"{bench.folder}/env/bin:/{'x' * 300}/bin:{os.environ['PATH']}")
     async with reverted_copy(bench.snapshots(), []) as copy:
         await bench.shell(confined=False).run(f"echo $PWD/src > {bench.folder / record}", copy=copy)
         assert (bench.folder / record).read_text() == f"{copy.path}/src\n"

@@ -72,6 +72,13 @@ def test_a_common_or_public_value_goes_only_beside_its_name(project):
     assert hide("PASSWORD=postgres pg://me:abc@db") == f"PASSWORD={MARKER} pg://me:{MARKER}@db"
 
 
+def test_settings_that_are_only_named_like_secrets_take_no_words_out_of_code(project):
+    plain = "SORT_KEY=created_at\nPASSWORD_HASHER=argon2id\nJWT_ALG=HS256\nMODEL=Qwen25Coder32BInstruct\n"
+    project.file(".env", f"{plain}AUTH_BACKEND=accounts.EmailBackend\nAUTH_NEXT=/dashboard\nKEY=tall_green_tree\n")
+    code = plain + "go('/dashboard', accounts.EmailBackend, "
+    assert redactor(project).conceal(code + "tall_green_tree") == code + MARKER
+
+
 async def test_a_model_sees_the_names_and_can_edit_the_rest_but_cannot_drop_a_value(project):
     env = project.file(".env", f"PORT=1\nTOKEN={SECRET}\n")
     calls = [

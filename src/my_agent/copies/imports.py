@@ -1,5 +1,6 @@
 """Making a command in a copy import the copy's code, and not an original's."""
 
+import glob
 import os
 import re
 import shlex
@@ -59,10 +60,11 @@ def _install_records(originals: Sequence[Path], variables: Mapping[str, str]) ->
     prefixes = [Path(folder).parent for folder in variables.get("PATH", "").split(os.pathsep)]
     prefixes += [Path(variables[name]) for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT") if name in variables]
     for original in originals:
-        prefixes += [*original.glob("*/"), *(folder / ".venv" for folder in original.parents)]
+        prefixes += [*original.glob("*"), *(folder / ".venv" for folder in original.parents)]
     for prefix in (*prefixes, Path.home() / ".local"):
         for pattern in ("*.pth", "*editable*.py", "*.egg-link"):
-            yield from prefix.glob(f"lib/python*/*-packages/{pattern}")
+            # Unlike `Path.glob`, this passes over a folder that cannot be read.
+            yield from (prefix / name for name in glob.iglob(f"lib/python*/*-packages/{pattern}", root_dir=prefix))
 
 
 def _linked_node_modules(original: Path, copy: Path) -> list[Path]:

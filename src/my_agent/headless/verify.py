@@ -34,11 +34,7 @@ def run(settings: Settings, asked: Verification, output: Literal["text", "json",
 
 
 def verified(
-    settings: Settings,
-    asked: Verification,
-    tell: Callable[[ev.Update], None],
-    unlisted: str | None = None,
-    is_again: bool = False,
+    settings: Settings, asked: Verification, tell: Callable[[ev.Update], None], unlisted: str = "", tries: int = 2
 ) -> tuple[RunResult, int]:
     """The result and the exit code. `unlisted` names a session that is not stored, so that `-c` passes over it."""
     runtime, choice, store = Runtime(settings, servers=False), SessionChoice(), None
@@ -52,8 +48,8 @@ def verified(
 
     open_session = partial(Session.open, runtime, choice, store)
     ended = asyncio.run(attend(runtime, open_session, lambda session: session.verify(asked), follow))
-    if runtime.snapshots.were_lost and ended[0].reason != Reason.CANCELLED and not is_again:  # The store is new now.
-        return verified(settings, asked, tell, unlisted, is_again=True)
+    if runtime.snapshots.were_lost and ended[0].reason != Reason.CANCELLED and tries > 1:  # The store is new now.
+        return verified(settings, asked, tell, unlisted, tries - 1)
     return ended
 
 

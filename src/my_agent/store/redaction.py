@@ -7,15 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 from my_agent.i18n import edited
-from my_agent.store.secret_files import Secret, SecretFiles
+from my_agent.store.secret_files import MERE_WORDS, Secret, SecretFiles
 
 # Written in two pieces, so that this file can itself be edited by the agent.
 MARKER = "[redacted-by-" + "my-agent]"
 SHORTEST_SECRET = 8
 _BLOCK = 6
 _ELLIPSES = ("...", "…")
-# Such as `django-insecure-`, or the first line of a private key.
-_MERE_WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,14}(?![a-z])|[-_ .:/]){,12}+|[A-Z\s-]+")
 
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _VALUE = r"""[^\s"'\\]"""
@@ -122,7 +120,7 @@ def _spans(secret: Secret, text: str) -> Iterator[tuple[int, int]]:
             while end < min(origin + len(value), len(text)) and text[end] == value[end - origin]:
                 end += 1
             is_cut = text.endswith(_ELLIPSES, 0, start) or text.startswith(_ELLIPSES, end)
-            is_long = end - start >= 2 * _BLOCK and not _MERE_WORDS.fullmatch(text, start, end)
+            is_long = end - start >= 2 * _BLOCK and not MERE_WORDS.fullmatch(text, start, end)
             if end - start == len(value) or is_long or is_cut:
                 yield start, end
 

@@ -42,8 +42,12 @@ _SECRET_NAME = re.compile(
 )
 _ABOUT_ONE = re.compile(
     r"(?i)PUBLIC|PUBLISHABLE|MAX_|_(FILE|PATH|DIR|NAME|USER|HOST|PORT|DOMAIN|TYPE|MODE|HEADER|PREFIX|ALGORITHM|TTL"
-    r"|PROVIDER|ISSUER|AUDIENCE|LENGTH|LIMIT|EXPIR\w*|LIFETIME|TIMEOUT)$"
+    r"|PROVIDER|ISSUER|AUDIENCE|LENGTH|LIMIT|EXPIR\w*|LIFETIME|TIMEOUT|SECONDS|MINUTES|DAYS|ALG|HASHER)$"
+    r"|(?<![A-Z])(MODEL|(CACHE|SORT|PRIMARY|PARTITION|ROUTING)_KEY)$"
 )
+_IS_ONE = re.compile(r"(?i)(^|SECRET|PASS|PASSWORD|PASSWD|PHRASE|PWD?|KEY|TOKEN)$")
+# Such as `django-insecure-`, or the first line of a private key.
+MERE_WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,14}(?![a-z])|[-_ .:/]){,12}+|[A-Z\s-]+")
 _NO_SECRET = re.compile(r"(?i)true|false|yes|no|on|off|null|none|\d{0,3}|\$\{\w+\}|\$\(.*\)|(?-i:\$[A-Z_]+)|[~.]+/.*")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 _INNER_PASSWORD = re.compile(r"(?i)(://[^\s:/@]*:)([^\s/]+)(?=@)|((?:password|pwd|secret|token|key)=)([^\s&;]+)")
@@ -129,7 +133,9 @@ def _secrets(file: Path, public: Collection[str]) -> Iterator[Secret]:
             _SECRET_NAME.search(name) or _RANDOM.search(value)
         ):
             before = text[match.start() : match.start("value")].lstrip(" \t#;").removeprefix("export ")
-            yield from _secret(before, value, public)
+            # The value of `AUTH_BACKEND` is probably a name that the code uses too.
+            is_setting = MERE_WORDS.fullmatch(value) and not _IS_ONE.search(name)
+            yield from _secret(before, value, [value] if is_setting else public)
 
 
 def _is_path(value: str, file: Path) -> bool:
