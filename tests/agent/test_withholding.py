@@ -6,7 +6,7 @@ from PIL import Image
 
 from my_agent.app.session_choice import SessionChoice
 from tests.support.dialects import Anthropic, Chat, Responses
-from tests.support.model import USUAL, Reply, call, forever
+from tests.support.model import USUAL, Reply, call, forever, plan, step
 from tests.support.provider_server import ProviderServer, Turn, Whole
 
 RISK = Reply("Content Exists Risk", status=400)
@@ -19,7 +19,7 @@ def refusing(project, words, refusal=RISK, **script):
         replies = iter(script.get(name, ()))
         return forever(lambda request: refusal if words in request.text else next(replies, USUAL.get(name, "Done.")))
 
-    return project.script({name: role(name) for name in (*USUAL, "executor")})
+    return project.script({name: role(name) for name in (*USUAL, "executor", "planner")})
 
 
 async def go_on(project, result, request):
@@ -31,7 +31,9 @@ def warnings(project, result):
     return "".join(event.data.text for event in project.events(result.run_id, "warning"))
 
 
-@pytest.mark.parametrize("refusal", [RISK, Reply("", status=422), Reply(finish="content_filter")])
+@pytest.mark.parametrize(
+    "refusal", [RISK, Reply("", status=422), Reply(finish="content_filter"), Reply("It says", finish="content_filter")]
+)
 async def test_a_refused_result_is_withheld_for_the_rest_of_the_session(project, refusal):
     project.file("a.txt", "harmless")
     project.file("b.txt", "FLAGGED")
@@ -41,7 +43,7 @@ async def test_a_refused_result_is_withheld_for_the_rest_of_the_session(project,
     assert (await go_on(project, first, "Say hello.")).state == "COMPLETED"
     kept, withheld = model.of("executor")[-1].results
     assert "harmless" in kept and "withheld" in withheld
-    assert sum("FLAGGED" in request.text for request in model.requests) == 1
+    assert sum("FLAGGED" in request.text for request in model.requests) == 2
 
 
 async def test_a_refused_request_fails_each_time_but_does_not_stop_the_next(project):
@@ -51,6 +53,38 @@ async def test_a_refused_request_fails_each_time_but_does_not_stop_the_next(proj
     assert (await go_on(project, first, "Say hello.")).state == "COMPLETED"
     assert "Say hello." in model.of("executor")[-1].text
     assert (await go_on(project, first, "Write FLAGGED.")).reason == "provider_rejected"
+
+
+async def test_the_planner_goes_on_without_a_refused_request_or_attachment(project):
+    project.file("b.txt", "FLAGGED")
+    model = refusing(project, "FLAGGED", planner=forever(plan(step("a"))))
+    async with project.session(plan="always") as session:
+        assert (await session.submit("Sum up @b.txt.")).state == "COMPLETED"
+        assert (await session.submit("Write FLAGGED.")).reason == "provider_rejected"
+        last = await session.submit("Say hello.")
+    assert last.state == "COMPLETED" and "was refused" in warnings(project, last)
+    assert "Sum up" in model.of("planner")[-1].text
+
+
+async def test_a_refused_diff_fails_the_review_and_says_what_to_do(project):
+    project.file("b.txt", "FLAGGED")
+    refusing(project, "FLAGGED", executor=[call("bash", command="cp b.txt c.txt")])
+    result = await project.ask()
+    assert result.reason == "review_failed" and all(words in result.message for words in ("roles.judge", RISK.text))
+
+
+async def test_a_passing_fault_costs_no_history(project):
+    project.file("a.txt", "harmless")
+    model = project.script({"executor": [call("read", path="a.txt"), Reply("upstream error", status=400)]})
+    result = await project.ask()
+    assert result.state == "COMPLETED" and not warnings(project, result)
+    assert "harmless" in model.of("executor")[-1].text
+
+
+async def test_each_loss_is_told(project):
+    reads = [call("read", path=project.file(name, "FLAGGED").name) for name in "ab"]
+    refusing(project, "FLAGGED", executor=reads)
+    assert warnings(project, await project.ask()).count("without 1 of") == 2
 
 
 async def test_a_refusal_of_pictures_costs_only_the_pictures(project):
@@ -65,7 +99,7 @@ async def test_a_refusal_of_pictures_costs_only_the_pictures(project):
 
 async def test_nothing_is_withheld_if_that_does_not_help(project):
     project.file("a.txt", "harmless")
-    model = project.script({"executor": [call("read", path="a.txt"), RISK, RISK, RISK]})
+    model = project.script({"executor": [call("read", path="a.txt"), RISK, RISK, RISK, RISK]})
     first = await project.ask()
     assert first.reason == "provider_rejected" and not project.events(first.run_id, "content_withheld")
     await go_on(project, first, "Go on.")
@@ -118,7 +152,7 @@ async def test_the_judge_and_the_summarizer_go_on_without_it_too(project):
 async def test_every_wire_takes_a_history_with_a_withheld_result(project, dialect, provider, model):
     project.file("b.txt", "FLAGGED")
     reading = Turn(calls=[("read", {"path": "b.txt"})], reasoning="Look.")
-    script = {"executor": [reading, Whole(400, {"error": "No."}), Turn(calls=[("ls", {})], reasoning="Then.")]}
+    script = {"executor": [reading, *[Whole(400, {"error": "No."})] * 2, Turn(calls=[("ls", {})], reasoning="Then.")]}
     with closing(ProviderServer(dialect(), script)) as server:
         project.script({}, base_url=server.url, provider=provider, model=model, review={"enabled": False})
         assert (await project.ask(plan="never")).state == "COMPLETED"

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Literal
 
-from my_agent.agent.halt import Halt
+from my_agent.agent.halt import Halt, RefusedError
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.withholding import Withholding
@@ -74,7 +74,8 @@ async def ask(run: Run, scope: Scope, build: Build, model: str | None = None, ho
             elif error.may_be_content and withholding.try_without_more(request.messages, error):
                 _log_retry(run, scope, len(withholding.tried), error.fault, str(error))
             else:
-                raise Halt(_REASONS[error.fault], str(error)) from None
+                halt = RefusedError if error.may_be_content else Halt
+                raise halt(_REASONS[error.fault], str(error)) from None
             continue
         withholding.confirm()
         if reply.warning:
@@ -125,11 +126,11 @@ async def _attempt(run: Run, scope: Scope, request: ModelRequest, name: str | No
     except ModelError:
         show("reset")
         raise
-    if not (reply.message.calls or reply.message.text.strip()):
+    if reply.finish == "refusal" or not (reply.message.calls or reply.message.text.strip()):
         show("reset")
-        if reply.finish == "refusal":
-            run.commit(ModelReplied(role=scope.role, usage=reply.usage), scope)
-            raise ModelError("rejected", msg("The provider refused to answer this request."), may_be_content=True)
+    if reply.finish == "refusal":  # What came before a filter cut it off is no answer.
+        run.commit(ModelReplied(role=scope.role, usage=reply.usage), scope)
+        raise ModelError("rejected", msg("The provider refused to answer this request."), may_be_content=True)
     if run.state.started.max_cost and reply.usage.cost is None:
         run.warn(
             msg(

@@ -13,3 +13,7 @@ class Halt(Exception):
         self.reason = reason
         self.state = state
         self.resume_to = resume_to
+
+
+class RefusedError(Halt):
+    """The provider refused a request, perhaps for what it held."""

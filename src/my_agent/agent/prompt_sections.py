@@ -27,9 +27,9 @@ def bullets(lines: Iterable[object]) -> str:
     return "\n".join(f"- {line}" for line in lines)
 
 
-def what_was_asked(run: Run) -> dict[str, str]:
+def what_was_asked(run: Run, withholding: Withholding | None = None) -> dict[str, str]:
     """Sections that every role gets. The request comes last, where a model weighs it most."""
-    withholding, started = Withholding(run), run.state.started
+    withholding, started = withholding or Withholding(run), run.state.started
     before, attached = withholding.conversation(), [*started.preamble, *map(_attached, started.attachments)]
     rules, requests = choose(before.constraints, before.requests, EARLIER_TOKENS)
     if before.requests and before.requests[-1] not in requests:

@@ -11,8 +11,7 @@ from my_agent.agent.run import Run
 from my_agent.context.compaction import is_enclosure
 from my_agent.context.history import Conversation, request_entry
 from my_agent.i18n import msg
-from my_agent.models.errors import ModelError
-from my_agent.models.events import ContentWithheld
+from my_agent.models.events import ContentWithheld, Warned
 from my_agent.models.messages import Image, Message, Part, Reasoning, Text, ToolCall
 from my_agent.state.threads import MAIN, Scope
 
@@ -25,7 +24,7 @@ class Withholding:
     def __init__(self, run: Run, scope: Scope = MAIN, model: str | None = None) -> None:
         self._run, self._scope, self._model = run, scope, model
         self.tried: list[set[str]] = []
-        self._refusal: ModelError | None = None
+        self._refusal: Exception | None = None
 
     def shown(self, messages: Iterable[Message]) -> tuple[Message, ...]:
         if not (keys := self._known().union(*self.tried[-1:])):
@@ -43,7 +42,7 @@ class Withholding:
         rules = tuple(rule for rule in before.constraints if not any(rule.text in request for request in refused))
         return replace(before, requests=tuple(r for r in before.requests if r not in refused), constraints=rules)
 
-    def try_without_more(self, messages: Sequence[Message], refusal: ModelError) -> bool:
+    def try_without_more(self, messages: Sequence[Message], refusal: Exception) -> bool:
         """Leave out the next suspect, the least loss first. False if there is none."""
         # The last reply answered the last request that was accepted.
         fresh = messages[max((n for n, message in enumerate(messages) if message.role == "assistant"), default=0) :]
@@ -57,18 +56,19 @@ class Withholding:
         ]
         for suspect in suspects:
             if (keys := suspect - self._known() - self._task()) and keys not in self.tried:
-                self.tried.append(keys)
+                # First the same again, or a passing fault would be blamed on whatever the next try lacks.
+                self.tried.append(keys if self.tried else set())
                 self._refusal = self._refusal or refusal
                 return True
         return False
 
     def confirm(self) -> None:
         """The request was accepted, so what it lacked stays out."""
-        if self._refusal:
-            self._run.commit(ContentWithheld(keys=tuple(sorted(self.tried[-1]))), self._scope)
-            words = "The model goes on without the pictures or the latest content of a request that was refused: {why}"
-            self._run.warn(msg(words, why=self._refusal))
-            self.tried, self._refusal = [], None
+        if self.tried and (keys := self.tried[-1]):
+            self._run.commit(ContentWithheld(keys=tuple(sorted(keys))), self._scope)
+            words = "A request was refused, so the model goes on without {n} of its pictures, results or texts: {why}"
+            self._run.commit(Warned(text=msg(words, n=len(keys), why=self._refusal)))  # `warn` would say it only once.
+        self.tried, self._refusal = [], None
 
     def _known(self) -> set[str]:
         return self._run.state.withheld | self._run.conversation.withheld

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from my_agent.agent import changes, prompt_sections
 from my_agent.agent.approval import authorize
-from my_agent.agent.halt import Halt
+from my_agent.agent.halt import Halt, RefusedError
 from my_agent.agent.inquiry import Inquiry
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
@@ -53,6 +53,13 @@ async def judge(run: Run) -> None:
     run.commit(ReviewStarted())
     try:
         review = await _deliberate(run, await _evidence(run))
+    except RefusedError as halt:
+        words = (
+            "The work could not be reviewed, because the judge's request was refused. A content filter may object to "
+            "the diff or a check's output, which are never withheld from a review. If so, give roles.judge another "
+            "provider, and resume. {why}"
+        )
+        raise Halt(Reason.REVIEW_FAILED, msg(words, why=halt)) from None
     except Halt as halt:
         if halt.reason in (Reason.BAD_REPLY, Reason.PROVIDER_REJECTED, Reason.CONTEXT_OVERFLOW):
             raise Halt(Reason.REVIEW_FAILED, msg("The work could not be reviewed. {why}", why=halt)) from None

@@ -1,11 +1,13 @@
 """The Adaptive Planner and the Dynamic Replanner."""
 
 from my_agent.agent import prompt_sections
-from my_agent.agent.halt import Halt
+from my_agent.agent.halt import Halt, RefusedError
 from my_agent.agent.inquiry import Inquiry
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_object, parse
+from my_agent.agent.withholding import Withholding
+from my_agent.context.history import request_entry
 from my_agent.i18n import msg
 from my_agent.models import plans
 from my_agent.models.base import Frozen
@@ -66,8 +68,19 @@ async def _propose(run: Run) -> Plan:
         return Plan(version=state.plan.version + 1 if state.plan else 1, goal=proposal.goal, steps=proposal.steps)
 
     texts = await prompt_sections.project(run, OUTLINE_LINES)
-    texts |= {"plan_that_the_user_sent_back": prompt_sections.plan_in_full(state)} | prompt_sections.what_was_asked(run)
-    return await Inquiry(run, PLANNER, prompt("planner", step_format=_step_format(run)), texts).ask(_Proposal, read)
+    texts |= {"plan_that_the_user_sent_back": prompt_sections.plan_in_full(state)}
+    system, withholding = prompt("planner", step_format=_step_format(run)), Withholding(run)
+    while True:
+        inquiry = Inquiry(run, PLANNER, system, texts | prompt_sections.what_was_asked(run, withholding))
+        try:
+            proposed = await inquiry.ask(_Proposal, read)
+        except RefusedError as refusal:
+            # Its brief quotes the executor's history, which the executor may not have tried yet.
+            if not withholding.try_without_more([*run.conversation.messages(), request_entry(state).message], refusal):
+                raise
+        else:
+            withholding.confirm()
+            return proposed
 
 
 async def replan(run: Run) -> State:
