@@ -10,11 +10,12 @@ from my_agent.models.events import ReachMeasured
 from my_agent.process.terminal import split_check
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode
-from my_agent.proof.reach.measure import measure
+from my_agent.proof.reach.measure import Measuring
 from my_agent.proof.split import Split
 from my_agent.proof.versions import Diff
 from my_agent.state.threads import MAIN
 
+_FAULTS = 12
 _INSTALL_ONLY_OTHERS = ("npm", "pnpm", "yarn", "bun", "bundle", "composer")
 
 
@@ -42,7 +43,10 @@ async def measure_reach(run: Run) -> None:
             subjects.append(Subject(result.command, examined.d, result.seconds, comparison.fixed, is_named, run_on))
     bench = Bench(diff.new, run.extra_runs, may_plant=not _installs(split))
     code = await asyncio.to_thread(ChangedCode, split)
-    run.commit(ReachMeasured(reach=await measure(code, subjects, bench, run.config.proof.max_faults)))
+    faults = run.config.proof.max_faults
+    if faults is None:  # A fault may take away the guard of an `rm`, which only a sandbox keeps from the user's files.
+        faults = _FAULTS if run.services.shell.sandboxed else 0
+    run.commit(ReachMeasured(reach=await Measuring(code, subjects, bench, faults).measure()))
 
 
 def _installs(split: Split) -> bool:

@@ -96,7 +96,7 @@ class Proving(Section):
     """Off for checks with side effects: each then runs only as it must, on the work itself."""
     max_seconds: PositiveFloat = 900
     """For all the extra runs of one review."""
-    max_faults: NonNegativeInt = 12
+    max_faults: NonNegativeInt | None = None
     """How many may be planted in the changed code, each in a run of its own."""
     junit: tuple[Filled, ...] = ()
     """Globs of the JUnit XML reports that checks write."""

@@ -10,7 +10,7 @@ from my_agent.proof.compare.lab import Budget
 from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode
-from my_agent.proof.reach.measure import measure
+from my_agent.proof.reach.measure import Measuring
 from my_agent.proof.split import Split
 from my_agent.proof.versions import ChangedFile, Diff
 from tests.support.repository import BUGGY, FIXED
@@ -35,7 +35,7 @@ def reach(tmp_path):
             measured.runs.append(aim)
             with tempfile.TemporaryDirectory() as folder:
                 copy = Path(shutil.copytree(tmp_path, Path(folder, "copy"), ignore=shutil.ignore_patterns("*.pyc")))
-                for path, data in ({path: old[path].encode() for path in mix.revert} | mix.write).items():
+                for path, data in ({path: old.get(path, "").encode() for path in mix.revert} | mix.write).items():
                     (copy / path).write_bytes(data)
                 return outcome(copy, options)
 
@@ -46,7 +46,7 @@ def reach(tmp_path):
         assert d.exit_code == 0, d.output
         tests = [test for test in d.tests("passed") or [command] if fixed and fixed in test]
         check, bench = Subject(command, d, 60, tests, named, run_on), Bench(diff.new, Budget(600), may_plant=True)
-        return await measure(ChangedCode(Split(diff, command)), [check], bench, faults)
+        return await Measuring(ChangedCode(Split(diff, command)), [check], bench, faults).measure()
 
     return measured
 
@@ -92,7 +92,58 @@ async def test_a_test_may_depend_on_changed_data_beside_a_function_that_it_misse
 @pytest.mark.parametrize(("named", "proves"), [(True, True), (False, False)])
 async def test_only_the_users_own_command_proves_a_change_to_data(reach, named, proves):
     found = await reach({"n.csv": "2"}, "grep", command="grep -q 2 n.csv", named=named)
-    assert (found.proves, reach.runs) == (proves, [])
+    assert found.proves == proves
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"api.py": "from sums import half, third\nVERSION = 1\n"},
+        {"api.py": "from sums import half\nVERSION = 2\n"},
+        {"sums.py": "LIMIT = 2\n" + BUGGY + THIRD},
+        {"a.zig": "x"},
+    ],
+    ids=["export", "version", "constant", "unmeasured"],
+)
+async def test_what_else_changed_lends_no_proof_to_a_test_that_only_names_a_function(reach, beside):
+    old = OLD | {"sums.py": "LIMIT = 1\n" + BUGGY, "api.py": "from sums import half\nVERSION = 1\n"}
+    test = with_test("import api; assert callable(getattr(api, 'third', sums.third))")
+    found = await reach({"sums.py": old["sums.py"] + THIRD, "test_sums.py": test} | beside, old=old)
+    assert (found.proves, found.why) == (False, "tests_miss_the_change")
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [("a.js", "f = (n) => n / 2;\n"), ("a.go", "package a\n\nconst N = 2\n"), ("a.kt", "fun f(n: Int) = n / 2\n")],
+)
+async def test_grep_is_no_proof_where_probes_upset_it_or_cannot_go(reach, path, code):
+    command = f"grep -qxF '{code.splitlines()[-1]}' {path}"
+    assert not (await reach({path: code}, "grep", {path: code.replace("2", "3")}, command)).proves
+
+
+@pytest.mark.skipif(not shutil.which("perl"), reason="needs perl")
+async def test_a_command_proves_unmeasured_code_that_it_executes(reach):
+    found = await reach({"a.pl": "exit 0;\n"}, "perl", {"a.pl": "exit 1;\n"}, "cat a.pl | perl", named=False)
+    assert (found.proves, found.unmeasured) == (True, ("a.pl",))
+
+
+async def test_a_test_of_file_times_proves_nothing(reach):
+    test = with_test("import os; assert os.path.getmtime('sums.py') <= os.path.getmtime('test_sums.py')")
+    assert not (await reach({"sums.py": FIXED, "test_sums.py": test})).proves
+
+
+async def test_code_is_untested_whatever_its_name_or_place(reach):
+    branch = BUGGY + "\n\nif not half:\n    LIMIT = 1\nif __name__ == '__main__':\n    half(1)\n"
+    new = {"sums.py": branch, "app/conf.py": THIRD, "A.vue": "<script/>", "run": "#!/bin/sh\n", "docs/conf.py": "a = 1"}
+    assert sorted((await reach(new, fixed=None)).untested) == ["A.vue", "app/conf.py", "run", "sums.py"]
+
+
+async def test_many_functions_that_only_old_tests_run_are_one_gap(reach):
+    more = "".join(f"\n\ndef f{n}(n):\n    return n * 2\n" for n in range(3))
+    tests = HEAD + EVEN + "        sums.f0(sums.f1(sums.f2(1)))\n"
+    new = {"sums.py": FIXED + more.replace("* 2", "+ n"), "test_sums.py": tests + ODD}
+    found = await reach(new, old={"sums.py": BUGGY + more, "test_sums.py": tests})
+    assert gaps(found) == [(10, "only_old_tests")]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from my_agent.proof.reach import planting
 from my_agent.proof.reach.outline import Outline, Unit, outline
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Mix
-from my_agent.proof.versions import Version
+from my_agent.proof.versions import ChangedFile, Version
 
 Aim = Literal["trace", "fault"]
 Places = Mapping[str, tuple[Outline, Collection[Unit]]]
@@ -39,6 +39,11 @@ class Subject:
     is_named_by_user: bool
     run_on: Callable[[Aim, Options, Mix, float], Awaitable[CheckOutcome]]
     """Runs it in a copy, for at most so many seconds."""
+
+    @property
+    def fixes_tests(self) -> bool:
+        """If not, only the command as a whole was fixed."""
+        return self.command not in self.fixed
 
     @property
     def files(self) -> Mapping[str, str]:
@@ -79,6 +84,14 @@ class Bench:
         """Whether they pass on this version too. None if there is no telling."""
         outcome = await self._run(check, "fault", tests, mix)
         return None if outcome.exit_code is None else _goes_as_before(check, tests, outcome)
+
+    async def goes_by_times(self, check: Subject, files: Sequence[ChangedFile]) -> bool:
+        """Whether its fixed tests fail once these files are merely written anew, as they were for the old code."""
+        on_disk = ((file, self._project.root / file.path) for file in files)
+        plain = ((file, path.lstat()) for file, path in on_disk if path.is_file() and not path.is_symlink())
+        same = Mix(frozenset(), {f.path: f.new for f, found in plain if f.new and len(f.new) == found.st_size})
+        # The second run is for a test that cannot pass alone.
+        return await self.passes(check, check.fixed, same) is False and await self.passes(check, (), same) is False
 
     async def all_pass(self, checks: Sequence[Subject], mix: Mix) -> bool:
         for check in checks:

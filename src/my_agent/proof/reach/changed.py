@@ -5,18 +5,23 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from my_agent.proof import test_paths
 from my_agent.proof.files import as_text, is_installed
 from my_agent.proof.generated import is_generated
 from my_agent.proof.reach.outline import Outline, Unit, outline
+from my_agent.proof.reach.planting import entry
+from my_agent.proof.runners.table import MANIFESTS
 from my_agent.proof.settings import changes_only_dependencies
 from my_agent.proof.split import Split
 from my_agent.proof.versions import ChangedFile
 from my_agent.workspace.diff import CONTEXT, differences
 
 MAX_FUNCTION_LINES = 300
-_TOOL_SETTINGS = re.compile(r"(^|/)(setup\.py|conf\.py|noxfile\.py|build\.rs|\.[^/]*|[^/]*\.(config\.\w+|d\.[cm]?ts))$")
+_TOOL_SETTINGS = re.compile(r"setup\.py|conf\.py|noxfile\.py|build\.rs|.*\.config\.\w+")
+_NEVER_THE_PROGRAM = re.compile(r"\..*|.*\.d\.[cm]?ts")
+_UNPARSED = re.compile(r"\.(vue|svelte|astro|pyx|mm?|hs|ml|clj[cs]?|erl|elm|fs|jl|[rR]|nim|cu|ps1|zsh|fish)$")
 _IMPORT = re.compile(r"<\w*(import|package|use_decl)|.* require <arguments|use \w+$")
 _ONLY_TYPES = re.compile(r"(<export_statement export )?<(interface|type_alias|ambient)_declaration|<\w+ import type ")
 
@@ -64,22 +69,38 @@ class Source:
         """The changed statements that run when the file loads."""
         return [unit for unit in self.changed if not unit.owner and not _ONLY_TYPES.match(" ".join(unit.form))]
 
-    def changes_data(self, tests: str) -> bool:
-        """Whether a test could depend on the change and enter no changed function. `tests` is their text.
+    @property
+    def new_names(self) -> set[str]:
+        """By which other code reaches what is new: of functions, of their classes, and of the file if it is new."""
+        had, has = (words(" ".join(f"{f.place} {f.name}" for f in side.functions)) for side in (self.old, self.new))
+        return has - had | ({PurePosixPath(self.path).stem} if has and not self.old.text else set())
 
-        What only serves the changed functions does not count: imports, exports and constants that are new with them."""
-        if not self.functions or Counter(self.old.annotations) - Counter(self.new.annotations):
-            return self.differs
+    def with_old_data(self, tests: str, new_names: set[str]) -> str:
+        """The file without the changes that a test could depend on and enter no changed function.
+
+        What only serves those functions stays: imports, exports and constants that are new with them."""
         had, has = ({function.name for function in side.functions} for side in (self.old, self.new))
+        is_emptied = any(function.name in had and not entry(function) for function in self.functions)
+        if is_emptied or had - has or Counter(self.old.annotations) - Counter(self.new.annotations):
+            return self.old.text
         known = words(self.old.text) | words(tests)
         used = words(" ".join(function.node.text() for function in self.functions)) - known
-        top = [unit for unit in self.changed if not unit.owner]
-        for unit in top:
+
+        def is_data(unit: Unit) -> bool:
             defined = [token for token in unit.form if token.isidentifier() and token not in ("const", "let", "var")]
-            is_their_constant = unit.depth == 1 and not used.isdisjoint(defined[:1])
-            if not (is_import(unit) or is_their_constant or (unit.depth and words(unit.node.text()) & (has - had))):
-                return True
-        return bool(had - has) or sum(not unit.owner for unit in self.gone) > len(top)
+            is_theirs = (self.functions and is_import(unit)) or (unit.depth == 1 and used.intersection(defined[:1]))
+            return not (unit.owner or is_theirs or (unit.depth and words(" ".join(unit.form)) & new_names))
+
+        data = {line for unit in self.changed if is_data(unit) for line in unit.span}
+        gone = {line for unit in self.gone if not unit.owner for line in unit.span}
+        if not self.functions and all(map(is_data, self.changed)):
+            return self.old.text
+        old, new = self.old.text.split("\n"), self.new.text.split("\n")
+        for was, now in reversed(differences(old, new)):
+            kept = [line for n, line in enumerate(new[now], now.start + 1) if n not in data]
+            if not kept or kept != new[now]:
+                new[now] = [line for n, line in enumerate(old[was], was.start + 1) if n in gone] + kept
+        return "\n".join(new)
 
 
 class ChangedCode:
@@ -93,6 +114,8 @@ class ChangedCode:
         """Code that cannot be parsed or traced."""
         self.others: list[str] = []
         """Data, templates, settings and prose, and code that is generated or deleted."""
+        self.unparsed: list[str] = []
+        """Those of `others` that are code all the same, such as a component or a script with no suffix."""
         self.has_code = False
         for file in split.diff.changes:
             if file.path not in split.tests:
@@ -100,10 +123,12 @@ class ChangedCode:
 
     def _sort(self, file: ChangedFile) -> None:
         path = file.path
-        is_own = not (is_generated(file) or is_installed(path) or _TOOL_SETTINGS.search(path))
+        is_own = not (is_generated(file) or is_installed(path) or self._is_for_tools(path))
         only_exists = file.old is None and not as_text(file.new).strip()
         if not (test_paths.is_code(path) and is_own) or file.new is None or only_exists:
             self.others.append(path)
+            if is_own and file.new and (_UNPARSED.search(path) or file.new.startswith(b"#!/")):
+                self.unparsed.append(path)
             return
         self.has_code = True
         source = source_of(file)
@@ -113,6 +138,12 @@ class ChangedCode:
             self.sources.append(source)
         else:
             self.unread.append(path)
+
+    def _is_for_tools(self, path: str) -> bool:
+        """Tools look for their settings at the top of a package. Elsewhere, `conf.py` is the program's own."""
+        file, has = PurePosixPath(path), self.split.diff.new.has
+        is_on_top = "/" not in path or re.match(r"docs?/|\.", path) or any(has(f"{file.parent}/{m}") for m in MANIFESTS)
+        return bool(_NEVER_THE_PROGRAM.fullmatch(file.name) or (is_on_top and _TOOL_SETTINGS.fullmatch(file.name)))
 
     @cached_property
     def tests(self) -> list[Source]:
@@ -137,8 +168,7 @@ def whole_functions(file: ChangedFile) -> str:
         return ""
     lines, spans = source.new.text.split("\n"), dict[range, None]()
     for function in source.functions:
-        around = (range(unit.line, unit.node.range().end.line + 2) for unit in function.nesting)
-        span = max((span for span in around if len(span) <= MAX_FUNCTION_LINES), key=len, default=range(0))
+        span = max((f.span for f in function.nesting if len(f.span) <= MAX_FUNCTION_LINES), key=len, default=range(0))
         if any(source.new_lines.isdisjoint(range(line - CONTEXT, line + CONTEXT + 1)) for line in span):
             spans[span] = None
     return "\n\n".join("\n".join([f"{file.path}:{span[0]}", *lines[span[0] - 1 : span[-1]]]) for span in spans)

@@ -1,8 +1,9 @@
 """The measuring of a change: whether its proof executes it, and which of its lines the tests run and hold."""
 
 import asyncio
+import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import get_args
 
 from my_agent.i18n import msg
@@ -19,15 +20,15 @@ from my_agent.proof.words import one_line, quote, some
 from my_agent.workspace.diff import checksum
 
 _LEAST_FAULT_SECONDS = 2
+_MOST_NAMED = 2
+_BRANCHES = re.compile(r"(if|case|switch|try)(_statement)?")
+_NEVER_IN_TESTS = re.compile(r"if [\w.]*TYPE_CHECKING:(?s:.*)|if __name__ == .*:\s*.*")
 _DOES_NOTHING = ("pass", "...", "raise NotImplementedError", "raise NotImplementedError()")
 
 
-async def measure(code: ChangedCode, checks: Sequence[Subject], bench: Bench, most_faults: int) -> Reach:
+class Measuring:
     """`checks` are those that may be run again."""
-    return await _Measuring(code, checks, bench, most_faults).measure()
 
-
-class _Measuring:
     def __init__(self, code: ChangedCode, checks: Sequence[Subject], bench: Bench, most_faults: int) -> None:
         self._code, self._bench, self._most_faults = code, bench, most_faults
         # A suite is likeliest to run everything, and then the rest need not be traced.
@@ -38,14 +39,18 @@ class _Measuring:
         self._by_fixed, self._by_any = set[Unit](), set[Unit]()
         self._fixed_are_known = self._all_are_known = True
         self._unnoticed: dict[Unit, Gap] = {}
-        self._faults_left = 0
+        self._faults_left, self._began = 0, time.monotonic()
 
     async def measure(self) -> Reach:
         code = self._code
         await self._trace()
         entered = [f for source in code.sources for f in source.functions if self._ran(source, f, self._by_fixed)]
-        proves = bool(entered) or await self._proves_otherwise()
-        gaps, unmeasured, findings = list[Gap](), list(code.unread), list[Finding]()
+        proves = bool(entered and self._fixed_are_known)
+        for check in self._fixing:
+            if not proves and (entered or await self._depends_on_the_change(check)):
+                changes = [file for file in code.split.diff.changes if file.path not in code.split.tests]
+                proves = not await self._bench.goes_by_times(check, changes)
+        gaps, unmeasured, findings = list[Gap](), [*code.unread, *code.unparsed], list[Finding]()
         tests_ran = bool(self._by_any) or any(check.d.tests("passed") for check in self._checks)
         if not (self._all_are_known and tests_ran):
             unmeasured += [source.path for source in code.sources if self._places_left(source, self._by_any)]
@@ -57,20 +62,20 @@ class _Measuring:
             await self._plant_faults()
             gaps += [*await asyncio.to_thread(suspects.in_code, code), *weakening.undecided]
             gaps += [*self._not_run(), *filter(None, pages.values()), *self._unnoticed.values()]
-            gaps += await self._only_old_tests() if entered else []
+            gaps += await self._only_old_tests() if entered and self._fixed_are_known else []
         words = msg("Whether the tests run the changes in {files} was not measured.", files=some(unmeasured))
         measured = {source: lines for source in code.sources if tests_ran and (lines := self._lines(source))}
         return Reach(
             proves=proves,
             why=None if proves else self._why(),
-            functions=tuple(dict.fromkeys(function.name for function in entered)),
+            functions=tuple(dict.fromkeys(function.name for function in entered if proves)),
             gaps=tuple(sorted(gaps, key=lambda gap: get_args(GapKind).index(gap.kind))),
             lines={source.path: lines for source, lines in measured.items()},
             checksums={source.path: _checksum(source, lines) for source, lines in measured.items()},
             unmeasured=tuple(unmeasured),
             faults_left=self._faults_left,
             findings=tuple(findings),
-            not_known=(words,) if unmeasured and (tests_ran or proves) else (),
+            not_known=(words,) if unmeasured and (tests_ran or self._fixing) else (),
         )
 
     def _ran(self, source: Source, unit: Unit, ran: set[Unit]) -> bool:
@@ -94,31 +99,32 @@ class _Measuring:
         for check in self._fixing:
             is_known = await self._extend(self._by_fixed, check, check.fixed)
             self._fixed_are_known &= is_known
-            if is_known and (check.command in check.fixed or len(check.fixed) == len(check.d.tests("passed"))):
+            if is_known and (not check.fixes_tests or len(check.fixed) == len(check.d.tests("passed"))):
                 rest.remove(check)
         self._by_any |= self._by_fixed
         for check in rest:
             self._all_are_known &= await self._extend(self._by_any, check)
 
-    async def _proves_otherwise(self) -> bool:
-        """Whether the fixed tests, which enter no changed function, may depend on something else that changed."""
-        code = self._code
-        if not self._fixing:
-            return False
-        if code.unread or not self._fixed_are_known:
-            return True
+    async def _depends_on_the_change(self, check: Subject) -> bool:
+        """Whether what it fixed, which was not seen to enter a changed function, fails without the rest."""
+        code, bench, is_trusted = self._code, self._bench, check.fixes_tests or check.is_named_by_user
+        if not bench.has_time:
+            return is_trusted and bool(code.sources or code.unread or code.others)
         tests = " ".join(source.new.text for source in code.tests)
-        for source in code.sources:
-            load = planting.loading(source.new)
-            has_no_probe = any(function not in self._probed[source] for function in source.functions)
-            if (load is None or load in self._by_fixed) and (has_no_probe or source.changes_data(tests)):
-                return True
-        for check in self._fixing:
-            if code.others and (check.is_named_by_user or check.command not in check.fixed):
-                without = Mix(frozenset(code.others), {})
-                if not code.has_code or not await self._bench.passes(check, check.fixed, without):
-                    return True
-        return False
+        new_names = {name for source in code.sources for name in source.new_names}
+        old = {source: source.with_old_data(tests, new_names) for source in code.sources}
+        if not self._fixed_are_known:  # A command that only objects to probes is a linter, or reads the text.
+            old = {source: source.old.text for source in code.sources if check.fixes_tests}
+        old = {source: text for source, text in old.items() if text != source.new.text}
+        loaded = [source for source in old if planting.loading(source.new) in self._by_fixed]
+        unheard = [s.path for s in old if s not in loaded and not (self._fixed_are_known and planting.loading(s.new))]
+        unheard += code.unread
+        ruined = {path: planting.ruined(code.split.diff.new.text(path)).encode() for path in unheard}
+        if ruined and await bench.passes(check, check.fixed, Mix(frozenset(), ruined)):
+            unheard = []
+        written = {source.path: old[source].encode() for source in old if source in loaded or source.path in unheard}
+        mix = Mix(frozenset(unheard).union(code.others if is_trusted else ()).difference(written), written)
+        return any(mix) and not (code.has_code and await bench.passes(check, check.fixed, mix))
 
     def _why(self) -> Why:
         code = self._code
@@ -145,16 +151,9 @@ class _Measuring:
     def _lines(self, source: Source) -> dict[Hold, tuple[int, ...]]:
         holds = {unit: self._hold(source, unit) for unit in source.changed}
         # Of the statements that share a line, the least tested speaks for it.
-        by_line = {
-            line: hold
-            for hold in get_args(Hold)
-            for unit in holds
-            if holds[unit] == hold
-            for line in source.lines(unit)
-        }
-        return {
-            hold: tuple(sorted(n for n in by_line if by_line[n] == hold)) for hold in dict.fromkeys(by_line.values())
-        }
+        by_line = {n: hold for hold in get_args(Hold) for u in holds if holds[u] == hold for n in source.lines(u)}
+        used = dict.fromkeys(by_line.values())
+        return {hold: tuple(sorted(n for n in by_line if by_line[n] == hold)) for hold in used}
 
     def _not_run(self) -> list[Gap]:
         """One for each file or function, the largest first."""
@@ -166,6 +165,9 @@ class _Measuring:
                 gap = Gap(path=path, line=missed[0].line, kind="not_loaded", detail=msg("no test loads this file"))
                 sized.append((len(missed), gap))
                 continue
+            for unit in [unit for unit in missed if not unit.owner and unit.node.text() not in _DOES_NOTHING][:1]:
+                words = msg("no test runs {code}", code=quote(unit.node.text().partition("\n")[0]))
+                sized.append((1, Gap(path=path, line=unit.line, kind="not_run", detail=words)))
             for function in source.functions:
                 own = [unit for unit in missed if unit.function is function and not unit.name]
                 own = [unit for unit in own if source.lines(unit) and unit.node.text() not in _DOES_NOTHING]
@@ -187,29 +189,23 @@ class _Measuring:
         return self._hold(source, function) == "not_run" and not is_a_stub and not is_told
 
     async def _only_old_tests(self) -> list[Gap]:
-        def left() -> Iterator[tuple[Source, Unit]]:
-            for source in self._code.sources:
-                for function in source.functions:
-                    if self._ran(source, function, self._by_any - by_new):
-                        yield source, function
+        def left(source: Source) -> list[Unit]:
+            return [function for function in source.functions if self._ran(source, function, self._by_any - by_new)]
 
         by_new = set(self._by_fixed)
-        if not self._fixed_are_known:
-            return []
         for check in self._checks:
             tests = [test for test in self._new_tests(check) if test not in check.fixed]
-            if tests and any(left()) and not await self._extend(by_new, check, tests):
+            if tests and any(map(left, self._probed)) and not await self._extend(by_new, check, tests):
                 return []
-        gaps = [
-            Gap(
-                path=source.path,
-                line=_first_line(source, function),
-                kind="only_old_tests",
-                detail=msg("{name}: changed, and only old tests run it", name=label(function)),
-            )
-            for source, function in left()
-        ]
-        return list({gap.detail: gap for gap in gaps}.values())
+        gaps = []
+        for source in self._code.sources:
+            named = {label(function): _first_line(source, function) for function in left(source)}
+            told = {msg("{name}: changed, and only old tests run it", name=name): n for name, n in named.items()}
+            if len(told) > _MOST_NAMED:  # So many are likely one mechanical edit.
+                words = msg("{count} functions changed, and only old tests run them", count=len(told))
+                told = {words: min(told.values())}
+            gaps += [Gap(path=source.path, line=n, kind="only_old_tests", detail=words) for words, n in told.items()]
+        return gaps
 
     def _new_tests(self, check: Subject) -> list[str]:
         """Those that were added or edited. Where a table of cases changed, that is all of the file's."""
@@ -227,25 +223,22 @@ class _Measuring:
         return [test for test in check.d.tests("passed") if is_new(test, check.files.get(test, ""))]
 
     async def _plant_faults(self) -> None:
-        """One for each statement that a fixed test runs, for about as long as the suite takes."""
+        """One for each statement that a fixed test runs, until the measuring has taken as long as the suite."""
         if not self._fixing or not self._fixed_are_known:
             return
-        check, began, turns = self._fixing[0], time.monotonic(), list[tuple[int, Source, Unit, planting.Fault]]()
+        check, turns = self._fixing[0], list[tuple[int, Source, Unit, planting.Fault]]()
+        end = max(self._began + self._checks[0].seconds, time.monotonic() + _LEAST_FAULT_SECONDS)
         for source in self._code.sources:
             for unit in source.changed:
                 own = (fault for fault in planting.faults(source.new, unit) if fault.line in source.new_lines)
                 if self._ran(source, unit, self._by_fixed) and (fault := next(own, None)):
-                    turns.append(
-                        (sum(other.function is unit.function for _, _, other, _ in turns), source, unit, fault)
-                    )
-        files = {check.files.get(test) for test in check.fixed}
-        nearby = [test for test in check.d.tests("passed") if check.files.get(test) in files - {None}]
+                    turn = sum(other.function is unit.function for _, _, other, _ in turns)
+                    turns.append((turn, source, unit, fault))
+        files = {check.files.get(test) for test in check.fixed} - {None}
+        nearby = [test for test in check.d.tests("passed") if check.files.get(test) in files]
         self._faults_left = len(turns)
         for _, source, unit, fault in sorted(turns, key=lambda turn: turn[0])[: self._most_faults]:
-            if (
-                time.monotonic() - began > max(self._checks[0].seconds, _LEAST_FAULT_SECONDS)
-                or not self._bench.has_time
-            ):
+            if time.monotonic() > end or not self._bench.has_time:
                 return
             self._faults_left -= 1
             mix = Mix(frozenset(), {source.path: planting.with_fault(source.new, fault).encode()})
@@ -261,9 +254,15 @@ def _probed(source: Source) -> dict[Unit, Unit]:
     places = {function: planting.entry(function) for function in source.functions}
     places |= {unit: unit for unit in source.changed if unit.function and not unit.name}
     load = planting.loading(source.new)
-    places |= dict.fromkeys(source.top_level, load)
+    places |= {unit: unit if load and _is_in_a_branch(unit) else load for unit in source.top_level}
     places[source.new.units[0]] = load
     return {unit: place for unit, place in places.items() if place}
+
+
+def _is_in_a_branch(unit: Unit) -> bool:
+    """Loading the file need not run it. Imports, types and a lone call of `main` are left in peace."""
+    around = [node.text() for node in unit.node.ancestors() if _BRANCHES.fullmatch(node.kind())]
+    return bool(around) and not is_import(unit) and not any(map(_NEVER_IN_TESTS.fullmatch, around))
 
 
 def _checksum(source: Source, lines: dict[Hold, tuple[int, ...]]) -> int:

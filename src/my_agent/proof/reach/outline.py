@@ -58,6 +58,10 @@ class Unit:
         return self.node.range().start.line + 1
 
     @property
+    def span(self) -> range:
+        return range(self.line, self.node.range().end.line + 2)
+
+    @property
     def owner(self) -> Unit | None:
         """The function that it is, or is in."""
         return self if self.name else self.function

@@ -139,6 +139,11 @@ def with_fault(file: Outline, fault: Fault) -> str:
     return applied(file.text, [header, fault.edit])
 
 
+def ruined(text: str) -> str:
+    """No language can run it, though `grep` finds all that it did. A shell stops before it can do harm."""
+    return f"exit 1\n)]}}\n{text}\n)]}}\n"
+
+
 def without_tests(file: Outline, titles: Collection[str]) -> str:
     """Node's runners cannot be narrowed to single tests from outside, so the others are marked as skipped."""
     edits = []
