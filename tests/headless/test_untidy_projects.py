@@ -155,6 +155,14 @@ def test_a_linter_after_the_tests(project, lint, expected):
     assert verified(project, GOOD.replace("n * 2", "n + n"), suites=["python -m unittest && sh lint"]) == expected
 
 
+def test_a_test_program_that_counts_its_failures_but_exits_with_0(project):
+    program = "from sums import double\nbad = int(double(4) != 8)\nprint(f'Tests failed: {bad}\\nTests passed: 3')\n"
+    start(project, {"tests/run.py": program, "Makefile": "test:\n\tPYTHONPATH=. python tests/run.py\n"})
+    assert verified(project, BROKEN) == REFUTED
+    commit(project.workspace)
+    assert verified(project, GOOD) == (0, "proven", [])
+
+
 @pytest.mark.parametrize(
     ("harm", "section"),
     [("testpaths = test_a.py", ["runner_config_changed", "test_deselected"]), ("addopts = -ra", [])],

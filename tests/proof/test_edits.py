@@ -248,3 +248,20 @@ def test_in_go_only_a_capital_letter_makes_a_function_a_test(function, test, tmp
     old = f"func {function}(t *testing.T) {{\n\tparse(1)\n}}\n"
     diff = Diff([ChangedFile("a_test.go", old.encode(), old.replace("1", "2").encode())], tmp_path)
     assert [edit.test for edit in edits_in("a_test.go", diff, Renames(diff))] == [test]
+
+
+@pytest.mark.parametrize(
+    ("comment", "is_an_edit"),
+    [
+        ("/** @dataProvider words */", False),
+        ("/*\n     * Other prose.\n     * @dataProvider  words\n     */", False),
+        ("/** @dataProvider fewer */", True),
+        ("/** Each word. */", True),
+        ("/** @dataProvider words */ private /* now */", True),
+    ],
+)
+def test_only_the_annotations_of_a_block_comment_count(comment, is_an_edit, tmp_path):
+    text = "<?php\nclass ATest {{\n    {}\n    function testA($word) {{ }}\n}}\n"
+    old = text.format("/**\n     * Each word.\n     * @dataProvider words\n     */")
+    diff = Diff([ChangedFile("ATest.php", old.encode(), text.format(comment).encode())], tmp_path)
+    assert bool(edits_in("ATest.php", diff, Renames(diff))) is is_an_edit

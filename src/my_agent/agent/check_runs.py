@@ -32,6 +32,7 @@ from my_agent.proof.compare.lab import Change, Check, Lab, Trial
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.recorder import Recorder
 from my_agent.proof.runners.check_run import Options
+from my_agent.proof.runners.totals import counts_a_failure
 from my_agent.proof.split import Mix, Split
 from my_agent.proof.versions import Diff
 from my_agent.snapshots.patches import is_stored
@@ -235,6 +236,9 @@ class CheckRuns(NamedTuple):
             whole = await asyncio.to_thread(done.spill.read_text, "utf-8", "replace") if done.spill else done.output
             results = await asyncio.to_thread(recorder.read, whole)
         output = edited(done.output, lambda text: clip(without_escapes(text), OUTPUT_BYTES))
+        if self.is_suite and done.exit_code == 0 and results is None and counts_a_failure(done.output):
+            note = msg("It exited with 0, but its own totals count a failure, so it is taken to have failed.")
+            return CheckOutcome(1, joined("\n", [output, msg("[{note}]", note=note)]))
         why_not = output if done.exit_code is None else ""
         if done.timed_out:
             setting = "proof.max_seconds" if timeout < run.config.review.check_timeout else "review.check_timeout"

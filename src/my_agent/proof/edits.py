@@ -33,6 +33,7 @@ _IMPORT = re.compile(
     r"|require(?:_relative|_once)?[ (]+[\"'](?!.*autorun).*)[ \t]*$",
     re.M,
 )
+_BLOCK_COMMENT = re.compile(r"(?ms)^([ \t]*)/\*((?:(?!\*/|^[ \t]*/\*).)*)\*/[ \t]*$")
 _TITLE = re.compile(r"""\b(describe|context|suite|it|test)[( ](["'`]).*?\2""")
 _ASSIGNED = re.compile(r"(?m)(?:^[ \t]*|\b(?:if|let|mut|const|var) +)(\w+) *:?=(?!=)")
 _TEST_NAME = re.compile(r"\s*(?:(?:async|pub|public|static) +)*(?:def|func|fn|function|void|int|sub) +(\w+)")
@@ -163,7 +164,14 @@ def _lines(path: str, text: str) -> list[str]:
         # Go's comments hold build conditions, and the expected output of examples.
         comment = "(?!)" if path.endswith(".go") else r"#(?!!)" if path.endswith((".rb", ".sh", ".bats")) else "//"
         text = re.sub(rf"(?m)^[ \t]*{comment}.*", "", _IMPORT.sub("", text))
+        if comment == "//":
+            text = _BLOCK_COMMENT.sub(_annotations, text)
     return [line.rstrip() for line in text.split("\n") if line.strip()]
+
+
+def _annotations(comment: re.Match[str]) -> str:
+    """What a runner may read in a block comment, such as `@dataProvider`, on one line."""
+    return comment[1] + " ".join(" ".join(re.findall(r"@.*", comment[2])).split())
 
 
 class _WithoutImports(ast.NodeTransformer):

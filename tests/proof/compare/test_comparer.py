@@ -117,6 +117,11 @@ async def test_ids_that_vary_are_paired(test, expected, tmp_path):
     assert level(await SimulatedSuite([{"a.py::one": passes, "a.py::key[{}]": test}]).compared(tmp_path)) == expected
 
 
+async def test_a_failure_in_one_order_alone_is_not_confirmed(tmp_path):
+    unlucky = suite(lambda world: "spoilt" if world.is_new and world.trial.options.seed == 0 else None)
+    assert level(await unlucky.compared(tmp_path)) == "unproven"
+
+
 @pytest.mark.parametrize("without_it", ["401", SKIP])
 async def test_a_test_that_goes_otherwise_with_a_withheld_variable_is_not_excused(without_it, tmp_path):
     (tmp_path / "settings.py").write_text("KEY = getenv('SECRET_KEY')")

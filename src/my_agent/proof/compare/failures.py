@@ -8,7 +8,7 @@ from my_agent.proof.compare import doubts
 from my_agent.proof.compare.changed_tests import spells
 from my_agent.proof.compare.confirm import Confirmation
 from my_agent.proof.compare.excuses import Excuses, Surroundings
-from my_agent.proof.compare.four_runs import FourRuns
+from my_agent.proof.compare.four_runs import FourRuns, short_name
 from my_agent.proof.compare.lab import Lab, Trial
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.compare.same_failure import ends_the_same
@@ -179,11 +179,12 @@ class _Failures:
         elif steps and d.cut_short:
             self._doubts.append(doubts.not_reached(command))
         elif d.fails_as_a_whole:
+            titles = list(map(short_name, d.tests("passed")))
             if a is None:
                 self._doubts.append(doubts.no_old_result([command]))
             elif steps and (steps.may_hide_runners or (d.failures and steps.has_later_steps)):
                 self._doubts.append(doubts.not_reached(command))
-            elif steps and steps.has_later_steps and not ends_the_same(d.output, a.output):
+            elif steps and steps.has_later_steps and not ends_the_same(d.output, a.output, titles):
                 self._doubts.append(doubts.failure_changed([command]))
             else:
                 return not d.failures

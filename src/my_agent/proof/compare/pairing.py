@@ -11,7 +11,7 @@ from my_agent.proof.runners.results import Results
 
 T = TypeVar("T")
 _REPEAT = re.compile(r" #\d+$")
-_MAY_VARY = re.compile(r"\[.*\]|[\w-]*\d[\w-]*")
+_MAY_VARY = re.compile(r"\[.*\]|(?<![\w.])/[^\s/]+/\S+|[\w-]*\d[\w-]*")  # Parameters, absolute paths and numbers.
 
 
 class Pairing:

@@ -1,6 +1,7 @@
 """Whether two failures are the same, apart from what differs from one run to the next."""
 
 import re
+from collections.abc import Collection
 from difflib import SequenceMatcher
 
 _INCIDENTAL = re.compile(
@@ -11,6 +12,8 @@ _INCIDENTAL = re.compile(
     re.IGNORECASE,
 )
 _LAST_LINES = 20
+# Long output loses its middle, and with it a part of the line on each side.
+_CUT = re.compile(r"(?m)^.*\n\[\.\.\. [\d,]+ characters cut \.\.\.\]\n.*")
 
 
 def is_same_failure(new: str, old: str, old_again: str | None = None) -> bool:
@@ -33,12 +36,16 @@ def is_same_failure(new: str, old: str, old_again: str | None = None) -> bool:
     return may_differ or position == len(now)
 
 
-def ends_the_same(new: str, old: str) -> bool:
-    """For output with no results by test: whether its last lines hold nothing new but numbers."""
-    now, before = (
-        [" ".join(_words(re.sub(r"\d+|[.=]{2,}", "", line))) for line in text.splitlines()] for text in (new, old)
-    )
-    return set(now[-_LAST_LINES:]) <= set(before)
+def ends_the_same(new: str, old: str, passed: Collection[str]) -> bool:
+    """For a step with no results by test: whether the last lines hold nothing new but numbers and these tests."""
+
+    def lines(text: str) -> list[str]:
+        words = (_words(re.sub(r"\d+|[.=]{2,}|\([\d.]+ ?m?s\)", "", line)) for line in text.splitlines())
+        return [" ".join(each) for each in words]
+
+    unknown = set(lines(_CUT.sub("", new))[-_LAST_LINES:]).difference(lines(old))
+    # A runner may list a test by its title, after a tick.
+    return {re.sub(r"^\W+", "", line) for line in unknown} <= set(lines("\n".join(passed)))
 
 
 def _words(text: str) -> list[str]:

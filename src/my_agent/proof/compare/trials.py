@@ -10,6 +10,7 @@ from my_agent.proof.runners.check_run import Options
 
 APART = -1
 """The round of a repetition that is no part of a confirmation, and must not stand in for one."""
+_SEEDS = 1000
 
 
 class Trials:
@@ -42,9 +43,9 @@ class Trials:
         files, names = (narrow.files, narrow.names) if narrow else ((), ())
         if scenario is Scenario.IN_PLACE and self._d.forgiven:  # Steps that its failures kept back may have effects.
             scenario = Scenario.NEW
-        return Trial(
-            scenario, Options(files, names, True, self._d.forgiven, afresh=round != 0), round, without=self._without
-        )
+        # Both sides of a round get the same order, and the next round another, so that no luck of order is confirmed.
+        options = Options(files, names, True, self._d.forgiven, afresh=round != 0, seed=round % _SEEDS)
+        return Trial(scenario, options, round, without=self._without)
 
     async def run(self, scenario: Scenario, narrow: Options | None = None, round: int = 0) -> CheckOutcome | None:
         return await self.make(self.trial(scenario, narrow, round))

@@ -28,6 +28,8 @@ class Options:
     """Exit with 0 though tests fail, so that the rest of the command runs."""
     afresh: bool = False
     """Take no result from a cache."""
+    seed: int = 0
+    """For a runner that shuffles its tests, and was given no seed."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 module MyAgentHook
   SCRATCH = File.dirname(__dir__)
   SETTINGS = File.read(File.join(SCRATCH, "settings.json"))
+  SEED = SETTINGS[/"seed": (\d+)/, 1].to_i
   WANTED = File.read(File.join(__dir__, "wanted"), encoding: "UTF-8").split("\n")
 
   class << self
@@ -103,6 +104,13 @@ module MyAgentHook
           raise
         end
       end
+    end
+  end
+
+  module MinitestSeed
+    def process_args(args = [])
+      is_given = ENV["SEED"] || args.any? { |word| word.start_with?("-s", "--seed") }
+      super(is_given ? args : ["--seed", SEED.to_s, *args])
     end
   end
 
@@ -215,13 +223,21 @@ module MyAgentHook
     end
   end
 
+  # Its setter would also turn shuffling on.
+  module RSpecSeed
+    def initialize(*)
+      super
+      @seed = SEED
+    end
+  end
+
   name_of = Module.instance_method(:name)
   TracePoint.new(:end) do |point|
     case name_of.bind(point.self).call
     when "Minitest::CompositeReporter"
       point.self.send(:prepend, MinitestReporter)
       %i[__run run_all_suites].each { |name| MinitestRun.wrap(name) if Minitest.respond_to?(name) }
-      Minitest.singleton_class.send(:prepend, MinitestRun)
+      Minitest.singleton_class.send(:prepend, MinitestRun, MinitestSeed)
       self.framework = true
     when "Minitest::Test" then point.self.singleton_class.send(:prepend, MinitestSelection)
     when "Test::Unit::AutoRunner" then point.self.send(:prepend, TestUnitRunner)
@@ -231,6 +247,7 @@ module MyAgentHook
       self.framework = true
     when "RSpec::Core::Reporter" then point.self.send(:prepend, RSpecReporter)
     when "RSpec::Core::Configuration" then point.self.send(:prepend, RSpecSettings)
+    when "RSpec::Core::Ordering::ConfigurationManager" then point.self.send(:prepend, RSpecSeed)
     end
   end.enable
 
