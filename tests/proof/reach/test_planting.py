@@ -34,6 +34,11 @@ PROGRAMS = {
         "#include <stdio.h>\nint f(int n) {\n  int m; if (n) return n;\n  return -1; // never\n}\n"
         'int main(void) { printf("%d", f(1)); }\n',
     ),
+    "c89.c": (
+        "gcc -std=c89 -pedantic-errors -Wall -Wextra -Werror c89.c && ./a.out",
+        "#include <stdio.h>\nint f(int n) {\n  int m = n;\n  static int k; if (m) return m + k;\n"
+        '  return -1; /* never */\n}\nint main(void) { printf("%d", f(1)); return 0; }\n',
+    ),
     "a.rs": (
         "rustc a.rs && ./a",
         'fn f(n: i32) -> i32 {\n  if n > 0 { n } else {\n    panic!("never")\n  }\n}\n'

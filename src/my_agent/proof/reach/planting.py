@@ -85,6 +85,9 @@ def _before(file: Outline, unit: Unit, probe: str) -> list[Edit]:
     start, end, _ = _replaced(unit.node, "")
     if unit.is_bare:
         return [Edit(start, start, f"{{ {probe}; "), Edit(end, end, "}")]
+    if file.language.grammar == "c" and unit.node.kind() in ("declaration", "type_definition"):
+        # C89 allows no statement before a declaration.
+        probe = f"int probed{start} __attribute__((unused)) = __extension__ ({{ {probe} 0; }})"
     indent = file.text[file.text.rfind("\n", 0, start) + 1 : start]
     if indent.strip() or file.language.grammar != "python":
         return [Edit(start, start, f"{probe}; ")]
