@@ -13,6 +13,7 @@ from my_agent.proof import test_paths
 from my_agent.proof.compare.four_runs import short_name
 from my_agent.proof.compare.lab import Budget
 from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.proof.compare.pairing import Pairing
 from my_agent.proof.reach import planting
 from my_agent.proof.reach.outline import Outline, Unit, outline
 from my_agent.proof.runners.check_run import Options
@@ -138,4 +139,7 @@ def _goes_as_before(check: Subject, tests: Sequence[str], outcome: CheckOutcome)
 
     wanted = named(d, tests or d.tests("passed"))
     failing = named(outcome, outcome.failures) - named(d, d.failures)
-    return wanted <= named(outcome, outcome.tests("passed")) and not (failing & wanted if tests else failing)
+    pairing = Pairing(d, None, set(check.files.values()))  # A title may hold an address or a temporary path.
+    pairing.learn(outcome)
+    passed = {name for run in (outcome, pairing.apply(outcome)) for name in named(run, run.tests("passed"))}
+    return wanted <= passed and not (failing & wanted if tests else failing)
