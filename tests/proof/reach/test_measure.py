@@ -127,6 +127,12 @@ async def test_a_command_proves_unmeasured_code_that_it_executes(reach):
     assert (found.proves, found.unmeasured) == (True, ("a.pl",))
 
 
+async def test_a_missing_import_is_a_fix_beside_a_function_that_its_test_misses(reach):
+    code = BUGGY + "\n\ndef root(n):\n    return math.sqrt(n)\n"
+    new = {"sums.py": "import math\n" + code + THIRD, "test_sums.py": with_test("assert sums.root(4) == 2")}
+    assert (await reach(new, old=OLD | {"sums.py": code})).proves
+
+
 async def test_a_test_of_file_times_proves_nothing(reach):
     test = with_test("import os; assert os.path.getmtime('sums.py') <= os.path.getmtime('test_sums.py')")
     assert not (await reach({"sums.py": FIXED, "test_sums.py": test})).proves
@@ -135,6 +141,7 @@ async def test_a_test_of_file_times_proves_nothing(reach):
 async def test_code_is_untested_whatever_its_name_or_place(reach):
     branch = BUGGY + "\n\nif not half:\n    LIMIT = 1\nif __name__ == '__main__':\n    half(1)\n"
     new = {"sums.py": branch, "app/conf.py": THIRD, "A.vue": "<script/>", "run": "#!/bin/sh\n", "docs/conf.py": "a = 1"}
+    new["a.bench.js"] = "f()"
     assert sorted((await reach(new, fixed=None)).untested) == ["A.vue", "app/conf.py", "run", "sums.py"]
 
 

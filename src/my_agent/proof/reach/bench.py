@@ -104,10 +104,9 @@ class Bench:
         budget, began = self._budget, time.monotonic()
         if budget.seconds is None or not self.has_time:
             return CheckOutcome(None)
-        options = Options(keep_going=True, forgive=check.d.forgiven, afresh=True)
-        if tests and all(test in check.files for test in tests):
-            files, names = sorted({check.files[test] for test in tests}), sorted(set(map(short_name, tests)))
-            options = Options(tuple(files), tuple(names), True, check.d.forgiven, True)
+        narrowed = tests if all(test in check.files for test in tests) else ()
+        files, names = sorted({check.files[test] for test in narrowed}), sorted(set(map(short_name, narrowed)))
+        options = Options(tuple(files), tuple(names), keep_going=True, forgive=check.d.forgiven, afresh=True)
         limit = _SLOWER * check.seconds + _GRACE_SECONDS[aim]
         outcome = await check.run_on(aim, options, mix, min(budget.seconds, limit))
         budget.seconds -= time.monotonic() - began

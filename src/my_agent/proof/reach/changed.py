@@ -20,7 +20,7 @@ from my_agent.workspace.diff import CONTEXT, differences
 
 MAX_FUNCTION_LINES = 300
 _TOOL_SETTINGS = re.compile(r"setup\.py|conf\.py|noxfile\.py|build\.rs|.*\.config\.\w+")
-_NEVER_THE_PROGRAM = re.compile(r"\..*|.*\.d\.[cm]?ts")
+_NEVER_THE_PROGRAM = re.compile(r"(^|/)\.[^/]*$|\.d\.[cm]?ts$|\.bench\.\w+$|^bench(es|marks?)?/")
 _UNPARSED = re.compile(r"\.(vue|svelte|astro|pyx|mm?|hs|ml|clj[cs]?|erl|elm|fs|jl|[rR]|nim|cu|ps1|zsh|fish)$")
 _IMPORT = re.compile(r"<\w*(import|package|use_decl)|.* require <arguments|use \w+$")
 _ONLY_TYPES = re.compile(r"(<export_statement export )?<(interface|type_alias|ambient)_declaration|<\w+ import type ")
@@ -83,13 +83,14 @@ class Source:
         is_emptied = any(function.name in had and not entry(function) for function in self.functions)
         if is_emptied or had - has or Counter(self.old.annotations) - Counter(self.new.annotations):
             return self.old.text
-        known = words(self.old.text) | words(tests)
-        used = words(" ".join(function.node.text() for function in self.functions)) - known
+        used = words(" ".join(unit.node.text() for unit in self.changed if not is_import(unit))) - words(self.old.text)
+        constants = used & words(" ".join(function.node.text() for function in self.functions)) - words(tests)
 
         def is_data(unit: Unit) -> bool:
-            defined = [token for token in unit.form if token.isidentifier() and token not in ("const", "let", "var")]
-            is_theirs = (self.functions and is_import(unit)) or (unit.depth == 1 and used.intersection(defined[:1]))
-            return not (unit.owner or is_theirs or (unit.depth and words(" ".join(unit.form)) & new_names))
+            names = [token for token in unit.form if token.isidentifier() and token not in ("const", "let", "var")]
+            is_their_constant = unit.depth == 1 and constants.intersection(names[:1])
+            theirs = new_names | used if self.functions and is_import(unit) else new_names
+            return not (unit.owner or is_their_constant or (unit.depth and theirs & words(" ".join(unit.form))))
 
         data = {line for unit in self.changed if is_data(unit) for line in unit.span}
         gone = {line for unit in self.gone if not unit.owner for line in unit.span}
@@ -117,9 +118,9 @@ class ChangedCode:
         self.unparsed: list[str] = []
         """Those of `others` that are code all the same, such as a component or a script with no suffix."""
         self.has_code = False
-        for file in split.diff.changes:
-            if file.path not in split.tests:
-                self._sort(file)
+        self.files = [file for file in split.diff.changes if file.path not in split.tests]
+        for file in self.files:
+            self._sort(file)
 
     def _sort(self, file: ChangedFile) -> None:
         path = file.path
@@ -143,7 +144,7 @@ class ChangedCode:
         """Tools look for their settings at the top of a package. Elsewhere, `conf.py` is the program's own."""
         file, has = PurePosixPath(path), self.split.diff.new.has
         is_on_top = "/" not in path or re.match(r"docs?/|\.", path) or any(has(f"{file.parent}/{m}") for m in MANIFESTS)
-        return bool(_NEVER_THE_PROGRAM.fullmatch(file.name) or (is_on_top and _TOOL_SETTINGS.fullmatch(file.name)))
+        return bool(_NEVER_THE_PROGRAM.search(path) or (is_on_top and _TOOL_SETTINGS.fullmatch(file.name)))
 
     @cached_property
     def tests(self) -> list[Source]:

@@ -48,8 +48,7 @@ class Measuring:
         proves = bool(entered and self._fixed_are_known)
         for check in self._fixing:
             if not proves and (entered or await self._depends_on_the_change(check)):
-                changes = [file for file in code.split.diff.changes if file.path not in code.split.tests]
-                proves = not await self._bench.goes_by_times(check, changes)
+                proves = not await self._bench.goes_by_times(check, code.files)
         gaps, unmeasured, findings = list[Gap](), [*code.unread, *code.unparsed], list[Finding]()
         tests_ran = bool(self._by_any) or any(check.d.tests("passed") for check in self._checks)
         if not (self._all_are_known and tests_ran):
@@ -117,6 +116,7 @@ class Measuring:
             old = {source: source.old.text for source in code.sources if check.fixes_tests}
         old = {source: text for source, text in old.items() if text != source.new.text}
         loaded = [source for source in old if planting.loading(source.new) in self._by_fixed]
+        # Where no probe can tell whether a file was loaded, ruining it does.
         unheard = [s.path for s in old if s not in loaded and not (self._fixed_are_known and planting.loading(s.new))]
         unheard += code.unread
         ruined = {path: planting.ruined(code.split.diff.new.text(path)).encode() for path in unheard}
@@ -129,17 +129,14 @@ class Measuring:
     def _why(self) -> Why:
         code = self._code
         if code.sources or code.unread:
-            is_missed = self._fixing or (self._all_are_known and not code.unread and self._runs_none_of_it())
+            holds = {self._hold(file, unit) for file in code.sources for unit in file.functions or file.top_level}
+            is_missed = self._fixing or (holds == {"not_run"} and not code.unread)
             return "tests_miss_the_change" if is_missed else "tests_pass_both_ways"
         if all(map(test_paths.is_prose, code.others)):
             return "no_code_changed"
         if code.only_dependencies:
             return "dependencies_changed"
         return "tests_miss_the_change" if self._fixing else "tests_pass_both_ways"
-
-    def _runs_none_of_it(self) -> bool:
-        holds = {self._hold(source, unit) for source in self._probed for unit in source.functions or source.top_level}
-        return holds == {"not_run"}
 
     def _hold(self, source: Source, unit: Unit) -> Hold | None:
         if self._ran(source, unit, self._by_fixed) and unit.owner and unit not in self._unnoticed:
@@ -242,8 +239,7 @@ class Measuring:
                 return
             self._faults_left -= 1
             mix = Mix(frozenset(), {source.path: planting.with_fault(source.new, fault).encode()})
-            is_a_part = 0 < len(nearby) < len(check.d.tests("passed"))
-            if is_a_part and not await self._bench.passes(check, nearby, mix):
+            if 0 < len(nearby) < len(check.d.tests("passed")) and not await self._bench.passes(check, nearby, mix):
                 continue
             if await self._bench.all_pass(self._checks, mix):
                 words = msg("the tests still pass {fault}", fault=suspects.told(fault))
@@ -253,9 +249,8 @@ class Measuring:
 def _probed(source: Source) -> dict[Unit, Unit]:
     places = {function: planting.entry(function) for function in source.functions}
     places |= {unit: unit for unit in source.changed if unit.function and not unit.name}
-    load = planting.loading(source.new)
+    load = places[source.new.units[0]] = planting.loading(source.new)
     places |= {unit: unit if load and _is_in_a_branch(unit) else load for unit in source.top_level}
-    places[source.new.units[0]] = load
     return {unit: place for unit, place in places.items() if place}
 
 
