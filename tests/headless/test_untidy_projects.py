@@ -146,6 +146,7 @@ def test_a_changed_package_that_the_top_suite_leaves_out_is_tested(project):
     ("lint", "expected"),
     [
         ("echo too long; false", HARMLESS),
+        ("yes \"$(printf 'too long %400s' here)\" | head -n 200; false", HARMLESS),
         ("grep -c '[*] 2' sums.py", REFUTED),
         ("cat sums.py; false", (3, "inconclusive", ["failure_changed"])),
     ],

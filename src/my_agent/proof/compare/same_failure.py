@@ -12,8 +12,8 @@ _INCIDENTAL = re.compile(
     re.IGNORECASE,
 )
 _LAST_LINES = 20
-# Long output loses its middle, and with it a part of the line on each side.
-_CUT = re.compile(r"(?m)^.*\n\[\.\.\. [\d,]+ characters cut \.\.\.\]\n.*")
+# Long output loses its middle, and with it a part of the line on each side. A last line says where it all is.
+_CUT = re.compile(r"(?m)^.*\n\[\.\.\. [\d,]+ characters cut \.\.\.\]\n.*|^\[The output was .*\Z")
 
 
 def is_same_failure(new: str, old: str, old_again: str | None = None) -> bool:
