@@ -180,6 +180,13 @@ async def test_a_dropped_assertion_is_a_finding_unless_another_test_takes_it_ove
     assert ([finding.kind for finding in found.findings], found.gaps) == (kinds, ())
 
 
+@pytest.mark.parametrize(("now", "kinds"), [("", ["suspect"]), (DOUBLES.replace("== 8", "in (8,)"), [])])
+async def test_with_no_fault_only_a_test_that_itself_asserts_less_is_suspect(reach, now, kinds):
+    old = OLD | {"test_sums.py": OLD["test_sums.py"] + ODD.replace("1.5", "1")}
+    found = await reach({"test_sums.py": HEAD + EVEN + now}, None, old)
+    assert [gap.kind for gap in found.gaps] == kinds
+
+
 @pytest.mark.parametrize(
     ("body", "is_suspect"),
     [

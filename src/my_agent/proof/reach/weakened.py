@@ -70,7 +70,7 @@ class Weakening:
                     gone = [line for unit in lost for line in unit.node.text().split("\n")]
                     added = [unit.node.text().partition("\n")[0] for unit in _assertions(source.changed, tests)]
                     return [Kind.TEST_WEAKENED.at(source.path, detail, gone, added)]
-        if not tried and len(_assertions(source.new.units)) < len(_assertions(source.old.units)):
+        if not tried and len(_assertions(source.new.units, tests)) < len(_assertions(source.old.units, tests)):
             line = next((f.line for f in source.new.functions if f.name == short_name(tests[0])), 1)
             detail = msg("a test no longer checks {code}", code=quote(lost[0].node.text()))
             self.undecided.append(Gap(path=source.path, line=line, kind="suspect", detail=detail))
