@@ -1,5 +1,6 @@
 """Signing in, choosing a model, and the questions of hooks and MCP servers."""
 
+import asyncio
 import json
 
 import pytest
@@ -47,6 +48,10 @@ async def test_the_model_and_the_mode_can_be_chosen(editor, place):
         return (await editor.agent.set_config_option(config_id=id, session_id=thread.id, value=value)).config_options
 
     models = next(option for option in opened.config_options if option.category == "model")
+    async with asyncio.timeout(60):
+        while len(models.options) < 2:  # A session opens without the list if that is slow to come.
+            await asyncio.sleep(0.1)
+            models = next(option for option in await choose("thinking", "default") if option.category == "model")
     other = next(option for option in models.options if option.value != models.current_value)
     await choose("model", other.value)
     await choose("thinking", "low")

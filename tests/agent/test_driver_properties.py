@@ -7,6 +7,8 @@ import random
 import shutil
 from collections import Counter
 
+import pytest
+
 from my_agent.models.events import Event
 from my_agent.models.states import State
 from my_agent.state.reducer import fold
@@ -131,6 +133,7 @@ def careful_executor(request):
     return "Done."
 
 
+@pytest.mark.timeout(400)  # It resumes about a hundred times.
 async def test_a_log_cut_after_any_event_resumes_to_completion_with_no_effect_twice(project, monkeypatch):
     monkeypatch.setenv("PATH", os.defpath)  # Or each of the resumed runs looks through this environment's packages.
     checked = {"depends_on": ["a"], "checks": ["grep -q patched effects"]}
