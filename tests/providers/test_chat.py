@@ -235,19 +235,29 @@ async def test_usage_may_stand_inside_the_choice(dial):
     assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (90, 60, 7)
 
 
-async def test_usage_and_then_done_end_a_reply_that_has_no_finish_reason(dial):
-    reply = await dial(Stream([chunk(content="All."), USAGE, DONE])).ask()
+@pytest.mark.parametrize("ending", [[DONE], [{"choices": [], "cost": "0"}]], ids=["done", "no done"])
+async def test_usage_and_then_a_clean_end_finish_a_reply_that_has_no_finish_reason(dial, ending):
+    reply = await dial(Stream([chunk(content="All."), USAGE, *ending])).ask()
     assert (reply.message.text, reply.finish) == ("All.", "stop")
 
 
 @pytest.mark.parametrize(
     "events",
-    [[chunk(content="Ha"), DONE], [chunk(content="Ha"), USAGE], [chunk(content="Ha") | USAGE, DONE]],
-    ids=["no usage", "no done", "usage with every piece"],
+    [
+        [chunk(content="Ha"), DONE],
+        [chunk(content="Ha") | USAGE, DONE],
+        [chunk(content="Ha"), chunk(content=" ") | USAGE],
+    ],
+    ids=["no usage", "usage with every piece", "usage with a blank piece"],
 )
 async def test_less_than_that_is_a_cut_stream(dial, events):
     with pytest.raises(ModelError, match="before it was finished"):
         await dial(Stream(events)).ask()
+
+
+async def test_usage_and_then_a_dropped_connection_is_a_cut_stream(dial):
+    with pytest.raises(ModelError, match="failed"):
+        await dial(Stream([chunk(content="Ha"), USAGE], "drop")).ask()
 
 
 async def test_glm_is_asked_to_stream_calls(dial):

@@ -4,6 +4,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import sys
 from itertools import chain, repeat
 
 import pytest
@@ -200,3 +201,25 @@ async def test_a_stream_labelled_as_json_is_shown_as_it_arrives(dial):
         await asyncio.sleep(0.01)
     call.cancel()
     assert line.shown("text") == "Ha"
+
+
+async def test_the_sdks_logging_switch_prints_nothing(dial):
+    script = """
+import asyncio, logging, sys
+from my_agent.models.config import ModelChoice
+from my_agent.models.messages import Message, ModelRequest
+from my_agent.providers.connect import connect
+from my_agent.providers.profiles import resolve
+
+async def ask():
+    model = connect(resolve(ModelChoice(base_url=sys.argv[1], model="m"), {}, 5))
+    await model.complete(ModelRequest(role="judge", system="", messages=(Message.user("hi"),)), lambda *_: None)
+    await model.aclose()
+
+asyncio.run(ask())
+print(logging.root.handlers)
+"""
+    line = dial()
+    command, env = [sys.executable, "-c", script, line.server.origin + "/v1"], os.environ | {"OPENAI_LOG": "debug"}
+    done = await asyncio.to_thread(subprocess.run, command, env=env, capture_output=True, text=True)
+    assert (done.stderr, done.stdout, len(line.server.seen)) == ("", "[]\n", 1)

@@ -64,12 +64,12 @@ class ChatReader(Reader):
         self._in_think_tag = False
         self._refused = False
         self._counted_at: int | None = None
-        """The progress when usage last came."""
+        """The length of the reply when usage last came."""
 
     def take(self, event: dict[str, Any]) -> None:
         choices = event.get("choices") or ()
         if usage := event.get("usage") or (choices and choices[0].get("usage")):  # Kimi puts it in the choice.
-            self.counts, self._counted_at = _counts(usage), self.progress
+            self.counts, self._counted_at = _counts(usage), self._characters
         for choice in choices:
             self._take_delta(choice.get("delta") or choice.get("message") or {})
             if reason := choice.get("finish_reason"):
@@ -80,7 +80,7 @@ class ChatReader(Reader):
 
     def end(self) -> None:
         """Some gateways send no finish reason. Usage after the last piece tells their reply from one that was cut."""
-        if not self.finish and self._counted_at == self.progress:
+        if not self.finish and self._counted_at == self._characters:
             self.finish = "refusal" if self._refused else "stop"
 
     def message(self) -> Message:

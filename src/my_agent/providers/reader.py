@@ -55,7 +55,7 @@ class Reader(ABC):
     def message(self) -> Message: ...
 
     def end(self) -> None:  # noqa: B027
-        """The server sent `[DONE]`."""
+        """The server ended the stream in good order, with `[DONE]` or without."""
 
     def _count(self, text: str) -> str:
         self._characters += len(text)

@@ -6,6 +6,7 @@ Streams are read raw, since the SDK's parser raises on an empty event and yields
 import asyncio
 import codecs
 import json
+import logging
 import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
@@ -14,7 +15,6 @@ from typing import Any
 
 import anyio
 import httpx2
-import openai
 
 from my_agent.diagnostics import log_debug
 from my_agent.i18n import msg
@@ -25,6 +25,12 @@ from my_agent.providers.encoding import Json, dumps
 from my_agent.providers.errors import failure
 from my_agent.providers.reader import Reader, ReportedError
 from my_agent.version import VERSION
+
+# With OPENAI_LOG set, the import sends every logger to stderr, unredacted and over the screen, unless one is handled.
+logging.root.addHandler(_placeholder := logging.NullHandler())
+import openai  # noqa: E402
+
+logging.root.removeHandler(_placeholder)
 
 MAX_EVENT_BYTES = 32 * 2**20
 MAX_ERROR_BYTES = 2**20
@@ -82,6 +88,7 @@ class Transport:
                         reader.take(self._parse(response, data))
                         if reader.progress != progress:
                             watchdog.reschedule(self._deadline())
+                reader.end()
         except ReportedError as error:
             raise self._failure(response, error.body) from None
         except ModelError as error:
