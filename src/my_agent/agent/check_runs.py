@@ -24,7 +24,7 @@ from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
 from my_agent.proof.built import built_from, written_since
-from my_agent.proof.compare.cache import OutcomeCache
+from my_agent.proof.compare.cache import OutcomeCache, machine
 from my_agent.proof.compare.comparer import compare
 from my_agent.proof.compare.excuses import Surroundings
 from my_agent.proof.compare.failures import Examined, examine
@@ -85,9 +85,9 @@ class CheckRuns(NamedTuple):
 
     async def compare(self, examined: Examined) -> Comparison:
         lab, surroundings = await self._lab(None)
-        has_snapshot = lab.change.old != lab.change.new
-        kept = self._cache.get(self._key(lab.change.old, self.run.state.started.installed)) if has_snapshot else None
-        return await compare(lab, surroundings, examined, kept)
+        old, installed = lab.change.old, self.run.state.started.installed
+        keys = [self._key(old, installed, is_green) for is_green in (False, True)] if old != lab.change.new else []
+        return await compare(lab, surroundings, examined, next(filter(None, map(self._cache.get, keys)), None))
 
     async def planted(
         self, changed: Sequence[FileChange], purpose: Purpose, options: Options, mix: Mix, seconds: float
@@ -140,17 +140,20 @@ class CheckRuns(NamedTuple):
     def keep(self, snapshot: str, outcome: CheckOutcome) -> None:
         """Store what it gave on this content, so that one request's D is the next one's A."""
         if self.run.config.proof.extra_runs and outcome.exit_code is not None:
-            self._cache.put(self._key(snapshot, dependencies.installed(self.run.services.layout.root)), outcome)
+            installed = dependencies.installed(self.run.services.layout.root)
+            self._cache.put(self._key(snapshot, installed, outcome.is_green), outcome)
 
     @property
     def _cache(self) -> OutcomeCache:
         return OutcomeCache(self.run.services.outcomes, self.run.services.redactor)
 
-    def _key(self, snapshot: str, installed: dict[str, str]) -> object:
-        """Within a session only: what a test needs besides files, such as a database, may differ in another."""
-        run = self.run
-        where = (str(run.services.layout.root), run.services.shell.sandboxed, installed, run.config.proof.junit)
-        return (run.state.started.session_id, where, self.runs, self.source, snapshot)
+    def _key(self, snapshot: str, installed: dict[str, str], is_green: bool) -> object:
+        """Only a pass serves another session, and only where no change or test could have written the entry."""
+        run, shell, root = self.run, self.run.services.shell, self.run.services.layout.root
+        is_shared = is_green and shell.sandboxed and not run.services.outcomes.is_relative_to(root)
+        where = (str(root), shell.sandboxed, run.config.sandbox.network, installed, run.config.proof.junit)
+        what = (self.runs, self.source, snapshot, machine(root, shell.variables(self.source, is_check=True)))
+        return ("" if is_shared else run.state.started.session_id, where, what)
 
     def _built(self, changed: Sequence[str]) -> list[str]:
         layout, state = self.run.services.layout, self.run.state

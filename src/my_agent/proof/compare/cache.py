@@ -1,20 +1,44 @@
-"""Outcomes of checks, kept on disk by the content that they ran on, so that one request's D is the next one's A."""
+"""Outcomes of checks, kept on disk by the content that they ran on, so that no later call makes A again."""
 
 import contextlib
 import hashlib
 import json
+import os
+import re
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.version import VERSION as RELEASE
 from my_agent.workspace.atomic import replace_file
 
-VERSION = 2
-KEEP_SECONDS = 12 * 3600
+VERSION = 3
+KEEP_SECONDS = 7 * 24 * 3600
+_KEEP_OTHERS_SECONDS = 12 * 3600
+"""For an outcome that is no pass, whose cause is likelier to lie outside the files."""
+_TOOLS = ("python3", "node", "bun", "go", "cargo", "cc", "cmake", "java", "dotnet", "ruby", "php", "perl")
+_PACKAGE_LISTS = (".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml")
+_NAMES_THE_CALL = re.compile(
+    r"(GITHUB|RUNNER|ACTIONS|INPUT|CI|GITLAB|BUILDKITE|CIRCLE|SSH|TMUX|VSCODE|PRE_COMMIT)_.*"
+    r"|.*(SESSION_ID|_PID)|TMUX|INVOCATION_ID|JOURNAL_STREAM|HOSTNAME|WINDOWID"
+)
+"""Variables that differ in each CI job or terminal."""
+
+
+def machine(root: Path, variables: Mapping[str, str]) -> object:
+    """What a check's result may depend on besides the project's files and the names of its packages."""
+    tools = filter(None, (shutil.which(name, path=variables.get("PATH")) for name in _TOOLS))
+    lists = (root / "node_modules" / name for name in _PACKAGE_LISTS)
+    return (
+        sorted((name, value) for name, value in variables.items() if not _NAMES_THE_CALL.fullmatch(name)),
+        [(os.path.realpath(tool), os.path.getsize(tool)) for tool in tools],
+        [hashlib.sha256(file.read_bytes()).hexdigest() for file in lists if os.path.isfile(file)],
+    )
 
 
 @cache
@@ -32,8 +56,9 @@ class OutcomeCache:
     def get(self, key: object) -> CheckOutcome | None:
         file = self._file(key)
         with contextlib.suppress(OSError, ValidationError):
-            if file.stat().st_mtime > time.time() - KEEP_SECONDS:
-                return _codec().validate_json(file.read_bytes())
+            age, outcome = time.time() - file.stat().st_mtime, _codec().validate_json(file.read_bytes())
+            if age < (KEEP_SECONDS if outcome.is_green else _KEEP_OTHERS_SECONDS):
+                return outcome
         return None
 
     def put(self, key: object, outcome: CheckOutcome) -> None:
@@ -48,4 +73,4 @@ class OutcomeCache:
                     file.unlink()
 
     def _file(self, key: object) -> Path:
-        return self._folder / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+        return self._folder / hashlib.sha256(json.dumps([RELEASE, key]).encode()).hexdigest()[:32]

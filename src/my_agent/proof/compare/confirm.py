@@ -107,7 +107,7 @@ class Confirmation:
         selection = narrow if self._is_narrow(outcome) else None
         for test, _ in waiting:
             self._seen[test, scenario, selection].add(self._look(outcome, test))
-        if scenario is self._new_side and selection is None and outcome.exit_code == 0 and not outcome.failures:
+        if scenario is self._new_side and selection is None and outcome.is_green:
             self.green = outcome
         return outcome
 

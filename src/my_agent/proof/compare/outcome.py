@@ -47,6 +47,10 @@ class CheckOutcome:
         ]
 
     @property
+    def is_green(self) -> bool:
+        return self.exit_code == 0 and not self.failures
+
+    @property
     def cut_short(self) -> bool:
         """Whether a test that it does not name may simply not have been reached."""
         return self.results is None or self.results.stopped_early or not self.results.complete

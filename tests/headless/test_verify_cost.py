@@ -1,0 +1,51 @@
+"""Which runs `verify` saves, and which it must not."""
+
+import json
+
+import pytest
+
+from tests.support.repository import BROKEN, BUGGY, DOUBLE, EVEN, FIXED, HEAD, ODD, commit, start
+from tests.support.workbench import needs_bubblewrap
+
+GREEN = HEAD + EVEN + DOUBLE
+
+
+@pytest.fixture
+def repo(project):
+    start(project).file("test_sums.py", GREEN)
+    commit(project.workspace)
+    return project
+
+
+def verify(repo):
+    """The result, and whether the old code's whole suite was run."""
+    result = json.loads(repo.run("verify", "--output", "json").stdout)
+    runs = [(event.data.run, event.data.purpose) for event in repo.events(result["run_id"], "extra_run_started")]
+    return result, ("before", "compare") in runs
+
+
+@needs_bubblewrap
+def test_a_later_call_keeps_the_base_s_passes_but_not_to_judge_a_failure_or_with_other_variables(repo):
+    repo.script({}, proof={"max_faults": 0})
+    repo.file("sums.py", BUGGY + "#\n")
+    assert verify(repo)[1]
+    repo.env["GITHUB_RUN_ID"] = "2"
+    repo.file("sums.py", FIXED), repo.file("test_sums.py", HEAD + EVEN + ODD)
+    result, ran_the_base = verify(repo)
+    assert (result["proof"]["level"], ran_the_base) == ("proven", False)
+    repo.file("sums.py", BROKEN), repo.file("test_sums.py", GREEN)
+    result, ran_the_base = verify(repo)
+    assert (result["proof"]["level"], ran_the_base) == ("refuted", True)
+    repo.env["RUN_SLOW_TESTS"] = "1"
+    repo.file("sums.py", FIXED)
+    assert verify(repo)[1]
+
+
+@pytest.mark.parametrize("why", ["the base fails", "tests could write the entry"])
+def test_a_later_call_runs_the_base_again(repo, why):
+    repo.script({}, sandbox={"enabled": why == "the base fails"}, proof={"max_faults": 0})
+    if why == "the base fails":
+        repo.file("test_sums.py", GREEN + ODD)
+        commit(repo.workspace)
+    repo.file("sums.py", FIXED)
+    assert [verify(repo)[1] for _ in range(2)] == [True, True]
