@@ -30,7 +30,8 @@ async def test_a_session_of_300_requests_keeps_its_constraints_and_its_cache(pro
             "It is done, as asked. " * 40 if request.messages[-1]["role"] == "tool" else call("read", path="notes.txt")
         )
 
-    model = project.script({"executor": forever(executor)}, WINDOW, context_window=WINDOW)
+    analyzer = forever({"route": "direct_execution", "constraints": list(rules.values())})
+    model = project.script({"analyzer": analyzer, "executor": forever(executor)}, WINDOW, context_window=WINDOW)
     async with project.session() as session:
         for n in range(299):
             result = await session.submit(f"Request {n}. {rules.get(n, '')} " + "Look at the notes and report. " * 25)
@@ -44,6 +45,24 @@ async def test_a_session_of_300_requests_keeps_its_constraints_and_its_cache(pro
     repeated = sum(len(os.path.commonprefix(pair)) for pair in itertools.pairwise(bodies))  # noqa: RUF071
     assert repeated / sum(map(len, bodies)) >= 0.8
     assert (sum(map(len, bodies[1:])) - repeated) // 4 >= 10 * WINDOW and model.of("summarizer")
+
+
+async def test_wording_alone_makes_no_standing_instruction(project):
+    model = project.script({})
+    async with project.session() as session:
+        await session.submit("Your test only checks the happy path, and it must never pass like that.")
+        await session.submit("Go on.")
+    assert "happy path" in model.of("judge")[-1].text and "<standing_instructions>\n-" not in model.of("judge")[-1].text
+
+
+async def test_a_skill_is_loaded_again_only_once_compaction_has_cleared_it(project):
+    project.file("skills/release/SKILL.md", "---\ndescription: Cut a release.\n---\nCHECKLIST " + "step " * 200)
+    activate = ("activate_skill", {"name": "release"})
+    work = [Reply(calls=[activate] * 2), Reply(calls=[activate]), *reads(project, 12), Reply(calls=[activate])]
+    skills = {"directories": [str(project.workspace / "skills")]}
+    model = project.script({"executor": work}, WINDOW, context_window=WINDOW, skills=skills)
+    await project.ask()
+    assert [model.of("executor")[turn].text.count("CHECKLIST") for turn in (2, -2, -1)] == [1, 0, 1]
 
 
 async def test_old_results_become_placeholders_before_any_model_is_asked(project):

@@ -80,6 +80,13 @@ async def test_an_identical_mutation_runs_once_but_a_command_runs_again(project)
     assert notes.read_text() == "abbcc"
 
 
+async def test_a_command_twice_in_one_reply_runs_once_unless_something_changed_between(project):
+    append, write = ("bash", {"command": "printf c >> notes"}), ("write", {"path": "other", "content": ""})
+    project.script({"executor": [Reply(calls=[append, append, write, append])]})
+    await project.ask()
+    assert (project.workspace / "notes").read_text() == "cc"
+
+
 async def test_results_enter_the_history_in_call_order_while_reads_overlap(project):
     import my_agent
 

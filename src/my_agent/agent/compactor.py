@@ -10,7 +10,7 @@ from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
 from my_agent.agent.withholding import Withholding
 from my_agent.context.compaction import index_of, is_enclosure, shown, tail_start, tokens_of, transcript
-from my_agent.context.constraints import LASTING, choose
+from my_agent.context.constraints import choose
 from my_agent.context.fitting import clip, sections
 from my_agent.context.history import open_todos, request_entry
 from my_agent.i18n import msg
@@ -30,13 +30,18 @@ _NONE = Compaction()
 
 async def history(run: Run, scope: Scope, room: int) -> list[Message]:
     """What the model is to see, compacted first if it needs more than `room` tokens."""
-    messages = shown(_entries(run, scope), _compaction(run, scope))
+    messages = in_sight(run, scope)
     if tokens_of(messages) > room and (compacted := await compact(run, scope, room)):
         run.commit(compacted, scope)
         # A folder's instructions came in a result that may be gone now, so the next call there brings them again.
         run.told -= {told for told in run.told if told[0] == scope}
-        messages = shown(_entries(run, scope), _compaction(run, scope))
+        messages = in_sight(run, scope)
     return messages
+
+
+def in_sight(run: Run, scope: Scope) -> list[Message]:
+    """A history as its last compaction left it."""
+    return shown(_entries(run, scope), _compaction(run, scope))
 
 
 def _entries(run: Run, scope: Scope) -> list[ThreadEntry]:
@@ -134,7 +139,7 @@ def _digest(run: Run, scope: Scope, room: int, summary: str, *, dropping: bool) 
 def _users_words(run: Run, room: int) -> dict[str, str]:
     before = Withholding(run).conversation()
     rules, requests = choose(before.constraints, before.requests, int(STANDING * room))
-    if any(constraint.weight == LASTING and constraint.text not in rules for constraint in before.constraints):
+    if not set(rules).issuperset(before.constraints):
         run.warn(
             msg("Your standing instructions no longer all fit the window; the oldest are now only in the summary.")
         )

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from my_agent.agent import changes
 from my_agent.agent.approval import DeniedError, authorize
+from my_agent.agent.compactor import in_sight
 from my_agent.agent.concurrency import started
 from my_agent.agent.halt import Halt
 from my_agent.agent.run import Run
@@ -27,6 +28,7 @@ from my_agent.state.threads import Scope
 from my_agent.store.redaction import MARKER
 from my_agent.store.secret_files import may_hold_secrets
 from my_agent.tools.base import CallContext, Tool
+from my_agent.tools.delegation import ActivateSkillTool
 
 MAX_RESULT_BYTES = 56_000
 MAX_TOGETHER = 8
@@ -126,8 +128,12 @@ class Pipeline:
 
     async def _just_done(self, call: ToolCall, tool: Tool[Any], raw: dict[str, Any]) -> bool:
         last = self.run.state.last_mutation
-        same = last and last.name == call.name and parse_arguments(last.arguments or "{}") == raw
-        return bool(same) and tool.effect != "execute" and not await changes.drifted(self.run)
+        if not (last and last.name == call.name and parse_arguments(last.arguments or "{}") == raw):
+            return False
+        if tool.effect == "execute":  # Once the model has seen its result, it may well mean to run it again.
+            entries = reversed(self.run.state.thread(self.scope).entries)
+            return last in next(entry.message.calls for entry in entries if entry.message.calls)
+        return not await changes.drifted(self.run)
 
     def _started(self, ready: Ready) -> ToolStarted:
         call, subject = ready.call, clip(ready.intent.subject, 2000)
@@ -143,9 +149,14 @@ class Pipeline:
         async with started(self._execute(ready, []) for ready in group) as tasks:
             for ready, task in zip(group, tasks, strict=True):
                 result, seconds = await task
+                if isinstance(ready.tool, ActivateSkillTool) and result.status == "ok" and self._has_seen(result.text):
+                    result = ToolResult(text="This skill is already active: its instructions are above.")
                 if result.detail and result.detail.question:
                     self.run.commit(QuestionAsked(question=result.detail.question), self.scope)
                 self.run.commit(self._finished(ready.call, result, seconds=seconds), self.scope)
+
+    def _has_seen(self, text: str) -> bool:
+        return any(text in message.text for message in in_sight(self.run, self.scope))
 
     async def _mutate(self, ready: Ready) -> None:
         run = self.run

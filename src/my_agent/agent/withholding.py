@@ -39,7 +39,7 @@ class Withholding:
         """What came before the run, for quoting to other roles, who would be refused too."""
         before = self._run.conversation
         refused = [request for request in before.requests if self.text(request) != request]
-        rules = tuple(rule for rule in before.constraints if not any(rule.text in request for request in refused))
+        rules = tuple(rule for rule in before.constraints if not any(rule in request for request in refused))
         return replace(before, requests=tuple(r for r in before.requests if r not in refused), constraints=rules)
 
     def try_without_more(self, messages: Sequence[Message], refusal: Exception) -> bool:

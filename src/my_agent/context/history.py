@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self
 
 from my_agent.context.compaction import shown
-from my_agent.context.constraints import Constraint, constraints_in
 from my_agent.context.fitting import sections
 from my_agent.context.repair import repair
 from my_agent.models.events import Compaction
@@ -43,7 +42,8 @@ class Conversation:
     entries: tuple[ThreadEntry, ...] = ()
     compaction: Compaction = field(default_factory=Compaction)
     requests: tuple[str, ...] = ()
-    constraints: tuple[Constraint, ...] = ()
+    constraints: tuple[str, ...] = ()
+    """Standing instructions, as the analyzer quoted them."""
     answer: str = ""
     """The last one given."""
     todos: tuple[Todo, ...] = ()
@@ -70,7 +70,7 @@ class Conversation:
             self,
             entries=(*self.entries, *(entry._replace(pinned=False) for entry in own)),
             requests=(*self.requests, run.started.request, *later),
-            constraints=(*self.constraints, *constraints_in([run.started.request], quoted, later)),
+            constraints=(*self.constraints, *quoted),
             answer=run.answer or "",
             todos=self.todos if run.todos is None else run.todos,
             facts=(*self.facts, *run.facts),
