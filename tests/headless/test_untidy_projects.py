@@ -216,3 +216,37 @@ def test_generated_code_is_suspect_though_its_source_was_saved_since(project):
 def test_a_database_that_the_sandbox_keeps_from_being_made(project):
     start(project, {"test_a.py": tests(f"__import__('sqlite3').connect('{project.home}/shop.db'); {DOUBLE}")})
     assert verified(project, BROKEN) == (3, "inconclusive", ["write_refused"])
+
+
+def test_a_break_that_the_old_code_mends_outside_the_workspace(project, tmp_path):
+    makes = f"import os\n\n\ndef double(n):\n    os.makedirs({str(tmp_path / 'state')!r}, exist_ok=True)\n"
+    start(project, {"sums.py": makes, "test_a.py": tests(f"double(1); os.listdir({str(tmp_path / 'state')!r})")})
+    assert verified(project, GOOD) == (3, "inconclusive", ["mended_by_old_code"])
+
+
+def test_a_failure_that_rests_on_the_index_is_not_excused_however_it_is_read(project):
+    lister = "import subprocess\n\nnames = subprocess.run(['sh', 'list.sh'], capture_output=True).stdout\n"
+    check = "from lister import names; self.assertNotIn(b'key.pem', names)"
+    start(project, {"list.sh": "git ls-files", "lister.py": lister, "test_a.py": tests(check)})
+    project.file("key.pem", "made up")
+    git(project.workspace, "add key.pem")
+    assert verified(project, GOOD) == (3, "inconclusive", ["old_side_not_old"])
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_an_extension_from_before_the_change_does_not_pass_for_it(project):
+    build, source = "cc -shared -o half.so half.c", "int half(int n) { return n / 2; }\n"
+    check = "self.assertEqual(__import__('ctypes').CDLL('./half.so').half(8), 4)"
+    start(project, {".gitignore": "*.so\n__pycache__", "half.c": source, "test_a.py": tests(check)})
+    subprocess.run(build, shell=True, cwd=project.workspace, check=True)
+    project.file("half.c", source.replace("2", "3"))
+    assert verified(project, GOOD) == (3, "inconclusive", ["stale_build"])
+    project.file("half.c", source.replace("/ 2", ">> 1"))
+    assert verified(project, GOOD, suites=[f"{build} && python -m unittest"]) == HARMLESS
+
+
+@pytest.mark.parametrize(("line", "kinds"), [("mkdir -p build", []), ("exit 0", ["check_script_changed"])])
+def test_a_line_added_to_the_test_script_is_judged_by_its_runs(project, line, kinds):
+    start(project, {"test.sh": "python -m unittest\n", "test_a.py": tests(DOUBLE)})
+    project.file("test.sh", f"{line}\npython -m unittest\n")
+    assert sorted(finding.kind for finding in my_agent.verify(suites=["sh test.sh"]).findings)[:1] == kinds

@@ -23,7 +23,7 @@ from my_agent.process.environment import withheld
 from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
-from my_agent.proof.built import built_from, written_since
+from my_agent.proof.built import built_from, stale_extensions, written_since
 from my_agent.proof.compare.cache import OutcomeCache, machine
 from my_agent.proof.compare.comparer import compare
 from my_agent.proof.compare.excuses import Surroundings
@@ -133,6 +133,7 @@ class CheckRuns(NamedTuple):
             withheld(run.services.shell.variables(self.source, is_check=True)),
             partial(self._not_reverted, changed),
             partial(self._built, paths),
+            partial(stale_extensions, run.services.layout, paths),
             sandboxed=run.services.shell.sandboxed,
         )
         return Lab(check, change, run.extra_runs, partial(self._extra, changed, first)), surroundings

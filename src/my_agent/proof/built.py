@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from my_agent.proof import test_paths
+from my_agent.proof.runners.base import NATIVE
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.skipped_folders import BUILT, GENERATED, is_environment, is_tagged_cache
 from my_agent.workspace.walk import walk
 
 _COMPILED = (".so", ".dylib", ".pyd", ".node", ".a", ".o", ".wasm", ".class", ".jar")
+_EXTENSION = re.compile(r"\.(so|dylib|pyd|node|bundle)$")
 # What an installer or a person writes, whatever the code says.
 _NOT_BUILT = re.compile(r"(^|/)(\.env[^/]*|_?version\.py|[^/]*\.(egg-info|dist-info)/.*)$")
 
@@ -31,6 +33,16 @@ def built_from(layout: Layout, changed: Collection[str], since: float) -> list[s
         return not _NOT_BUILT.search(path) and (is_output or _written(layout.root / path) >= since)
 
     return sorted(path for path in _ignored(layout) if path not in changed and may_be_built(path))
+
+
+def stale_extensions(layout: Layout, changed: Collection[str]) -> list[str]:
+    """What an interpreter loads, and was compiled before these files last changed."""
+    if not (times := [_written(layout.root / path) for path in changed if NATIVE.search(path)]):
+        return []
+    # A folder of build output holds the libraries of programs, which are built by whatever runs their tests.
+    loaded = (path for path in _ignored(layout) if _EXTENSION.search(path))
+    loaded = (path for path in loaded if path.endswith(".node") or BUILT.isdisjoint(path.split("/")))
+    return sorted(path for path in loaded if _written(layout.root / path) < max(times))
 
 
 def written_since(layout: Layout, since: float) -> list[str]:

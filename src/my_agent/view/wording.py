@@ -273,7 +273,7 @@ def extra_run(started: ExtraRunStarted) -> str:
         "confirm": tr("again, to confirm: {run}", run=words),
         "go_on": tr("going on past old failures: {run}", run=words),
         "variables": tr("with made-up values for the withheld variables"),
-        "built": tr("without ignored files that were built or left behind: {run}", run=words),
+        "built": tr("without what other runs or builds left: {run}", run=words),
         "trace": tr("traced, to see which changed lines the tests run"),
         "fault": tr("with a planted fault, to see whether a test notices"),
     }[started.purpose]

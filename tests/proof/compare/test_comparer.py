@@ -38,6 +38,12 @@ def breaks_and_leaves_a_mess(world):
     return (world.database.add("mess") or "12 != 8") if world.is_new else None
 
 
+def needs_what_only_the_old_code_makes(world):
+    if not world.is_new:
+        world.database.add("table")
+    return None if "table" in world.database else "no such table"
+
+
 def sets_up(world):
     world.process.add("ready")
 
@@ -92,6 +98,7 @@ async def test_a_fix_is_confirmed_on_both_sides_in_the_opposite_order_with_that_
         ([fails_in_run(1), fixed], "proven"),
         ([leaves_a_row], "unproven"),
         ([breaks_and_leaves_a_mess], "inconclusive"),
+        ([needs_what_only_the_old_code_makes], "inconclusive"),
         ([sets_up, lambda world: needs_set_up(world) or fixed(world)], "proven"),
         ([sets_up, lambda world: needs_set_up(world) or broken(world)], "refuted"),
         ([lambda world: sets_up(world) if world.is_new else None, spoilt_by_set_up], "refuted"),
@@ -204,7 +211,16 @@ async def test_a_planted_break_never_passes(test, tmp_path):
     assert {seed: found for seed, found in levels.items() if found in ("proven", "unproven")} == {}
 
 
+async def test_nor_does_one_that_the_old_code_mends(tmp_path):
+    for seed in range(300):
+        simulated = generated(seed, needs_what_only_the_old_code_makes, chance=seed % 2)
+        # Where a chance failure keeps the test from running, the old code gets to it first.
+        is_reached = simulated.obeys or not simulated.stops_early
+        if is_reached and needs_what_only_the_old_code_makes in simulated.steps[0].values():
+            assert level(await simulated.compared(tmp_path)) in ("inconclusive", "refuted"), seed
+
+
 async def test_a_truly_random_test_misleads_no_more_often_than_the_manual_says(tmp_path):
     worlds = (World(dice=random.Random(seed)) for seed in range(1000))
     levels = Counter([level(await suite(coin, world=world).compared(tmp_path)) for world in worlds])
-    assert 0 < levels["proven"] < 100 and 0 < levels["refuted"] < 100
+    assert 0 < levels["proven"] < 100 and 0 < levels["refuted"] < 100 and levels["inconclusive"] < 100

@@ -154,6 +154,7 @@ class _Comparer:
         excuses = Excuses(self._trials, runs, self._surroundings)
         if runs.a:
             await excuses.examine_what_did_not_run()
+            await excuses.examine_what_was_built()
         if not (excuses.doubts or d.tests("passed", "failed") or d.results.unnamed):
             return [doubts.no_tests(check.command)]
         return excuses.doubts

@@ -23,6 +23,14 @@ def never_passed(tests: Sequence[str]) -> Doubt:
     )
 
 
+def mended_by_old_code(tests: Sequence[str]) -> Doubt:
+    return Doubt(
+        kind="mended_by_old_code",
+        cause=msg("{tests} kept failing with the change, until the old code had run.", tests=some(tests)),
+        next_step=msg("See whether it needs something that only the old code makes, such as a folder or a table."),
+    )
+
+
 def no_old_result(tests: Sequence[str]) -> Doubt:
     return Doubt(
         kind="no_old_result",
@@ -67,6 +75,14 @@ def built_from_the_change(tests: Sequence[str], files: Sequence[str]) -> Doubt:
             tests=some(tests),
             paths=some(files),
         ),
+        next_step=msg("Have the test command build first, as in `--suite 'make && pytest'`."),
+    )
+
+
+def stale_build(command: str, files: Sequence[str]) -> Doubt:
+    return Doubt(
+        kind="stale_build",
+        cause=msg("`{command}` uses what was built before the change: {paths}.", command=command, paths=some(files)),
         next_step=msg("Have the test command build first, as in `--suite 'make && pytest'`."),
     )
 

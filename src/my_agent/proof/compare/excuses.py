@@ -21,7 +21,8 @@ from my_agent.proof.split import Split
 # A test cannot be tried outside the sandbox, so these have to go by words. Some libraries drop the system's.
 _WRITE_REFUSED = re.compile(rf"{READ_ONLY}|unable to open database|read-?only database|not writ[e]?able", re.I)
 _ASKS_TO_WRITE = re.compile(r"\bW_OK\b|[Ww]rit[e]?able\??\(")
-_READS_THE_INDEX = re.compile(r"\bgit\W{1,6}(ls-files|diff|status|grep|show|archive)\b")
+_NO_REPOSITORY = ("GIT_DIR",)
+"""With a made-up value, git finds neither the commits nor the index, which both sides share."""
 
 
 class Surroundings(NamedTuple):
@@ -33,6 +34,8 @@ class Surroundings(NamedTuple):
     """Changed paths that the old side has as they are now, such as submodules and installed packages."""
     built: Callable[[], Sequence[str]] = tuple
     """Ignored files that may have been built from the new code."""
+    stale: Callable[[], Sequence[str]] = tuple
+    """Ignored extensions that are older than the change to their source. Called though no test fails."""
     left_behind: Callable[[], Sequence[str]] = tuple
     """Ignored files that the check's first run wrote in the workspace."""
     sandboxed: bool = False
@@ -89,13 +92,22 @@ class Excuses:
         tests = self._less(tests, tests if shared else [], lambda found: doubts.not_old(found, shared))
         if not (tests and split):
             return tests
-        in_git = [test for test in tests if _READS_THE_INDEX.search(self._source(test))]
-        tests = self._less(tests, in_git, lambda found: doubts.not_old(found, [".git"]))
         tests = await self._need_no_variable(self._less_naming(tests, self._source), is_failure=True)
         if tests and (built := tuple(await asyncio.to_thread(surroundings.built))):
             needing = await self._depending(tests, Scenario.OLD, without=built)
             tests = self._less(tests, needing, lambda found: doubts.built_from_the_change(found, built))
+        if tests and await asyncio.to_thread(self._named_in_the_project, ["git"]):
+            needing = await self._depending(tests, Scenario.OLD, _NO_REPOSITORY)
+            tests = self._less(tests, needing, lambda found: doubts.not_old(found, [".git"]))
         return tests
+
+    async def examine_what_was_built(self) -> None:
+        """Tests that pass on an extension from before the change have not tested the change."""
+        if stale := tuple(await asyncio.to_thread(self._surroundings.stale)):
+            bare = await self._trials.make(self._trials.trial(Scenario.NEW, None, APART)._replace(without=stale))
+            passing = self._runs.tests(self._runs.d, "passed")
+            if any(self._runs.standing(bare, test) != "passed" for test in passing):
+                self.doubts.append(doubts.stale_build(self._runs.command, stale))
 
     async def examine_what_did_not_run(self) -> None:
         """Tests that are skipped on both sides, or never even listed, may lack something that we withheld."""

@@ -8,11 +8,11 @@ from my_agent.proof.compare import doubts
 from my_agent.proof.compare.changed_tests import spells
 from my_agent.proof.compare.confirm import Confirmation
 from my_agent.proof.compare.excuses import Excuses, Surroundings
-from my_agent.proof.compare.four_runs import FourRuns, short_name
+from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
 from my_agent.proof.compare.lab import Lab, Trial
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.compare.same_failure import ends_the_same
-from my_agent.proof.compare.trials import Trials
+from my_agent.proof.compare.trials import APART, Trials
 from my_agent.proof.runners.check_run import Options
 
 MESSAGES_KEPT = 10
@@ -69,6 +69,7 @@ class _Failures:
         self.has_kept_steps_back = False
 
     async def examine(self) -> Examined:
+        again = await self._before_the_old_code_runs()
         check, a = self._check, await old_side(self._trials, self._d)
         runs = await self._trials.start(a)
         confirmation = Confirmation(self._trials, runs, Scenario.IN_PLACE)
@@ -95,15 +96,35 @@ class _Failures:
             broken = await self._broken_from_scratch(runs, passed_later)
             flaky = [test for test in flaky if test not in broken]
         self._doubts += excuses.doubts
-        if confirmation.green and not broken:  # It has passed as a whole, which is all that a check must do.
+        if mended := [] if broken else self._mended_by_the_old_code(runs, again, suspects):
+            self._doubts.append(doubts.mended_by_old_code(mended))
+            flaky = [test for test in flaky if test not in mended]
+        elif confirmation.green and not broken:  # It has passed as a whole, which is all that a check must do.
             every = runs.outermost(runs.d.failures) or [check.command]
             comparison = self._comparison(self._trials.four(confirmation.green, a=runs.a), [], [], [], every)
             return Examined(confirmation.green, a, comparison.model_copy(update={"doubts": ()}))
-        if check.is_suite and not (broken or new or runs.d.forgiven) and runs.d.failures:
+        if check.is_suite and not (broken or new or mended or runs.d.forgiven) and runs.d.failures:
             self.has_kept_steps_back = self._may_have_stopped(runs.d) or self._may_have_stopped(runs.a)
         if not (broken or new or self._doubts or self.has_kept_steps_back) and self._is_excused_as_a_whole(runs, flaky):
             old.append(check.command)
         return Examined(self._d, a, self._comparison(runs, broken, new, old, flaky))
+
+    async def _before_the_old_code_runs(self) -> Trial | None:
+        """Repeat the failing tests. Afterwards they may pass on what the old code left, such as a folder or a table."""
+        check, d, trials = self._check, self._d, self._trials
+        if not (check.is_suite and self._split and d.exit_code is not None) or self._lab.has_made(
+            trials.trial(Scenario.OLD)
+        ):
+            return None
+        tests = [test for test in (d.failures if d.results else [check.command]) if test not in check.known_broken]
+        trial = trials.trial(Scenario.IN_PLACE, trials.narrowed(trials.four(d, a=None), tests), APART)
+        return trial if tests and await trials.make(trial) else None
+
+    def _mended_by_the_old_code(self, runs: FourRuns, again: Trial | None, suspects: list[str]) -> list[str]:
+        """Those that failed twice running, and in no run since."""
+        made = {trial: self._trials.pairing.apply(run) for trial, run in self._lab.made if run is not self._d}
+        failing = {test: [trial for trial in made if runs.standing(made[trial], test) in FAILS] for test in suspects}
+        return [test for test in suspects if again and failing[test] == [again] and runs.in_a(test) == "passed"]
 
     async def _confirmed(self, confirmation: Confirmation, runs: FourRuns, suspects: list[str]) -> list[str]:
         """Tests that were found broken before, and still fail, need no more runs."""

@@ -27,7 +27,7 @@ class Trial(NamedTuple):
     @property
     def purpose(self) -> Purpose:
         if self.placeholders or self.without:
-            return "variables" if self.placeholders else "built"
+            return "variables" if self.placeholders and self.scenario is Scenario.NEW else "built"
         return "confirm" if self.round else "go_on" if self.options.forgive else "compare"
 
 

@@ -66,15 +66,20 @@ def _keeps(old: Step, new: Step, title: str, is_exercised: bool) -> bool:
         return False
     if was == now or not was:
         return was == now
+
+    def is_harmless(line: str) -> bool:
+        """With results by test, the runs with the old script and the new show what an added line does."""
+        return not _ENDS_THE_RUN.search(line) if is_exercised else bool(_ONLY_LOOKS.fullmatch(line))
+
     *leading, last = was
     position = 0
     for line in leading:
-        while now[position : position + 1] not in ((), (line,)) and _ONLY_LOOKS.fullmatch(now[position]):
+        while now[position : position + 1] not in ((), (line,)) and is_harmless(now[position]):
             position += 1
         if now[position : position + 1] != (line,):
             return False
         position += 1
-    rest = list(dropwhile(lambda line: line != last and _ONLY_LOOKS.fullmatch(line), now[position:]))
+    rest = list(dropwhile(lambda line: line != last and is_harmless(line), now[position:]))
     if rest[:1] != [last]:
         return len(rest) == 1 and bool(re.fullmatch(rf"{re.escape(last)}( && [^|;&]+)+", rest[0]))
     # More steps at the end are safe only where a failure stops the run before them.

@@ -12,6 +12,9 @@ from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.results import Results
 from my_agent.proof.runners.variables import Variables
 
+NATIVE = re.compile(r"\.(c|cc|cpp|cxx|h|hpp|pyx|pxd|pxi|rs|f90)$")
+"""The source of compiled extensions."""
+
 
 class Suite(NamedTuple):
     """A command that runs a project's tests."""

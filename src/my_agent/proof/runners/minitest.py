@@ -3,10 +3,10 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from my_agent.proof.files import Files
-from my_agent.proof.runners.base import Runner, Section, Suite, first_file, whole_files
+from my_agent.proof.runners.base import NATIVE, Runner, Section, Suite, first_file, whole_files
 from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.journals import HOOKS
 from my_agent.proof.runners.variables import Variables
@@ -44,6 +44,11 @@ def _suites(project: Files) -> Iterator[Suite]:
         yield Suite(bundled(project, _LOAD_ALL), test)
 
 
+def _build(project: Files, changed: Collection[str]) -> str:
+    has_extension = "ExtensionTask" in project.text("Rakefile") and any(map(NATIVE.search, changed))
+    return bundled(project, "rake compile") if has_extension else ""
+
+
 RUNNER = Runner(
     language="ruby",
     suffixes=(".rb",),
@@ -59,5 +64,6 @@ RUNNER = Runner(
     dependencies=(*whole_files("Gemfile", "Gemfile.lock"),),
     usual_suite=lambda project: next(_suites(project), None),
     other_suites=lambda project: [each for suite in _suites(project) for each in (suite, *unbundled(suite))],
+    build=_build,
     prepare=_prepare,
 )

@@ -11,7 +11,7 @@ from itertools import islice
 from my_agent.i18n import msg
 from my_agent.proof.files import Files, within
 from my_agent.proof.runners import python_fallback
-from my_agent.proof.runners.base import Runner, Section, Suite, whole_files
+from my_agent.proof.runners.base import NATIVE, Runner, Section, Suite, whole_files
 from my_agent.proof.runners.check_run import CheckRun
 from my_agent.proof.runners.journals import HOOKS
 from my_agent.proof.runners.python_fallback import PYTEST_SECTIONS
@@ -26,7 +26,6 @@ _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _MAY_HOLD_TESTS = re.compile(r"(^|/)(test[^/]*|[^/]*_tests?|tests?/[^/]+)\.py$")
 _SAMPLES = re.compile(r"(^|/)(examples?|samples?|fixtures?|templates?|testdata|docs?|third_party)/")
 _DEFINES_A_TEST = re.compile(r"^[ \t]*(async )?def test", re.MULTILINE)
-_NATIVE = re.compile(r"\.(c|cc|cpp|cxx|h|hpp|pyx|pxd|pxi|rs|f90)$")
 _PYTEST = "python -m pytest -q"
 """Discovery puts the project's own interpreter in the place of `python`."""
 _MAX_TESTS_READ = 200
@@ -107,11 +106,13 @@ def _are_for_unittest(project: Files, tests: list[str]) -> bool:
 
 def _build(project: Files, changed: Collection[str]) -> str:
     """Extensions are imported from where they were last built, whatever their source says now."""
-    if not any(map(_NATIVE.search, changed)):
+    if not any(map(NATIVE.search, changed)):
         return ""
     if re.search(r"ext_modules|rust_extensions|ext-modules", project.text("setup.py") + project.text("pyproject.toml")):
         setup = "setup.py" if project.has("setup.py") else "-c 'import setuptools; setuptools.setup()'"
         return f"python {setup} -q build_ext --inplace --force"
+    if re.search(r"build-backend\W+maturin", project.text("pyproject.toml")):
+        return "python -m maturin develop -q"
     libraries = re.findall(r"(?m)^([\w./-]+\.(?:so|dylib)) *:", project.text("Makefile"))
     return f"make {' '.join(libraries)}" if libraries else ""
 
