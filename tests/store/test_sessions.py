@@ -5,7 +5,6 @@ import pytest
 
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Compaction, Position
-from my_agent.store import sessions
 from my_agent.store.jsonl import BusyError
 from my_agent.store.redaction import Redactor
 from my_agent.store.session_tree import Began, Named, Noted, RunAdded, Shortened
@@ -84,28 +83,27 @@ def test_a_log_from_a_later_release_is_refused_and_left_alone(store, warnings):
     assert store.path("one").read_bytes() == later
 
 
-def test_credentials_reach_neither_the_log_nor_the_index(store, tmp_path):
+def test_credentials_do_not_reach_the_log(store, tmp_path):
     write(store, "one", Noted(text=KEY), Named(title=f"use {KEY}"), Shortened(compaction=Compaction(digest=KEY)))
     assert store.summaries()[0].title.startswith("use ")
     assert not [path for path in files(tmp_path) if KEY.encode() in path.read_bytes()]
 
 
-def test_a_thousand_sessions_are_listed_without_reading_their_logs(store, monkeypatch):
-    for n in range(1000):
+def test_a_session_that_is_still_open_is_listed_as_it_stands(store):
+    for n in range(10):
         write(store, f"s{n}", RunAdded(run=f"r{n}", label=f"request {n}"))
-    read, read_lines = [], sessions.read_lines
     with closing(store.open(Began(id="s7", date=""))) as still_open:
         still_open.add(Named(title="Renamed"))
-        monkeypatch.setattr(sessions, "read_lines", lambda path: read.append(path) or read_lines(path))
         titles = {summary.id: summary.title for summary in store.summaries()}
-    assert titles == {f"s{n}": f"request {n}" for n in range(1000)} | {"s7": "Renamed"}
-    assert [path for path in read if path.suffix == ".jsonl"] == [store.path("s7")]
+    assert titles == {f"s{n}": f"request {n}" for n in range(10)} | {"s7": "Renamed"}
 
 
-def test_a_damaged_index_is_made_again(store):
+def test_an_older_releases_index_is_passed_over_and_keeps_no_deleted_title(store, tmp_path):
     write(store, "one", RunAdded(run="r", label="hello"))
-    (store.directory / "index").write_bytes(b'[1]\n{"v":1}\n\xff\n')
+    (store.directory / "index").write_bytes(b'[1]\n{"v":1,"summary":{"title":"hello"}}\n\xff\n')
     assert [summary.title for summary in store.summaries()] == ["hello"]
+    store.delete("one")
+    assert not [path for path in files(tmp_path) if b"hello" in path.read_bytes()]
 
 
 def test_deleting_frees_only_the_runs_that_nothing_else_needs(store, tmp_path):

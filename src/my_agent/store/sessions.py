@@ -2,9 +2,8 @@
 
 import copy
 import json
-import os
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,10 +18,8 @@ from my_agent.store.jsonl import BusyError, JsonlWriter, lock_path, read_lines
 from my_agent.store.names import file_name
 from my_agent.store.redaction import Redactor, redact_data
 from my_agent.store.session_tree import Began, Entry, SessionTree
-from my_agent.workspace.atomic import PRIVATE, create, drafting
 
 VERSION = 1
-INDEX = "index"
 # Ids are looked up again, so they are stored as they are.
 FREE_TEXT = ("memory", "title", "label", "text", "compaction")
 _ENTRY = TypeAdapter[Entry](Entry)
@@ -34,8 +31,6 @@ class SessionSummary(NamedTuple):
     runs: int
     forked_from: str | None
     updated: float
-    size: int
-    """Of the log, in bytes."""
 
 
 class SessionLog:
@@ -63,9 +58,7 @@ class SessionLog:
     def close(self) -> None:
         if self._writer and not self._closed:
             with closing(self._writer):
-                if self._stored:
-                    self._store.record(self.tree)
-                else:
+                if not self._stored:
                     self._store.remove(self.tree.began.id)
         self._closed = True
 
@@ -118,23 +111,18 @@ class SessionStore:
         return self._read(self.path(id), id)
 
     def summaries(self) -> list[SessionSummary]:
-        """The sessions, newest first. The index answers for each log that is still as it recorded it."""
-        indexed = self._read_index()
-        known, current = dict(indexed), {}
+        """The sessions, newest first."""
+        found = []
         for path in self._logs():
             try:
-                stat, summary = path.stat(), known.get(path.name)
-                if summary and (summary.size, summary.updated) == (stat.st_size, stat.st_mtime):
-                    current[path.name] = summary
-                elif (tree := self._read(path)) and tree.began.id:
-                    current[path.name] = self._summary(tree, stat.st_mtime, stat.st_size)
+                if (tree := self._read(path)) and (began := tree.began).id:
+                    title, updated = self._redact(tree.title), self._updated(path)
+                    found.append(SessionSummary(began.id, title, len(tree.nodes), began.forked_from, updated))
             except FileNotFoundError:
                 pass  # Another process has just deleted it.
             except UsageError as error:
                 self._warn(str(error))
-        if current != known or len(indexed) > len(known):
-            self._write_index(current)
-        return sorted(current.values(), key=lambda summary: -summary.updated)
+        return sorted(found, key=lambda summary: -summary.updated)
 
     def find(self, ref: str) -> str:
         """The id of the session that has this id, this title, or an id that begins so."""
@@ -164,20 +152,13 @@ class SessionStore:
             others = (self._read(path) for path in self._logs() if path != self.path(id))
             unused = set(tree.nodes if tree else ()) - {run for other in others if other for run in other.nodes}
             self.remove(id)
-        self.summaries()  # Takes its title out of the index.
+        (self.directory / "index").unlink(missing_ok=True)  # Releases up to 0.2.0 kept every title there too.
         return unused
 
     def remove(self, id: str) -> None:
         """Delete a session's files. The caller holds its lock."""
         self.path(id).unlink(missing_ok=True)
         lock_path(self.path(id)).unlink(missing_ok=True)
-
-    def record(self, tree: SessionTree) -> None:
-        """Add the session's summary to the index. That is only a cache, so a lost line costs one more read."""
-        path = self.path(tree.began.id)
-        with suppress(OSError), open(self.directory / INDEX, "ab", opener=_private) as index:
-            stat = path.stat()
-            index.write(_index_line(path.name, self._summary(tree, stat.st_mtime, stat.st_size)))
 
     def encode(self, entry: Entry) -> bytes:
         data = entry.model_dump(mode="json", exclude_none=True)
@@ -205,22 +186,8 @@ class SessionStore:
     def _logs(self) -> list[Path]:
         return list(self.directory.glob("*.jsonl"))
 
-    def _summary(self, tree: SessionTree, updated: float, size: int) -> SessionSummary:
-        began = tree.began
-        return SessionSummary(began.id, self._redact(tree.title), len(tree.nodes), began.forked_from, updated, size)
-
-    def _read_index(self) -> list[tuple[str, SessionSummary]]:
-        indexed = []
-        with suppress(OSError):
-            for line in read_lines(self.directory / INDEX):
-                with suppress(ValueError, TypeError, KeyError):
-                    if (record := json.loads(line))["v"] == VERSION:
-                        indexed.append((record["file"], SessionSummary(**record["summary"])))
-        return indexed
-
-    def _write_index(self, summaries: dict[str, SessionSummary]) -> None:
-        with suppress(OSError), drafting(self.directory / INDEX) as draft:
-            create(draft, b"".join(_index_line(name, summary) for name, summary in summaries.items()), sync=False)
+    def _updated(self, path: Path) -> float:
+        return path.stat().st_mtime
 
 
 class MemorySessionStore(SessionStore):
@@ -235,21 +202,17 @@ class MemorySessionStore(SessionStore):
 
     def open(self, began: Began) -> SessionLog:
         log = super().open(began)
-        self.record(log.tree)
+        self._trees[self.path(began.id)] = (log.tree, time.time())
         return log
 
     def lock(self, id: str) -> RunLog:
         return MemoryLog(maxlen=0)
 
-    def summaries(self) -> list[SessionSummary]:
-        summaries = (self._summary(*self._trees[path], size=0) for path in self._logs())
-        return sorted(summaries, key=lambda summary: -summary.updated)
-
     def remove(self, id: str) -> None:
         self._trees.pop(self.path(id), None)
 
-    def record(self, tree: SessionTree) -> None:
-        self._trees[self.path(tree.began.id)] = (tree, time.time())
+    def _updated(self, path: Path) -> float:
+        return self._trees[path][1]
 
     def _read(self, path: Path, id: str = "") -> SessionTree | None:
         return self._trees[path][0] if path in self._trees else None
@@ -266,11 +229,3 @@ def _decode(line: bytes, path: Path) -> Entry | None:
         return _ENTRY.validate_python(record)
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
-
-
-def _index_line(name: str, summary: SessionSummary) -> bytes:
-    return json.dumps({"v": VERSION, "file": name, "summary": summary._asdict()}).encode() + b"\n"
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, PRIVATE)
