@@ -192,3 +192,15 @@ def test_the_smoke_test_goes_by_what_really_happened(project, honest):
     project.script({"executor": [call("calculator", expression="1"), *work * honest]})
     done = project.run("doctor", "--smoke")
     assert done.returncode == (not honest) and f"{'✓' if honest else '✗'} smoke test" in done.stdout
+
+
+def test_help_and_replay_do_not_load_the_model_sdk(project):
+    def imported(*args):
+        done = project.run(*args)
+        assert done.returncode == 0
+        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+    project.script({"executor": ["Done."]})
+    project.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    assert "openai" in imported("-p", "Hello.")
+    assert "openai" not in imported("--help") | imported("replay", "last")
