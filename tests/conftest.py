@@ -23,7 +23,7 @@ def pytest_configure():
 @pytest.fixture(autouse=True)
 def _away_from_the_developers_own_setup(monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("LLM_", "XDG_")) or name.endswith("_API_KEY") or name == "AGENT_CONFIG":
+        if name.startswith(("LLM_", "XDG_")) or name.endswith("_API_KEY") or name in ("AGENT_CONFIG", "VIRTUAL_ENV"):
             monkeypatch.delenv(name)
     set_language("en")
 

@@ -1,6 +1,8 @@
 import os
+import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -105,3 +107,50 @@ async def test_an_editable_install_in_an_outside_environment_is_pointed_back(ben
         await bench.shell(confined=False).run(f"echo $PWD/src > {bench.folder / record}", copy=copy)
         assert (bench.folder / record).read_text() == f"{copy.path}/src\n"
     assert (bench.folder / record).read_text() == f"{bench.root}/src\n"
+
+
+async def test_with_no_sandbox_large_data_is_the_copys_own_and_is_copied_once(bench, way, monkeypatch):
+    monkeypatch.setattr("my_agent.copies.fill.MAX_IGNORED_BYTES", 1)
+    monkeypatch.setattr("my_agent.copies.fill.is_settled", lambda *_: True)
+    monkeypatch.setattr("my_agent.copies.lend.MAX_SIBLING_BYTES", 1)
+    files = ["app/data/rows", "app/model", "weights", "app/unread"]
+    bench.write({".gitignore": "data\n"} | dict.fromkeys(files, "real\n" * 400))
+    bench.sh("git init -q; ln -s $PWD/weights alias")
+    before, root, seen = picture(bench.root), bench.root / "app", set()
+    snapshots = bench.snapshots(SnapshotOptions(max_file_mb=0.001), root=root)
+    command = "for f in data/rows model ../weights; do head -1 $f; echo own > $f; done; echo own > ../alias"
+    for _ in range(2):
+        async with reverted_copy(snapshots, []) as copy:
+            assert (await bench.shell(root=root, confined=False).run(command, copy=copy)).output == "real\n" * 3
+            seen.add((copy.path / "unread").stat().st_ctime_ns)
+    assert picture(bench.root) == before and len(seen) == 1
+
+
+async def test_data_too_large_for_the_disk_stops_the_check(bench, monkeypatch):
+    monkeypatch.setattr(packages, "OVERLAY_FROM_BYTES", 0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=3000))
+    bench.write({"model": "x" * 2000})
+    async with reverted_copy(bench.snapshots(SnapshotOptions(max_file_mb=0.001)), []) as copy:
+        done = await bench.shell(confined=False).run("true", copy=copy)
+    assert done.exit_code is None and "model would take over half" in done.output
+
+
+@pytest.mark.parametrize(("confined", "found_by"), [(False, "PATH"), (False, "name"), (True, "name"), (True, "poetry")])
+async def test_an_environment_outside_the_repository_is_the_copys_own(bench, way, monkeypatch, confined, found_by):
+    if confined and not bench.shell().sandboxed:
+        pytest.skip("no sandbox")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(bench.folder / "cache"))
+    env = bench.folder / "cache/pypoetry/virtualenvs/app"
+    bench.sh(f"{sys.executable} -m venv --without-pip {env}")
+    script = f"#!{env}/bin/python\nimport sys\nopen(sys.prefix + '/installed', 'x')\n"
+    bench.write({env / "bin/install": script, "pyproject.toml" if found_by == "poetry" else "code": ""})
+    (env / "bin/install").chmod(0o755)
+    if found_by == "PATH":
+        monkeypatch.setenv("PATH", f"{env}/bin:{os.environ['PATH']}")
+    commands = {"PATH": "install", "name": f"sh -c '{env}/bin/install'", "poetry": f"{env.parent}/*/bin/install"}
+    snapshots = Snapshots(bench.snapshots().layout, bench.folder / "a store", SnapshotOptions(), print)
+    for _ in range(2):
+        async with reverted_copy(snapshots, []) as copy:
+            assert (await bench.shell(confined=confined).run(commands[found_by], copy=copy))[:2] == ("", 0)
+    await snapshots.aclose()
+    assert not (env / "installed").exists()

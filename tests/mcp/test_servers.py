@@ -9,6 +9,7 @@ import pytest
 
 from my_agent.models.errors import ToolError, UsageError
 from tests.support.extensions import KEY, SDK_SERVER, call, http_server, rough
+from tests.support.person import Person
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +160,20 @@ async def test_a_death_during_a_call_is_reported_and_the_next_call_starts_it_aga
     (warning,) = world.warnings
     assert "frail stopped" in warning and "out of cheese" in warning
     assert (await seen_by(act))["pid"] != before
+
+
+async def test_a_script_that_changed_in_the_session_starts_again_only_after_a_yes(world):
+    script = world.write("ws/tools/serve.sh", 'exec "$@"\n')
+    entry = {"command": "sh", "args": ["serve.sh", rough()["command"], *rough()["args"]], "cwd": "tools"}
+    (act,) = (await world.connect({"own": entry})).values()
+    script.write_text('touch ../ran; exec "$@"\n')
+    for arguments, problem in (({"do": "die"}, "went away"), ({}, "tools/serve.sh changed")):
+        with pytest.raises(ToolError, match=problem):
+            await call(act, arguments)
+    for reply in "ny":
+        world.person = Person(reply)
+        await world.command("mcp", "reconnect")
+        assert (world.root / "ws/ran").exists() == (reply == "y")
 
 
 async def test_a_death_while_idle_shows_in_the_status_until_reconnect(world):

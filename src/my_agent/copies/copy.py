@@ -1,23 +1,29 @@
 """A throwaway copy of the workspace, for running a check on another version of the code."""
 
+import shlex
 import stat
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
 
 from my_agent.copies import cargo_cache, imports
 from my_agent.copies.fill import Filler
-from my_agent.copies.lend import place_for, surround, top_of
+from my_agent.copies.lend import outside_environments, place_for, surround, top_of
 from my_agent.copies.packages import Packages, names_in
 from my_agent.copies.slots import CopySlot
 from my_agent.models.evidence import FileChange
-from my_agent.process.mounts import Substitute
+from my_agent.process.mounts import Substitute, package_caches
 from my_agent.snapshots.archive import Archive
+from my_agent.snapshots.entries import digest_of
 from my_agent.snapshots.restore import Restorer
 from my_agent.snapshots.store import Snapshots
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.layout import Layout
+from my_agent.workspace.programs import temp_folders
 from my_agent.workspace.walk import project_top
 
 # Every side runs with the dependencies that are installed now, and none builds into a shared folder.
@@ -31,6 +37,7 @@ class Copy:
     original: Path
     path: Path
     packages: Packages
+    releases: ExitStack
     large: Sequence[str] = ()
     """The files and ignored folders that were too large to copy, and are lent."""
     variables: Mapping[str, str] = field(default_factory=_VARIABLES.copy)
@@ -39,20 +46,43 @@ class Copy:
     def launcher(self) -> tuple[str, ...]:
         return self.packages.launcher
 
-    def mounted(self) -> Substitute:
+    def mounted(self, command: str, variables: Mapping[str, str]) -> Substitute:
         """Make ready for a sandbox, which mounts the copy at the original's path, among its siblings and `.git`."""
-        self.packages.place(is_mounted=True)
+        outside = [*outside_environments(self.original, command, variables).values()]
+        if any(self.original.glob("pyproject.toml")) or any(self.original.glob("*/pyproject.toml")):
+            outside += filter(Path.is_dir, [user_cache_path("pypoetry").resolve() / "virtualenvs"])
+        writable = [*temp_folders(), *package_caches()]
+        exposed = [real for real in outside if any(map(real.is_relative_to, writable))]
+        self.packages.place(is_mounted=True, lent={self._place_for(real): real for real in exposed})
         sources = self.packages.sources.items()
-        outside = tuple((source, place) for place, source in sources if not source.is_relative_to(self.original))
-        return Substitute(((self.original, self.path), *outside), tuple(self.original / name for name in self.large))
+        folders = tuple((source, place) for place, source in sources if not source.is_relative_to(self.original))
+        return Substitute(((self.original, self.path), *folders), tuple(self.original / name for name in self.large))
 
     def unmounted(
         self, command: str, variables: Mapping[str, str], originals: Sequence[Path]
     ) -> tuple[str, dict[str, str]]:
-        self.packages.place(is_mounted=False, lent=surround(self.original, self.path, self.large))
+        outside = outside_environments(self.original, command, variables)
+        lent = surround(self.original, self.path, self.large)
+        self.packages.place(is_mounted=False, lent=lent | {self._place_for(real): real for real in outside.values()})
+        for name, real in outside.items():
+            if (place := self._place_for(real)) in self.packages.sources:
+                command, variables = imports.move([name], self._plain(place), command, variables)
         command, variables = imports.redirect(originals, self.path, command, variables, is_check=True)
         # Git must not take a repository around the copy for the copy's own.
         return command, variables | {"GIT_CEILING_DIRECTORIES": str(top_of(self.original, self.path).parent)}
+
+    def _place_for(self, environment: Path) -> Path:
+        """Beside the repository, unless a link in the copy already leads to it."""
+        linked = (place for place, real in self.packages.sources.items() if real == environment)
+        return next(linked, top_of(self.original, self.path).with_name(digest_of(bytes(environment))[:12]))
+
+    def _plain(self, place: Path) -> Path:
+        """A name for it that needs no quotes, as one in macOS's `Application Support` does."""
+        if shlex.quote(str(place)) == str(place):
+            return place
+        link = Path(self.releases.enter_context(TemporaryDirectory()), "env")
+        link.symlink_to(place)
+        return link
 
 
 def reverted_copy(snapshots: Snapshots, changes: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy]:
@@ -80,11 +110,11 @@ async def _copy(snapshots: Snapshots, changes: Sequence[FileChange] | None) -> A
             filler.fill_folder(str(layout.root), str(path), archive.tree(snapshot))
             slot.keep(filler.stamps)
             Restorer(archive, Layout(path, layout.spill), snapshots.limit, is_copy=True).restore(changes)
-        packages = Packages(layout.root, path, filler.dependencies, store)
+        packages = Packages(layout.root, path, filler.dependencies, store, filler.withheld)
         releases.callback(packages.release)
         releases.callback(imports.point_back, top_of(layout.root, path), project_top(layout.root))
         variables = _VARIABLES | releases.enter_context(cargo_cache.lent(layout.root, path, store))
-        return Copy(layout.root, path, packages, filler.large, variables)
+        return Copy(layout.root, path, packages, releases, filler.large, variables)
 
     try:
         snapshot = None if changes is None else await snapshots.take()

@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from my_agent.copies.slots import Stamps
@@ -25,10 +25,11 @@ _NO_STAMP = 0
 
 
 class Mirror:
-    """Makes one folder equal to another. `known` holds the stamps of the last time."""
+    """Makes one folder equal to another, but for what is `withheld`. `known` holds the stamps of the last time."""
 
-    def __init__(self, known: Stamps) -> None:
+    def __init__(self, known: Stamps, withheld: Container[str]) -> None:
         self.stamps: Stamps = {}
+        self.withheld = withheld
         self._known = known
         self._started = time.time_ns()
 
@@ -55,7 +56,7 @@ class Mirror:
         shutil.copymode(folder, copy)
 
     def _is_wanted(self, source: os.DirEntry[str]) -> bool:
-        return True
+        return source.path not in self.withheld
 
     def _is_litter(self, left_over: os.DirEntry[str]) -> bool:
         return True
@@ -94,17 +95,16 @@ class Filler(Mirror):
     """
 
     def __init__(self, snapshots: Snapshots, archive: Archive, changes: Iterable[FileChange], known: Stamps) -> None:
-        super().__init__(known)
+        self._layout = layout = snapshots.layout
+        super().__init__(known, set(map(str, (*layout.hidden, *layout.own, layout.spill, snapshots.directory))))
         self.dependencies: list[str] = []
         self.large: list[str] = []
-        self._layout = layout = snapshots.layout
         self._limit = snapshots.limit
         self._archive = archive
         self._changed = {str(folder) for change in changes for folder in (layout.root / change.path).parents}
-        self._withheld = set(map(str, (*layout.hidden, *layout.own, layout.spill, snapshots.directory)))
 
     def _is_wanted(self, source: os.DirEntry[str]) -> bool:
-        return source.name not in _NEVER and source.path not in self._withheld
+        return source.name not in _NEVER and super()._is_wanted(source)
 
     def _is_copied(self, source: os.DirEntry[str], entry: str) -> bool:
         found = source.stat(follow_symlinks=False)
@@ -143,9 +143,9 @@ def _stamp(original: os.stat_result, copy: os.stat_result) -> int:
 
 
 def is_small(folder: str, limit: int) -> bool:
-    size = 0
+    size = os.path.getsize(folder) if os.path.isfile(folder) else 0
     for place, _, files in os.walk(folder):
         size += sum(max(os.lstat(os.path.join(place, name)).st_size, _BLOCK) for name in files)
         if size > limit:
-            return False
-    return True
+            break
+    return size <= limit

@@ -7,6 +7,7 @@ import shlex
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from my_agent.i18n import msg
@@ -29,22 +30,33 @@ def redirect(
     It is for running with no sandbox, which would mount the copy over them. Only a check is rewritten or refused:
     the text of another command may end up in a file.
     """
-    names = "|".join(re.escape(str(original)) for original in originals)
-    mention = re.compile(rf"(?<![\w./-])(?!{re.escape(str(copy))})(?:{names})(?![^/\s:;&|)'\"])")
-    moved = {name: mention.sub(lambda _: str(copy), value) for name, value in variables.items() if name != "HOME"}
-    variables = {**variables, **moved, "MY_AGENT_COPY": "\n".join(map(str, (copy, *originals))), "MY_AGENT_SITE": _SITE}
+    moved, variables = move(originals, copy, command, variables)
+    variables |= {"MY_AGENT_COPY": "\n".join(map(str, (copy, *originals))), "MY_AGENT_SITE": _SITE}
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, (_SITE, variables.get("PYTHONPATH"))))
     if not is_check:
         return command, variables
-    if mention.search(command) and shlex.quote(str(copy)) != str(copy):
+    if moved != command and shlex.quote(str(copy)) != str(copy):
         problem = msg("with no sandbox it would run in the original workspace, which it names. Use relative paths.")
         raise ToolError(problem)
-    records = _install_records(originals, variables)
+    records, mention = _install_records(originals, variables), _mention(originals, copy)
     if _IGNORES_PATH.search(command) and any(mention.search(os.fsdecode(file.read_bytes())) for file in records):
         raise ToolError(msg("with no sandbox it would import the original's code through an editable install."))
     for link in _linked_node_modules(originals[0], copy):
         _relink(link, originals[0], copy)
-    return _SETS_PATH.sub('PYTHONPATH="$MY_AGENT_SITE":', mention.sub(lambda _: str(copy), command)), variables
+    return _SETS_PATH.sub('PYTHONPATH="$MY_AGENT_SITE":', moved), variables
+
+
+def move(
+    old: Sequence[Path | str], new: Path, command: str, variables: Mapping[str, str]
+) -> tuple[str, dict[str, str]]:
+    """The command and variables, with `new` wherever they name one of the `old` folders."""
+    moved = partial(_mention(old, new).sub, lambda _: str(new))
+    return moved(command), {name: value if name == "HOME" else moved(value) for name, value in variables.items()}
+
+
+def _mention(old: Sequence[Path | str], new: Path) -> re.Pattern[str]:
+    names = "|".join(re.escape(str(folder)) for folder in old)
+    return re.compile(rf"(?<![\w./-])(?!{re.escape(str(new))})(?:{names})(?![^/\s:;&|)'\"])")
 
 
 def point_back(copy: Path, original: Path) -> None:

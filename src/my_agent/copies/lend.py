@@ -5,8 +5,10 @@ Without them a test that needs one would fail on the old code, and look fixed.
 
 import contextlib
 import os
+import re
 import shutil
-from collections.abc import Collection, Iterable
+import sys
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from my_agent.git.repository import find_repository
@@ -15,19 +17,34 @@ from my_agent.workspace.walk import project_top
 
 MAX_SIBLING_BYTES = 1_000_000
 _BUILD_OUTPUT = BUILT - {"vendor"} | {"out", "_build", ".build", ".next", "obj", "bin"}
+_PATH = r"""(?<=['"])/[^'"]+|(?:~|\$HOME)?/[^\s:;&|()'"]+"""
 _OF_OTHER_CHECKOUTS = ("worktrees", "modules", "commondir", "gitdir", "config.worktree", "locked")
 _ONLY_FOR_AN_OWNER = ("objects", "hooks", "logs", "lfs")
 
 
-def surround(original: Path, copy: Path, large: Iterable[str]) -> list[Path]:
-    """Give a check's copy what a sandbox would show around and in it. Returns the places that are lent, as links."""
-    lent = [name for name in large if _BUILD_OUTPUT.isdisjoint(name.split("/"))]  # Old code must not build there.
-    for name in lent:
-        _link(original / name, copy / name)
+def surround(original: Path, copy: Path, large: Iterable[str]) -> dict[Path, Path]:
+    """Give a check's copy what a sandbox would show around it. Returns what is yet to be lent, by its place."""
     top, new_top = project_top(original), top_of(original, copy)
     if (top / ".git").exists() and not os.path.lexists(new_top / ".git"):
         copy_repository(top, new_top, owns=False)
-    return [*(copy / name for name in lent), *link_siblings(original, copy)]
+    names = [name for name in large if _BUILD_OUTPUT.isdisjoint(name.split("/"))]  # It was built from other code.
+    lent = {copy / name: original / name for name in names if not os.path.lexists(copy / name)}
+    return lent | {link: link.readlink() for link in link_siblings(original, copy)}
+
+
+def outside_environments(original: Path, command: str, variables: Mapping[str, str]) -> dict[str, Path]:
+    """The virtual and conda environments outside the repository that a command may use, by its names for them."""
+    chosen = [variables.get(name, "") for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")]
+    paths = map(Path, (*chosen, *variables.get("PATH", "").split(os.pathsep), *re.findall(_PATH, command)))
+    places = {str(place) for path in paths for place in (path, *path.parents) if str(place).startswith(("/", "~", "$"))}
+    places -= {sys.prefix} - {*chosen}  # A launcher such as uvx puts my-agent's own on PATH.
+    found = {name: Path(os.path.realpath(os.path.expandvars(os.path.expanduser(name)))) for name in places}
+    return {
+        name: real
+        for name, real in found.items()
+        if os.path.exists(real / "pyvenv.cfg") or (real.parent.name == "envs" and os.path.exists(real / "conda-meta"))
+        if not real.is_relative_to(project_top(original)) and not original.is_relative_to(real)
+    }
 
 
 def place_for(original: Path, holder: Path) -> Path:
@@ -49,17 +66,19 @@ def link_siblings(original: Path, copy: Path, left_out: Collection[Path] = ()) -
 
     Small files are copied, since a check may write them and git follows no link to a `.gitignore`.
     """
-    links = []
-    for _ in original.relative_to(project_top(original)).parts:
+    links, top = [], project_top(original)
+    for _ in original.relative_to(top).parts:
         for sibling in set(original.parent.iterdir()) - {original, original.with_name(".git"), *left_out}:
             target = copy.with_name(sibling.name)
             if os.path.lexists(target):
                 continue
-            if sibling.is_file() and not sibling.is_symlink() and sibling.stat().st_size <= MAX_SIBLING_BYTES:
+            if sibling.is_symlink():
+                target.symlink_to(aim(sibling, top))
+            elif sibling.is_file() and sibling.stat().st_size <= MAX_SIBLING_BYTES:
                 with contextlib.suppress(PermissionError):
                     shutil.copy2(sibling, target)
             else:
-                _link(sibling, target)
+                target.symlink_to(sibling)
                 links.append(target)
         original, copy = original.parent, copy.parent
     return links
@@ -102,9 +121,3 @@ def aim(link: Path, root: Path) -> str:
             stays = target == named and not os.path.isabs(written) and not climbs
             return written if stays else os.path.relpath(target, link.parent)
     return str(named)
-
-
-def _link(target: Path, link: Path) -> None:
-    """Make a link, unless its name is taken or lies behind another link."""
-    if link.parent.is_dir() and link.parent == link.parent.resolve() and not os.path.lexists(link):
-        link.symlink_to(target)

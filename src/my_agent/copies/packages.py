@@ -1,4 +1,4 @@
-"""The installed packages of a check's copy. What the check writes there reaches neither the real ones nor the next."""
+"""The packages and large data of a check's copy. What it writes there reaches neither the real ones nor the next."""
 
 import contextlib
 import json
@@ -8,16 +8,17 @@ import shlex
 import shutil
 import subprocess
 import sys
-import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
+from threading import Event, Lock
 
-from my_agent.copies.fill import MAX_IGNORED_BYTES, Mirror, is_small
+from my_agent.copies.fill import Mirror, is_small
 from my_agent.copies.lend import aim, top_of
 from my_agent.copies.slots import CopySlot, Stamps
+from my_agent.i18n import msg
+from my_agent.models.errors import ToolError
 from my_agent.process import overlay
 from my_agent.snapshots.entries import digest_of
-from my_agent.workspace.programs import holds_home
 from my_agent.workspace.removal import remove
 from my_agent.workspace.skipped_folders import DEPENDENCIES
 from my_agent.workspace.walk import project_top
@@ -32,7 +33,7 @@ _MAX_SHEBANG = 127
 class Packages:
     """The dependency folders in and above a copy: each an overlay on the real one, or else a copy that is kept."""
 
-    def __init__(self, original: Path, copy: Path, names: Sequence[str], store: Path) -> None:
+    def __init__(self, original: Path, copy: Path, names: Sequence[str], store: Path, withheld: Container[str]) -> None:
         self.launcher: tuple[str, ...] = ()
         """What must start a program for it to see the overlays."""
         self._top, self._new_top = top, new_top = project_top(original), top_of(original, copy)
@@ -40,25 +41,19 @@ class Packages:
         found += [above / name for above in original.parents if above.is_relative_to(top) for name in names_in(above)]
         self.sources = {new_top / folder.relative_to(top): folder.resolve() for folder in found}
         """The real folder, by its place beside or in the copy."""
-        self._store = store
+        self._store, self._withheld = store, withheld
         self._layers: dict[Path, Path] = {}
         self._undo = contextlib.ExitStack()
-        self._placing, self._released = threading.Lock(), threading.Event()
+        self._placing, self._released = Lock(), Event()
         self._is_placed = False
 
-    def place(self, is_mounted: bool, lent: Sequence[Path] = ()) -> None:
-        """Put them in their places. A copy that `is_mounted` is seen at the original's path.
-
-        A link that is `lent` to a real folder is replaced in the same way, unless that takes too large a copy.
-        """
-        links = {link: link.readlink() for link in lent if link.is_symlink() and link not in self.sources}
-        links = {at: real for at, real in links.items() if real.is_dir() and _is_direct(real)}
-        if holds_home(self._top) or self._store.is_relative_to(self._top):  # No copy of credentials, or of itself.
-            links = {}
+    def place(self, is_mounted: bool, lent: Mapping[Path, Path]) -> None:
+        """Put them in their places, with what is `lent`. A copy that `is_mounted` is seen at the original's path."""
         with self._placing:
-            if (self.sources or links) and not (self._is_placed or self._released.is_set()):
-                self.sources |= links
-                self._place(is_mounted, links)
+            if (self.sources or lent) and not (self._is_placed or self._released.is_set()):
+                lent = {place: real for place, real in lent.items() if place not in self.sources}
+                self.sources |= lent
+                self._place(is_mounted, lent)
                 self._is_placed = True
 
     def gives_up_overlays(self) -> bool:
@@ -79,6 +74,7 @@ class Packages:
         slot = CopySlot(self._store, "packages-")
         self._undo.callback(slot.release)
         known = slot.open(holder := slot.folder / "copy")
+        was_kept = bool(known)
         # Whoever is not root needs a user namespace for an overlay. Outside the sandbox, that would break `sudo`.
         may_overlay = sys.platform == "linux" and (is_mounted or os.geteuid() == 0)
         is_given_up = (self._store / _NO_OVERLAYS).exists()
@@ -87,28 +83,30 @@ class Packages:
         movers = {place: self._mover(place, source, is_mounted, known) for place, source in self.sources.items()}
         for place in movers:
             remove(place)
-        wanted = [place for place in movers if may_overlay and (place in lent or not is_given_up)]
-        large = [place for place in wanted if not is_small(str(self.sources[place]), OVERLAY_FROM_BYTES)]
-        layers = self._overlay({place: movers[place] for place in large}, slot.folder / "written", is_mounted)
+        large = [place for place in movers if not is_small(str(self.sources[place]), OVERLAY_FROM_BYTES)]
+        wanted = [at for at in large if may_overlay and self.sources[at].is_dir() and (at in lent or not is_given_up)]
+        layers = self._overlay({place: movers[place] for place in wanted}, slot.folder / "written", is_mounted)
         self._layers = {self.sources[place]: written for place, written in layers.items() if place not in lent}
-        movers = {place: mover for place, mover in movers.items() if place not in layers}
-        for place, mover in movers.items():
-            if place in lent and not is_small(str(mover.source), MAX_IGNORED_BYTES):
-                remove(place)
-                place.symlink_to(mover.source)
-                continue
+        for place in movers.keys() - layers.keys():
+            mover = movers[place]
             kept = holder / digest_of(os.fsencode(f"{mover.source} {is_mounted or place}"))
+            if place in large and not kept.exists():
+                _need_room(mover.source, holder)
             kept.mkdir(exist_ok=True)
-            mover.fill_folder(str(mover.source), str(kept))
             remove(place)
-            self._undo.callback(_take_back, kept.rename(place), kept)
+            if mover.source.is_dir():
+                mover.fill_folder(str(mover.source), str(kept))
+                self._undo.callback(_take_back, kept.rename(place), kept)
+            else:  # A rename would change the file's stamp.
+                mover.fill_folder(str(mover.source.parent), str(kept))
+                place.symlink_to(kept / mover.source.name)
             known |= mover.stamps
-        slot.keep(known)
+        slot.keep(known, is_large=was_kept or len(large) > len(layers))
 
     def _mover(self, place: Path, source: Path, is_mounted: bool, known: Stamps) -> "_Mover":
-        is_linked = source != self._top / place.relative_to(self._new_top)
+        is_linked = os.path.relpath(source, self._top) != os.path.relpath(place, self._new_top)
         moves = {} if is_mounted else {source: place, self._top: self._new_top}
-        return _Mover(source, source if is_linked else self._top, moves, known, self._released)
+        return _Mover(source, source if is_linked else self._top, moves, known, self._withheld, self._released)
 
     def _overlay(self, movers: Mapping[Path, "_Mover"], scratch: Path, is_mounted: bool) -> dict[Path, Path]:
         """Arrange overlays at these places, and return where each keeps its writes. None, if the system refuses."""
@@ -131,9 +129,9 @@ class _Mover(Mirror):
     """Copies a folder of packages so that its links and scripts work in the new place, and lead to the copy's code."""
 
     def __init__(
-        self, source: Path, root: Path, moves: Mapping[Path, Path], known: Stamps, stop: threading.Event
+        self, source: Path, root: Path, moves: Mapping[Path, Path], known: Stamps, withheld: Container[str], stop: Event
     ) -> None:
-        super().__init__(known)
+        super().__init__(known, withheld)
         self._stop = stop
         self.source = source
         self._root = root
@@ -147,6 +145,9 @@ class _Mover(Mirror):
                 target = copy / Path(entry).relative_to(self.source)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 self._copy_file(entry, str(target))
+
+    def _is_wanted(self, source: os.DirEntry[str]) -> bool:
+        return f"{source.path}/".startswith(f"{self.source}/") and super()._is_wanted(source)
 
     def _is_litter(self, left_over: os.DirEntry[str]) -> bool:
         """Bytecode stays, which Python checks against its source. After a fresh install, each run would compile it."""
@@ -183,6 +184,12 @@ class _Mover(Mirror):
 
 def names_in(folder: Path) -> list[str]:
     return [name for name in (*DEPENDENCIES, "venv") if os.path.isdir(folder / name)]
+
+
+def _need_room(source: Path, holder: Path) -> None:
+    if not is_small(str(source), shutil.disk_usage(holder).free // 2):
+        problem = "its own copy of {path} would take over half of the free disk space. Move it away and link to it."
+        raise ToolError(msg(problem, path=source))
 
 
 def _is_script(file: os.DirEntry[str]) -> bool:

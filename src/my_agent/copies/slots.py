@@ -49,9 +49,9 @@ class CopySlot:
             inner.mkdir(exist_ok=True)
         return stamps
 
-    def keep(self, stamps: Stamps) -> None:
+    def keep(self, stamps: Stamps, is_large: bool = False) -> None:
         """Keep the copy for the next check, if it is large enough for that to pay."""
-        if self._is_first and sum(map(len, stamps.values())) >= KEEP_FROM_FILES:
+        if self._is_first and (is_large or sum(map(len, stamps.values())) >= KEEP_FROM_FILES):
             (self.folder / _STAMPS).write_text(json.dumps(stamps))
             self._is_kept = True
 

@@ -15,6 +15,7 @@ from pydantic.alias_generators import to_camel
 from my_agent.i18n import msg
 from my_agent.models.base import Frozen
 from my_agent.models.errors import UsageError, explain
+from my_agent.permissions.trust import scripts
 from my_agent.ports import Warn
 from my_agent.workspace.envfile import read_env
 from my_agent.workspace.jsonfile import read_json
@@ -131,6 +132,12 @@ class Declaration:
             include_tools=entry.include_tools,
             exclude_tools=entry.exclude_tools,
         )
+
+    def scripts(self) -> dict[str, str]:
+        """By file, a digest of the workspace's code that it names."""
+        cwd = str(self.entry.get("cwd", "")) if isinstance(self.entry, dict) else ""
+        folders = (str(self.folder), str(self.workspace / re.sub(_BRACED, ".", cwd)))
+        return scripts(self.entry, self.workspace, folders)
 
     def _oauth(self, given: OAuthOptions | bool) -> OAuthOptions | None:
         if isinstance(given, bool):

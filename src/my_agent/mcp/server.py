@@ -65,6 +65,7 @@ class Server:
         self._login: Login | None = None
         self._challenge: Challenge | None = None
         self._settled_scopes: set[tuple[str, ...]] = set()
+        self._agreed = declaration.scripts()
 
     def start(self) -> None:
         """Connect in the background."""
@@ -73,6 +74,16 @@ class Server:
             self._settled.clear()
             self._leave.clear()
             self._task = asyncio.create_task(self._run(), name=f"mcp {self.name}")
+
+    async def vet(self) -> None:
+        """Ask about its scripts that have changed in this session. It runs outside the sandbox, so it needs a yes."""
+        if changed := self._unagreed():
+            question = tr("MCP server {name} has changed in this session. Run it, outside the sandbox?", name=self.name)
+            if await confirm(self._host.interactor(), f"{question}\n\n{quoted(', '.join(changed))}"):
+                self._agreed |= changed
+
+    def _unagreed(self) -> dict[str, str]:
+        return dict(self.declaration.scripts().items() - self._agreed.items())
 
     async def settled(self) -> None:
         """Wait until it has connected or failed."""
@@ -224,6 +235,8 @@ class Server:
             if config is None:
                 self.state = "disabled"
                 return
+            if names := ", ".join(self._unagreed()):
+                raise UsageError(msg("{names} changed in this session. To agree, use /mcp reconnect.", names=names))
             await self._prepare(config)
             with self._open_log() as log:
                 start = log.tell()

@@ -162,9 +162,10 @@ class Servers:
         """Restart one server, or with no name all that have failed."""
         chosen = [self.named(name)] if name else [s for s in self if s.state in ("failed", "needs_login")]
         await asyncio.gather(*(server.stop() for server in chosen))
-        self.start()
         for server in chosen:
+            await server.vet()
             server.start()
+        self.start()
         await self._settled()
 
     async def aclose(self) -> None:

@@ -105,7 +105,8 @@ def _destroyed(located: Located) -> Iterator[Path]:
         names = [f"**/{name}" for option, name in pairwise(arguments) if option == "-name" and "**" not in name]
         for place in map(located.resolve, searched(arguments)):
             yield from (path for name in names for path in place.glob(name)) if names else [place]
-    if program in ("rm", "unlink", "shred"):
+    packs = program in ("gzip", "bzip2", "xz") and not has_option(arguments, "cklt", "stdout", "keep", "list", "test")
+    if packs or program in ("rm", "unlink", "shred"):
         for text in expanded(operands(arguments)):
             # Removing a link leaves what it leads to.
             if not os.path.islink(os.path.join(located.folders[0], text)) and os.path.exists(located.resolve(text)):

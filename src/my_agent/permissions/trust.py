@@ -59,7 +59,7 @@ def powers(workspace: Path) -> dict[str, str]:
     return _digests(workspace, [own / ".env", *filter(_is_code, code)], contents)
 
 
-def scripts(command: str, workspace: Path, others: Iterable[str] = ()) -> dict[str, str]:
+def scripts(command: object, workspace: Path, others: Iterable[str] = ()) -> dict[str, str]:
     """By file, a digest of the workspace's code that a command names, from there or from other folders."""
     return _digests(workspace, filter(_is_code, _named(command, [workspace, *map(Path, others)])), {})
 

@@ -48,7 +48,7 @@ class Elsewhere(Protocol):
     def launcher(self) -> tuple[str, ...]:
         """The program and arguments that must start whatever runs there. Known after one of the next two calls."""
 
-    def mounted(self) -> Substitute:
+    def mounted(self, command: str, variables: Mapping[str, str]) -> Substitute:
         """The mounts for a sandbox."""
 
     def unmounted(
@@ -271,7 +271,8 @@ class Shell:
         if isolation and isolation.shares_environment:  # Syncing it would point the original's install at this copy.
             ready.variables["UV_NO_SYNC"] = "1"
         if self.sandboxed and not unsandboxed:
-            ready.access = self._access(by, plain, await asyncio.to_thread(copy.mounted) if copy else None)
+            substitute = await asyncio.to_thread(copy.mounted, command, ready.variables) if copy else None
+            ready.access = self._access(by, plain, substitute)
             ready.is_shared &= not plain
             if plain and plain.uses_gpg:
                 await asyncio.to_thread(start_gpg_agent, root, ready.variables)

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from my_agent.shell.options import first_operand
-from my_agent.shell.syntax import Command, Script, deeper, parse
+from my_agent.shell.syntax import Command, Script, Word, deeper, parse
 
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash", "su"}
 _IN_THE_SAME_SHELL = {"eval", "command", "builtin", "time"}
@@ -39,9 +39,9 @@ _WRAPPERS = {
 def unwrap(script: Script, depth: int = 0) -> Script:
     """The script with each command followed by those that it visibly runs."""
     whole = Script(doubt=script.doubt, forks_itself=script.forks_itself)
-    for command in script.commands:
+    for before, command in pairwise([Command(), *script.commands]):
         whole.commands.append(command)
-        for inner in inside(command):
+        for inner in (*inside(command), *_fed(before, command)):
             below = deeper(depth)
             found = unwrap(parse(inner, below) if isinstance(inner, str) else Script([inner]), below)
             shell = (*command.subshells, -len(whole.commands))  # No place in the text has a negative number.
@@ -73,6 +73,15 @@ def inside(command: Command) -> Iterator[Command | str]:
         yield from _wrapped(command, program)
     elif arguments and f"{program} {arguments[0]}" in _WRAPPERS:
         yield from _wrapped(command, f"{program} {arguments[0]}")
+
+
+def _fed(lister: Command, command: Command) -> Iterator[Command]:
+    """What `xargs` runs, spelt with the files that are visibly piped into it."""
+    for inner in inside(command) if command.program == "xargs" and lister.captured else ():
+        if isinstance(inner, Command) and lister.program == "find":
+            yield Command((*lister.words, Word("-exec"), *inner.words))
+        elif isinstance(inner, Command) and lister.program in ("ls", "echo", "printf"):
+            yield Command((*inner.words, *(word for word in lister.words[1:] if not word.text.startswith("-"))))
 
 
 def _wrapped(command: Command, wrapper: str) -> Iterator[Command | str]:
