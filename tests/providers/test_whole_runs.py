@@ -15,7 +15,10 @@ STEPS = [
     {"id": "copy", "goal": "Copy it.", "depends_on": ["写"], "checks": ["cmp greeting.txt copy.txt"]},
 ]
 SCRIPT = {
-    "planner": [Turn(json.dumps({"steps": STEPS}), reasoning="Two steps.")],
+    "planner": [
+        Turn(calls=[("read", {"path": "name.txt"})], reasoning="Look first."),
+        Turn(json.dumps({"steps": STEPS}), reasoning="Two steps."),
+    ],
     "executor": [
         Turn("Looking.", [("ls", {}), ("read", {"path": "name.txt"})], reasoning="See what is there."),
         Turn(calls=[("write", '{"path": "greeting.txt", "content": "你')], reasoning="Write it.", cut_short=True),

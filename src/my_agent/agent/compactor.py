@@ -12,7 +12,7 @@ from my_agent.agent.withholding import Withholding
 from my_agent.context.compaction import index_of, is_enclosure, shown, tail_start, tokens_of, transcript
 from my_agent.context.constraints import choose
 from my_agent.context.fitting import clip, sections
-from my_agent.context.history import open_todos, request_entry
+from my_agent.context.history import executor_entries, open_todos
 from my_agent.i18n import msg
 from my_agent.models.events import Compacted, Compaction
 from my_agent.models.messages import BYTES_PER_TOKEN, Message
@@ -45,10 +45,10 @@ def in_sight(run: Run, scope: Scope) -> list[Message]:
 
 
 def _entries(run: Run, scope: Scope) -> list[ThreadEntry]:
-    own = run.state.thread(scope).entries
+    thread = run.state.thread(scope)
     if scope.role != "executor":
-        return own
-    return [*run.conversation.entries, *([request_entry(run.state)] if run.state.started.request else []), *own]
+        return thread.entries
+    return [*run.conversation.entries, *executor_entries(run.state, thread)]
 
 
 def _compaction(run: Run, scope: Scope) -> Compaction:

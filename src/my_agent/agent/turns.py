@@ -39,7 +39,8 @@ def allowed_in(run: Run, step: str | None) -> list[str]:
     """The tools that a step may run. Those that are sent stay the same, so the prefix cache keeps hitting."""
     listed = run.state.steps[step].step.allowed_tools if step else None
     free = ("read", "session", "delegate")  # A subagent inherits the step's list.
-    return [tool.name for tool in run.services.tools if listed is None or tool.name in listed or tool.effect in free]
+    tools = (tool for tool in run.services.tools if step or tool.name != "end_step")
+    return [tool.name for tool in tools if listed is None or tool.name in listed or tool.effect in free]
 
 
 def executor(run: Run, step: str | None = None) -> LoopSpec:

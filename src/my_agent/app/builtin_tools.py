@@ -14,7 +14,7 @@ from my_agent.tools.find import FindTool, LsTool
 from my_agent.tools.grep import GrepTool
 from my_agent.tools.memory import MemoryTool
 from my_agent.tools.read import ReadTool
-from my_agent.tools.steering import AskUserTool, FixCheckTool
+from my_agent.tools.steering import AskUserTool, EndStepTool, FixCheckTool
 from my_agent.tools.todo import TodoTool
 from my_agent.tools.web.fetch import WebFetchTool
 from my_agent.tools.web.search import WebSearchTool
@@ -35,6 +35,7 @@ def built_in_tools(settings: Settings, files: Files, shell: Shell, redactor: Red
         FindTool(files),
         LsTool(files),
         AskUserTool(),
+        EndStepTool(),
         FixCheckTool(),
         TodoTool(),
         MemoryTool(Memory(settings, redactor)),

@@ -13,7 +13,7 @@ from my_agent.models.messages import Message, Text
 from my_agent.models.states import State
 from my_agent.models.tools import Todo
 from my_agent.state.run import RunState
-from my_agent.state.threads import ThreadEntry
+from my_agent.state.threads import Thread, ThreadEntry
 
 ENVIRONMENT_TOKENS = 800
 
@@ -33,6 +33,11 @@ def request_entry(run: RunState) -> ThreadEntry:
     facts = sections(ENVIRONMENT_TOKENS, environment="\n".join(f"{k}: {v}" for k, v in started.environment.items()))
     texts = [Text(text=text) for text in (facts, *started.preamble, started.request, "\n".join(terms)) if text]
     return ThreadEntry(run.run_id, 0, Message(role="user", parts=(*texts, *started.attachments)), pinned=True)
+
+
+def executor_entries(run: RunState, thread: Thread) -> list[ThreadEntry]:
+    """An executor's history within one run."""
+    return [*([request_entry(run)] if run.started.request else []), *thread.inherited, *thread.entries]
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Conversation:
 
     def after(self, run: RunState) -> Self:
         main = run.thread()
-        own = [request_entry(run), *main.entries, *_closing(run)]
+        own = [*executor_entries(run, main), *_closing(run)]
         quoted = run.analysis.constraints if run.analysis else ()
         later = [str(message) for message in run.user_messages]
         proof = run.proof
@@ -96,7 +101,7 @@ class Conversation:
 def _closing(run: RunState) -> list[ThreadEntry]:
     """What the next run must know, and the main history does not show."""
     lines = [f"The user added: {message}" for message in run.user_messages[run.thread().heard :]]
-    if any(scope.step or scope.parent_call for scope in run.threads):  # Their histories end with the run.
+    if any(scope.step or scope.parent_call for scope in run.threads):  # Their histories may end with the run.
         lines += [f"[Remembered for this session: {fact}]" for fact in run.facts]
         lines += [f"[Todo {todo}]" for todo in open_todos(run.todos or ())]
     if run.state != State.COMPLETED:  # It must be neither taken as done nor started again.

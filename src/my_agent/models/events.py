@@ -194,6 +194,8 @@ class PlanRevised(Payload):
     diff: PlanDiff = Field(default_factory=PlanDiff)
     restarted: tuple[str, ...] = ()
     """Steps that start afresh."""
+    abandoned: bool = False
+    """The user withdrew the unfinished steps, and their checks with them."""
 
 
 class StepStarted(Payload):

@@ -75,6 +75,8 @@ class Detail(Frozen):
     """A model's check, and the command that replaces it."""
     offered_check: str | None = None
     """A command that the executor has made one of its checks."""
+    report: str | None = None
+    """The closing words of a step."""
     fact: str | None = None
     """To be kept word for word for the rest of the session."""
 

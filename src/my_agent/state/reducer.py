@@ -73,7 +73,7 @@ def _mutated(run: RunState) -> None:
 
 def _adopt(run: RunState, plan: Plan, restarted: Iterable[str]) -> None:
     fresh = set(restarted)
-    run.plan = plan
+    run.plan, run.planned_for = plan, len(run.user_messages)
     run.steps = {
         step.id: run.steps[step.id] if step.id in run.steps and step.id not in fresh else StepState(step)
         for step in plan.steps
@@ -163,7 +163,7 @@ def _replied(run: RunState, event: e.Event, data: e.ModelReplied) -> None:
         thread = _thread(run, event, data.role)
         _add(thread, event, message)
         thread.turns += 1
-        thread.cut_off = data.cut_off
+        thread.cut_off, thread.results = data.cut_off, []
         thread.open_calls = {call.id: call for call in message.calls}
         run.call_ids.update(thread.open_calls)
         if thread is run.thread() and thread.answer is not None:
@@ -194,7 +194,8 @@ def _mode_changed(run: RunState, event: e.Event, data: e.ModeChanged) -> None:
 def _plan_created(run: RunState, event: e.Event, data: e.PlanCreated) -> None:
     _adopt(run, data.plan, run.steps)
     run.plan_choice = None
-    run.threads.pop(PLANNER, None)
+    entries = run.threads.pop(PLANNER, Thread()).entries
+    run.planner_reads.entries += [entry for entry in entries if entry.message.calls or entry.message.role == "tool"]
 
 
 @_on(e.PlanDecided)
@@ -205,7 +206,7 @@ def _plan_decided(run: RunState, event: e.Event, data: e.PlanDecided) -> None:
     if data.decision.comment:
         _hear(run, UserMessage(data.decision.comment, question=PLAN_QUESTION))
     if data.decision.comment or data.decision.choice == "revise":  # The planner has heard it, so no monitor need.
-        run.monitored = len(run.user_messages)
+        run.monitored = run.planned_for = len(run.user_messages)
 
 
 @_on(e.PlanRevised)
@@ -217,7 +218,9 @@ def _plan_revised(run: RunState, event: e.Event, data: e.PlanRevised) -> None:
     standing = run.model_checks
     run.dropped_checks = [check for check in dict.fromkeys(run.dropped_checks + before) if check not in standing]
     run.replan_cause = None
-    if data.mode == "FULL_REPLAN":
+    if data.abandoned:
+        run.abandoned, run.dropped_checks = True, []
+    elif data.mode == "FULL_REPLAN":
         run.spent.full_replans += 1
     else:
         run.spent.local_replans += 1
@@ -227,7 +230,8 @@ def _plan_revised(run: RunState, event: e.Event, data: e.PlanRevised) -> None:
 def _step_started(run: RunState, event: e.Event, data: e.StepStarted) -> None:
     if progress := run.steps.get(event.step or ""):
         progress.status, progress.attempts = "running", data.attempt
-    thread = _thread(run, event)
+    if not (thread := _thread(run, event)).entries:
+        run.inherit(thread)
     _add(thread, event, Message.user(data.brief), pinned=True)
     thread.turns = 0
     thread.errors.clear()
@@ -259,6 +263,8 @@ def _step_ruled(run: RunState, event: e.Event, data: e.StepRuled) -> None:
 @_on(e.NoteAdded)
 def _note_added(run: RunState, event: e.Event, data: e.NoteAdded) -> None:
     thread = _thread(run, event, data.role)
+    if data.kind == "brief" and data.role == "executor":
+        run.inherit(thread)
     _add(thread, event, Message.user(data.text), pinned=data.kind in ("brief", "revision"))
     if data.kind in ("warning", "failing"):
         thread.warned.add(data.kind)
@@ -330,6 +336,7 @@ def _tool_finished(run: RunState, event: e.Event, data: e.ToolFinished) -> None:
     call, started = thread.open_calls.pop(data.call_id, None), thread.started.pop(data.call_id, None)
     _observe(run, data.snapshot, own=True)
     _add(thread, event, Message.result(data.call_id, result.text, result.images))
+    thread.results.append(result)
     if call:
         thread.weigh(call, result, len(run.segments))
         if started and started.mutating and result.status == "ok":

@@ -114,6 +114,11 @@ class RunState:
     """Not None once the user has allowed the plan's edits, and these checks."""
     steps: dict[str, StepState] = field(default_factory=dict)
     replan_cause: str | None = None
+    planned_for: int = 0
+    """How many of the user's later messages the plan was made or revised with."""
+    abandoned: bool = False
+    """The user withdrew the rest of the plan, so the executor goes on without one."""
+    planner_reads: Thread = field(default_factory=Thread)
 
     threads: dict[Scope, Thread] = field(default_factory=dict)
     call_ids: set[str] = field(default_factory=set)
@@ -171,6 +176,13 @@ class RunState:
         if (thread := self.threads.get(scope)) is None:
             thread = self.threads[scope] = Thread()
         return thread
+
+    def inherit(self, thread: Thread) -> None:
+        """Let a history that is about to begin follow on from the plan's work so far."""
+        steps = [each for scope, each in self.threads.items() if scope.role == "executor" and scope.step]
+        earlier = (entry for each in (self.planner_reads, *steps) for entry in each.entries)
+        thread.inherited = tuple(entry._replace(pinned=False) for entry in earlier)
+        thread.compaction = next((each.compaction for each in reversed(steps) if each.compaction), thread.compaction)
 
     @property
     def kind(self) -> RunKind:

@@ -45,9 +45,13 @@ class ThreadEntry(NamedTuple):
 @dataclass
 class Thread:
     entries: list[ThreadEntry] = field(default_factory=list)
+    inherited: tuple[ThreadEntry, ...] = ()
+    """What the planner read and earlier steps did, which comes before its own entries."""
     compaction: Compaction | None = None
     open_calls: dict[str, ToolCall] = field(default_factory=dict)
     started: dict[str, ToolStarted] = field(default_factory=dict)
+    results: list[ToolResult] = field(default_factory=list)
+    """Of the last reply's calls."""
     turns: int = 0
     heard: int = 0
     cut_off: bool = False
@@ -61,9 +65,13 @@ class Thread:
 
     @property
     def answer(self) -> str | None:
-        """The closing text, if the model has had the last word."""
-        last = self.entries[-1].message if self.entries else None
-        return last.text if last and last.role == "assistant" and not last.calls and not self.cut_off else None
+        """The closing text, if the model has had the last word: a reply, or a report after calls that all worked."""
+        if not self.entries or self.open_calls or self.cut_off:
+            return None
+        last = self.entries[-1].message
+        if last.role == "tool" and all(result.status == "ok" for result in self.results):
+            return next((r.detail.report for r in self.results if r.detail and r.detail.report), None)
+        return last.text if last.role == "assistant" else None
 
     def weigh(self, call: ToolCall, result: ToolResult, changes: int) -> None:
         """Note whether a result is progress. `changes` counts the changes to the workspace so far."""

@@ -1,4 +1,4 @@
-"""The tools that only leave word for the run: `ask_user`, and `fix_check` for a check that a model proposed."""
+"""The tools that only leave word for the run: `ask_user`, `end_step` and `fix_check`."""
 
 from pydantic import Field
 
@@ -20,6 +20,20 @@ class AskUserTool(Tool[AskArguments]):
     async def run(self, args: AskArguments, context: CallContext) -> ToolResult:
         text = "Asked. The user's answer follows; if none does, use your own judgement."
         return ToolResult(text=text, detail=Detail(question=args.question))
+
+
+class EndStepArguments(Arguments):
+    report: str = Field(min_length=1)
+
+
+class EndStepTool(Tool[EndStepArguments]):
+    name = "end_step"
+    description = "Only in a plan's step: end it, in the same turn as its last calls."
+    effect = "session"
+    for_subagents = False
+
+    async def run(self, args: EndStepArguments, context: CallContext) -> ToolResult:
+        return ToolResult(text="The step ends, unless a call beside this failed.", detail=Detail(report=args.report))
 
 
 class FixCheckArguments(Arguments):

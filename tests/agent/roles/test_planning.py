@@ -184,3 +184,91 @@ async def test_a_fact_that_one_step_keeps_reaches_the_next_and_the_judge(project
 async def test_half_a_character_in_a_plan_does_no_harm(project):
     project.script(planned(step("a", completion_criteria=["It shows \ud83d"])))
     assert (await project.ask()).state == "COMPLETED"
+
+
+async def test_steps_and_the_next_request_start_from_what_was_read_and_done(project):
+    project.file("spec", "SPEC-TEXT")
+    project.file("other", "OTHER-TEXT")
+    script = {"analyzer": [PLANNED], "planner": [call("read", path="spec"), plan(step("a"), step("b"))]}
+    model = project.script(script | {"executor:a": [call("read", path="other")]})
+    async with project.session() as session:
+        await session.submit("Follow the spec.")
+        await session.submit("And now?")
+    last_of_a, first_of_b = model.of("executor", "a")[-1], model.of("executor", "b")[0]
+    assert first_of_b.messages[: len(last_of_a.messages)] == last_of_a.messages
+    for request in (first_of_b, model.of("judge")[0], model.of("executor")[-1]):
+        assert request.text.count("SPEC-TEXT") == request.text.count("OTHER-TEXT") == 1
+
+
+async def test_a_step_starts_from_an_earlier_steps_compaction(project):
+    for n in range(12):
+        project.file(f"f{n}", f"words of file {n}\n" * 300)
+    reads = {"executor:a": [call("read", path=f"f{n}") for n in range(12)]}
+    project.script(planned(step("a"), step("b"), **reads), context_window=16_000)
+    result = await project.ask()
+    sizes = [event.data.tokens_before for event in project.events(result.run_id, "compacted")]
+    assert result.state == "COMPLETED" and 0 < max(sizes) < 16_000  # All that was read would be more.
+
+
+@pytest.mark.parametrize(("command", "turns"), [("true", 1), ("false", 2)])
+async def test_a_step_ends_with_its_last_calls_only_if_they_worked(project, command, turns):
+    last = Reply(calls=[("bash", {"command": command}), ("end_step", {"report": "ALL-WELL"})])
+    model = project.script(planned(step("a"), **{"executor:a": [last]}))
+    await project.ask()
+    assert len(model.of("executor", "a")) == turns
+    assert ("ALL-WELL" in model.of("responder")[0].text) == (turns == 1)
+
+
+async def test_without_a_plan_there_is_no_step_to_end(project):
+    model = project.script({"executor": [call("end_step", report="Over."), "The answer."]})
+    assert (await project.ask()).answer == "The answer." and "not allowed" in model.of("executor")[1].results[0]
+
+
+async def test_the_answer_is_written_from_the_final_checks(project):
+    writes = {f"executor:{id}": [call("write", path="n", content=f"SAYS-{id}")] for id in "ab"}
+    model = project.script(planned(step("a", checks=["cat n"]), step("b"), **writes))
+    await project.ask()
+    assert "SAYS-b" in model.of("responder")[0].text and "SAYS-a" not in model.of("responder")[0].text
+
+
+async def test_a_final_check_that_fails_goes_back_before_any_answer_is_written(project):
+    script = {
+        "executor:a": [call("write", path="a", content="")],
+        "executor:b": [call("bash", command="rm a")],
+        "executor": [call("write", path="a", content=""), "Mended."],
+    }
+    model = project.script(planned(step("a", checks=["test -f a"]), step("b"), **script), parallel_requests=False)
+    result = await project.ask()
+    assert (result.state, result.answer) == ("COMPLETED", "Mended.") and not model.of("responder")
+
+
+NO_STEPS = {"mode": "REPLAN_REMAINDER", "steps": []}
+
+
+@pytest.mark.parametrize("replans", [0, 1])
+async def test_on_the_users_word_a_plan_is_abandoned_with_its_checks(project, replans):
+    script = {
+        "executor:a": [call("ask_user", question="Which format?"), "Stopped."],
+        "monitor": [{"decision": "replan", "reason": "Withdrawn."}],
+        "replanner": [NO_STEPS],
+        "executor": [call("ls"), "It is MIT."],
+    }
+    limits = {"max_local_replans": replans, "max_full_replans": replans}
+    steps = step("a", checks=["test -f a"]), step("b", checks=["test -f b"])
+    project.script(planned(*steps, **script), planning=limits, parallel_requests=False)
+    result = await project.resume((await project.ask()).run_id, "Forget that. Which licence is this under?")
+    assert (result.state, result.answer, result.findings, result.checks) == ("COMPLETED", "It is MIT.", (), ())
+    assert [event.step for event in project.events(result.run_id, "step_started")] == ["a"]
+
+
+async def test_without_the_users_word_a_failing_step_cannot_be_abandoned(project):
+    project.script(planned(step("a"), step("b", checks=["false"]), replanner=[NO_STEPS]))
+    result = await project.ask()
+    assert result.state == "FAILED" and [finding.kind for finding in result.findings] == ["check_dropped"]
+
+
+async def test_a_monitor_that_hears_the_user_cannot_pass_a_failed_check(project):
+    script = {"executor:a": [call("ask_user", question="Which?"), "Done.", call("write", path="a", content="")]}
+    project.script(planned(step("a", checks=["test -f a"]), **script))
+    result = await project.resume((await project.ask()).run_id, "Either.")
+    assert [event.data.decision for event in project.events(result.run_id, "step_ruled")] == ["retry", "continue"]

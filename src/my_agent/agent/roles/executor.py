@@ -11,7 +11,7 @@ from my_agent.agent.run import Run
 from my_agent.agent.turns import executor, tool_loop
 from my_agent.context.fitting import clip, sections
 from my_agent.i18n import msg
-from my_agent.models.events import StepFinished, StepStarted
+from my_agent.models.events import NoteAdded, StepFinished, StepStarted
 from my_agent.models.messages import ModelRequest
 from my_agent.models.plans import Step
 from my_agent.models.states import Reason, State
@@ -24,7 +24,8 @@ MAX_WAVE = 4
 
 async def execute(run: Run) -> State:
     state = run.state
-    if state.plan is None:
+    if state.plan is None or state.abandoned:
+        leave_plan(run)
         return await work_on_answer(run)
     if not state.steps_with("running", "finished"):
         await _make_room(run)
@@ -34,6 +35,15 @@ async def execute(run: Run) -> State:
     async with started(_carry_out(run, progress.step.id) for progress in state.steps_with("running")) as tasks:
         await asyncio.gather(*tasks)
     return State.EXECUTING if state.steps_with("running") else State.MONITORING
+
+
+def leave_plan(run: Run) -> None:
+    """Begin the main history where the plan, if there is one, ended."""
+    state = run.state
+    if state.plan and not state.thread().entries:
+        ending = "The user withdrew the rest of the plan" if state.abandoned else "The plan is carried out"
+        done = sections(run.room(MAIN) // 4, reports=prompt_sections.reports(state.steps.values()))
+        run.commit(NoteAdded(kind="brief", text=prompt("plan_over", ending=ending, reports=done)))
 
 
 async def work_on_answer(run: Run) -> State:

@@ -92,7 +92,7 @@ async def _evidence(run: Run) -> dict[str, str]:
     changed = await changes.between(run, state.all_changes)
     own = set(state.files_changed)
     elsewhere = " (outside the agent's calls: by the user, or by a background process)"
-    working = [thread for scope, thread in state.threads.items() if scope != JUDGE]
+    working = [state.planner_reads, *(thread for scope, thread in state.threads.items() if scope != JUDGE)]
     return {
         "project_instructions": clip(run.briefing, 8000),
         **prompt_sections.what_was_asked(run),

@@ -54,21 +54,25 @@ async def _rule_on(run: Run, progress: StepState) -> StepRuled:
     if checks := state.as_corrected(step.checks):
         await changes.drifted(run)
     results = await run_checks(run, checks, scope)
-    if failed := [result for result in results if not result.passed]:
-        return StepRuled(decision="retry", reason="\n\n".join(map(prompt_sections.check_text, failed)))
-    if progress.out_of_turns:
+    shortfall = "\n\n".join(prompt_sections.check_text(result) for result in results if not result.passed)
+    if progress.out_of_turns and not shortfall:
         turns = run.config.planning.max_step_iterations
-        return StepRuled(
-            decision="retry", reason=msg("Step {step} used its {n} turns without finishing.", step=step.id, n=turns)
-        )
+        shortfall = msg("Step {step} used its {n} turns without finishing.", step=step.id, n=turns)
+    has_news = state.monitored < len(state.user_messages)  # The user may no longer want what the step lacks.
+    if shortfall and not has_news:
+        return StepRuled(decision="retry", reason=shortfall)
     checked = bool(results) and len(results) == len(checks)
     nothing_to_weigh = not (step.checks or step.completion_criteria or state.thread(scope).errors)
     conditions = any(step.id in later.step.depends_on and later.step.preconditions for later in state.steps.values())
-    if state.monitored == len(state.user_messages) and (checked or (nothing_to_weigh and not conditions)):
+    if not has_news and (checked or (nothing_to_weigh and not conditions)):
         return StepRuled(
             decision="continue", reason=msg("Its checks passed.") if checked else msg("It ended without errors.")
         )
     ruling = await _ask(run, progress, "\n\n".join(map(prompt_sections.check_text, results)))
+    if shortfall:
+        decision = "retry" if ruling.decision == "continue" else ruling.decision
+        reason = ruling.reason if decision == "needs_input" else joined("\n\n", (ruling.reason, shortfall))
+        return ruling.model_copy(update={"decision": decision, "reason": reason, "step_done": False})
     return ruling.model_copy(update={"step_done": ruling.decision != "retry" and (ruling.step_done or checked)})
 
 

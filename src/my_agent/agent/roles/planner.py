@@ -96,7 +96,8 @@ async def replan(run: Run) -> State:
         Reason.REPLAN_BUDGET,
         msg("The plan may not be revised again, and it does not hold: {why}", why=state.replan_cause),
     )
-    if not modes:
+    may_abandon = state.planned_for < len(state.user_messages)
+    if not (modes or may_abandon):
         raise spent
     completed = [progress.step.id for progress in state.steps_with("completed")]
     failed = [progress.step.id for progress in state.steps_with("failed")]
@@ -104,7 +105,13 @@ async def replan(run: Run) -> State:
 
     def read(text: str) -> PlanRevised:
         revision = parse(text, _Revision)
+        if not revision.steps and may_abandon:
+            new = plans.revise(old, "FULL_REPLAN", (), completed)
+            diff = plans.diff(old, new)
+            return PlanRevised(plan=new, mode=revision.mode, reason=revision.reason, diff=diff, abandoned=True)
         chosen.append(revision.mode)
+        if not modes:
+            raise spent
         if revision.mode not in modes:
             raise ValueError(f"the budget for {revision.mode} is spent; use {' or '.join(modes)}")
         new = plans.revise(old, revision.mode, revision.steps, completed)
@@ -120,7 +127,7 @@ async def replan(run: Run) -> State:
         "tool_results": prompt_sections.activity(run, [state.thread(Scope(step=id_)) for id_ in failed], 8000),
         "cause": state.replan_cause,
     }
-    system = prompt("replanner", modes=", ".join(modes), step_format=_step_format(run))
+    system = prompt("replanner", modes=", ".join(modes) or "none", step_format=_step_format(run))
     try:
         run.commit(await ask_object(run, Scope("replanner"), system, texts, read))
     except Halt as halt:

@@ -5,10 +5,11 @@ from my_agent.agent.approval import approval_needed
 from my_agent.agent.checks import compare_checks, run_final_checks
 from my_agent.agent.halt import Halt
 from my_agent.agent.prompts import prompt
+from my_agent.agent.roles.executor import leave_plan
 from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
-from my_agent.context.fitting import clip, sections
+from my_agent.context.fitting import clip
 from my_agent.i18n import joined, msg
 from my_agent.models.events import NoteAdded, QuestionAsked, UserHeard
 from my_agent.models.evidence import Assurance
@@ -20,9 +21,14 @@ from my_agent.state.threads import MAIN, Scope
 
 async def review(run: Run) -> State:
     state = run.state
-    if state.plan and state.answer is None:
+    leave_plan(run)
+    if state.thread().heard < state.monitored and state.answer is None:
+        run.commit(UserHeard(count=state.monitored))
+    if _more_to_do(state) or not await _facts_hold(run):
+        return State.REVISING
+    if state.answer is None:
         await _respond(run)
-    if _more_to_do(state) or not await _facts_hold(run) or not await _hooks_agree(run):
+    if not await _hooks_agree(run):
         return State.REVISING
     if run.config.review.enabled and not state.review_stands and not _more_to_do(state):
         await judge(run)
@@ -47,19 +53,19 @@ def _vouches(check: CheckState) -> bool:
 
 
 def _more_to_do(state: RunState) -> bool:
-    return state.thread().answer is None or state.thread().heard < len(state.user_messages)
+    """After a plan there is no answer until the checks have run. Anywhere else, the executor owes one."""
+    main = state.thread()
+    awaits_responder = state.plan and state.answer is None and all(entry.pinned for entry in main.entries)
+    return (main.answer is None and not awaits_responder) or main.heard < len(state.user_messages)
 
 
 async def _respond(run: Run) -> None:
-    """After a plan, the steps' reports become the main history, and a candidate answer is written from them."""
-    state, main = run.state, run.state.thread()
-    done = {"plan": prompt_sections.plan_text(state), "reports": prompt_sections.reports(state.steps.values())}
-    if not main.entries:
-        text = f"You carried this out by a plan.\n\n{sections(run.room(MAIN) // 4, **done)}"
-        run.commit(NoteAdded(kind="brief", text=text))
-    if main.heard < state.monitored:
-        run.commit(UserHeard(count=state.monitored))
-    texts = prompt_sections.what_was_asked(run) | done | {"checks": prompt_sections.checks_text(state)}
+    """Write a plan's candidate answer, from the steps' reports and the final checks."""
+    texts = prompt_sections.what_was_asked(run) | {
+        "plan": prompt_sections.plan_text(run.state),
+        "reports": prompt_sections.reports(run.state.steps.values()),
+        "final_checks": prompt_sections.checks_text(run.state),
+    }
     await ask_text(run, Scope("responder"), prompt("responder"), texts)
 
 
