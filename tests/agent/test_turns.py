@@ -31,6 +31,48 @@ async def test_a_spent_budget_stops_the_run_and_going_on_grants_a_new_one(projec
     assert (result.state, result.run_id) == ("COMPLETED", stopped.run_id)
 
 
+@pytest.mark.parametrize(
+    ("config", "account"),
+    [({"max_iterations": 10}, "HALF-WAY"), ({"planning": {"max_model_calls": 10}}, "Left: Tidy up")],
+)
+async def test_a_limit_is_announced_and_ends_with_the_checks_and_an_account(project, config, account):
+    first = [call("todo", items=[{"text": "Tidy up"}]), call("write", path="a", content="ready")]
+    model = project.script({"executor": itertools.chain(first, BUSY), "summarizer": ["HALF-WAY"]}, **config)
+    result = await project.ask(checks=("grep -q ready a",), plan="never")
+    assert (result.state, result.answer, result.checks[0].passed) == ("FAILED", None, True)
+    assert account in result.message and len(model.of("executor")) == 10
+    assert [request.text.count("near a limit") for request in model.of("executor")[-3:]] == [0, 1, 1]
+
+
+async def test_an_unattended_run_has_a_time_limit_whose_last_part_is_for_checks(project, monkeypatch):
+    monkeypatch.setattr("my_agent.agent.budgets.TIME_FOR_WORK", 0)
+    project.script({"executor": itertools.chain([call("write", path="a", content="")], BUSY)})
+    result = await project.ask(checks=("test -f a",))
+    assert (result.reason, result.checks[0].passed) == ("timeout", True)
+
+
+async def test_a_model_that_only_wanders_is_warned_then_stopped_and_a_change_gives_it_more_turns(project):
+    work = itertools.chain(itertools.islice(BUSY, 4), [call("write", path="a", content="")], BUSY)
+    model = project.script({"executor": work}, max_idle_turns=5)
+    assert (await project.ask()).reason == "no_progress" and len(model.of("executor")) == 10
+    assert model.of("executor")[-1].text.count("no new change") == 2
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [call("bash", command="echo x >> a")],
+        [call("bash", command="echo x >> a"), call("read", path="a")],
+        [call("write", path="a", content="1"), call("write", path="a", content="2")],
+        [Reply("again " * 50, finish="length")],
+    ],
+    ids=["appending", "appending and looking", "back and forth", "babbling"],
+)
+async def test_a_loop_that_writes_or_babbles_is_stopped_early(project, calls):
+    model = project.script({"executor": itertools.cycle(calls)})
+    assert (await project.ask()).reason == "no_progress" and len(model.of("executor")) <= 12
+
+
 async def test_resuming_after_a_kill_grants_no_new_budget(project):
     model = project.script({"executor": BUSY}, planning={"max_model_calls": 5})
     run_id = (await project.ask()).run_id

@@ -85,7 +85,7 @@ def test_a_projects_file_loads_only_once_trusted_and_cannot_lift_a_deny_rule(pro
     own = {"planning": {"max_model_calls": 9}, "permissions": {"deny": []}, "skills": {"directories": ["s"]}}
     project.file(".my-agent/config.json", json.dumps(own))
     project.file("config.json", '{"mode": "yolo"}')
-    assert load_settings(Flags(), project.workspace).config.planning.max_model_calls == 200
+    assert load_settings(Flags(), project.workspace).config.planning.max_model_calls == 1000
     load_settings(Flags(trust=True), project.workspace)
     config = load_settings(Flags(), project.workspace).config
     assert (config.planning.max_steps, config.planning.max_model_calls, config.mode) == (3, 9, None)

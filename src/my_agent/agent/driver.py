@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
-from my_agent.agent import changes
+from my_agent.agent import budgets, changes
 from my_agent.agent.approval import approval_needed
 from my_agent.agent.halt import Halt
 from my_agent.agent.roles.analyzer import analyze, begin, drop_early_reply
@@ -13,6 +13,7 @@ from my_agent.agent.roles.monitor import monitor
 from my_agent.agent.roles.planner import plan, replan
 from my_agent.agent.roles.review import assurance, review
 from my_agent.agent.run import Run
+from my_agent.agent.winding_up import wind_up
 from my_agent.diagnostics import log_failure
 from my_agent.i18n import joined, msg
 from my_agent.models.config import Mode
@@ -29,7 +30,7 @@ from my_agent.models.events import (
     UserSpoke,
 )
 from my_agent.models.messages import clean
-from my_agent.models.states import GOING_NOWHERE, Reason, State
+from my_agent.models.states import BUDGETS, GOING_NOWHERE, Reason, State
 from my_agent.models.tools import PlanDecision, ToolResult
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.table import ACTIVE, PAUSED
@@ -59,20 +60,31 @@ OUTCOME_UNKNOWN = (
 
 async def follow_table(run: Run) -> None:
     """The usual work: the handler of each state in turn, from wherever the run stands, within its time limit."""
-    state, limit = run.state, run.state.started.timeout
+    time = budgets.time_budget(run)
     try:
-        async with asyncio.timeout(limit and limit - (state.seconds - state.spent.since_seconds)) as deadline:
-            while state.state in ACTIVE:
-                if state.question:
-                    await _put_question(run, state.question)
-                elif (after := await HANDLERS[state.state](run)) != state.state:
-                    run.move(after)
-    except Halt as halt:
-        raise approval_needed(state) if state.denied and halt.reason in GOING_NOWHERE else halt from None
+        async with asyncio.timeout(time.limit - time.used if time else None) as deadline:
+            await _follow(run)
     except Exception:
-        if deadline.expired():
-            raise Halt(Reason.TIMEOUT, msg("The time limit of {n:g} s is spent (--timeout).", n=limit)) from None
+        if time and deadline.expired():
+            raise budgets.out_of_time(time) from None
         raise
+
+
+async def _follow(run: Run) -> None:
+    state = run.state
+    try:
+        while state.state in ACTIVE:
+            if state.question:
+                await _put_question(run, state.question)
+            elif (after := await HANDLERS[state.state](run)) != state.state:
+                run.move(after)
+    except Halt as halt:
+        if state.denied and halt.reason in GOING_NOWHERE:
+            raise approval_needed(state) from None
+        if halt.reason not in BUDGETS | GOING_NOWHERE:
+            raise
+        await drop_early_reply(run)
+        raise await wind_up(run, halt) from None
 
 
 async def _put_question(run: Run, question: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Literal
 
+from my_agent.agent.budgets import check_budget
 from my_agent.agent.halt import Halt, RefusedError
 from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
@@ -94,16 +95,6 @@ async def ask(run: Run, scope: Scope, build: Build, model: str | None = None, ho
         _log_retry(run, scope, empties, "empty", msg("Empty reply."))
         if empties == MAX_REASKS:  # A reminder that is not in the history costs the cache, so it is the last resort.
             request = replace(request, messages=(*request.messages, Message.user(prompt("empty"))))
-
-
-def check_budget(run: Run) -> None:
-    spent, config, max_cost = run.state.spent, run.config, run.state.started.max_cost
-    if spent.calls >= config.planning.max_model_calls:
-        raise Halt(Reason.CALL_BUDGET, msg("All {n} model calls are spent (planning.max_model_calls).", n=spent.calls))
-    if config.max_tokens and spent.tokens >= config.max_tokens:
-        raise Halt(Reason.TOKEN_BUDGET, msg("The budget of {n:,} tokens is spent (max_tokens).", n=config.max_tokens))
-    if max_cost and spent.cost >= max_cost:
-        raise Halt(Reason.COST_BUDGET, msg("The budget of ${n:g} is spent (--max-cost).", n=max_cost))
 
 
 async def _attempt(run: Run, scope: Scope, request: ModelRequest, name: str | None, hold: Hold | None) -> ModelReply:

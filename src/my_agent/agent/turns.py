@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from my_agent.agent import gateway
+from my_agent.agent import budgets, gateway
 from my_agent.agent.compactor import history
 from my_agent.agent.halt import Halt
 from my_agent.agent.pipeline import Pipeline
@@ -21,6 +21,7 @@ from my_agent.state.threads import MAIN, Scope
 
 WARN_REPEATING, STOP_REPEATING = 2, 5
 WARN_FAILING, STOP_FAILING = 5, 10
+STOP_CUT_OFF = 3
 
 
 class LoopSpec(NamedTuple):
@@ -81,6 +82,7 @@ async def tool_loop(run: Run, spec: LoopSpec, max_turns: int) -> bool:
         if scope == MAIN:
             _name_the_checks(run)
         _guard(run, scope)
+        _mind_the_budgets(run, scope, max_turns)
         if spec.renew:
             run.services.tools.refresh()
             spec = spec.renew()
@@ -97,6 +99,11 @@ def _name_the_checks(run: Run) -> None:
 def _guard(run: Run, scope: Scope) -> None:
     """Warn a run that is getting nowhere once, then stop it."""
     thread = run.state.thread(scope)
+    idle = budgets.Budget("turns", thread.idle, run.config.max_idle_turns)
+    if thread.cut_offs >= STOP_CUT_OFF:
+        raise Halt(Reason.NO_PROGRESS, msg("{n} replies in a row ran into the output limit.", n=thread.cut_offs))
+    if idle.used >= idle.limit:
+        raise Halt(Reason.NO_PROGRESS, msg("{n} turns in a row made no new change (max_idle_turns).", n=thread.idle))
     if thread.entries and thread.entries[-1].message.role == "assistant":
         run.commit(NoteAdded(kind="reminder", text=prompt("cut_off"), role=scope.role), scope)
     if thread.failing >= STOP_FAILING and "failing" in thread.warned:
@@ -108,6 +115,19 @@ def _guard(run: Run, scope: Scope) -> None:
         run.commit(NoteAdded(kind="warning", text=prompt("repeating"), role=scope.role), scope)
     elif thread.failing >= WARN_FAILING and "failing" not in thread.warned:
         run.commit(NoteAdded(kind="failing", text=prompt("failing", count=thread.failing), role=scope.role), scope)
+    elif idle.is_near and "idle" not in thread.warned:
+        text = prompt("idle", count=idle.used, limit=idle.limit)
+        run.commit(NoteAdded(kind="idle", text=text, role=scope.role), scope)
+
+
+def _mind_the_budgets(run: Run, scope: Scope, max_turns: int) -> None:
+    """Tell the model once that a limit is near."""
+    budgets.leave_time_for_checks(run)
+    thread = run.state.thread(scope)
+    for budget in (budgets.Budget("turns", thread.turns, max_turns), *budgets.in_force(run)):
+        if budget.is_near and "limit" not in thread.warned:
+            text = prompt("near_limit", used=round(budget.used, 2), limit=budget.limit, unit=budget.unit)
+            run.commit(NoteAdded(kind="limit", text=text, role=scope.role), scope)
 
 
 async def delegate(run: Run, parent: Scope, call_id: str, subagent: Subagent, task: str) -> str:

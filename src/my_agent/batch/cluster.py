@@ -33,7 +33,7 @@ _SENT = {
     *ModelChoice.model_fields,
     *("roles", "requests", "planning", "review", "permissions", "tools", "snapshots", "ui"),
     *("max_iterations", "max_tokens", "max_cost", "timeout", "checks", "protect", "require_checks"),
-    *("suites", "require_proof", "require_tested", "proof"),
+    *("suites", "require_proof", "require_tested", "proof", "max_idle_turns"),
 }
 
 

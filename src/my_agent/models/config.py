@@ -73,10 +73,11 @@ class Requests(Section):
 
 class Planning(Section):
     enabled: bool = True
-    max_model_calls: PositiveInt = 200
+    max_model_calls: PositiveInt = 1000
     max_steps: PositiveInt = 8
-    max_step_iterations: PositiveInt = 25
-    max_step_attempts: PositiveInt = 2
+    max_step_iterations: PositiveInt = 300
+    max_step_attempts: PositiveInt | None = None
+    """None goes on while fewer tests fail each time."""
     max_local_replans: NonNegativeInt = 2
     max_full_replans: NonNegativeInt = 1
 
@@ -84,7 +85,8 @@ class Planning(Section):
 class Reviewing(Section):
     enabled: bool = True
     max_revisions: NonNegativeInt = 1
-    max_check_retries: NonNegativeInt = 3
+    max_check_retries: NonNegativeInt | None = None
+    """None goes on while fewer tests fail each time."""
     model: str | None = None
     check_timeout: PositiveFloat = 900
 
@@ -168,8 +170,10 @@ class Config(ModelChoice):
     requests: Requests = Field(default_factory=Requests.model_construct)
     workspace: Location | None = None
     mode: Mode | None = None
-    max_iterations: PositiveInt = 60
-    max_tokens: PositiveInt | None = None
+    max_iterations: PositiveInt = 500
+    max_idle_turns: PositiveInt = 150
+    max_tokens: PositiveInt | None = 50_000_000
+    """What bounds the cost by default, since the price is seldom known."""
     max_cost: PositiveFloat | None = None
     timeout: PositiveFloat | None = None
     checks: tuple[Filled, ...] = ()

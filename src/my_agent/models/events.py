@@ -227,7 +227,9 @@ class NoteAdded(Payload):
     """The runtime's own words to a model, added to a history."""
 
     type = "note_added"
-    kind: Literal["brief", "warning", "failing", "check_failed", "proof", "gaps", "revision", "hook", "reminder"]
+    kind: Literal[
+        "brief", "warning", "failing", "idle", "limit", "check_failed", "proof", "gaps", "revision", "hook", "reminder"
+    ]
     text: str
     role: Role = "executor"
 

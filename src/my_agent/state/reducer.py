@@ -163,6 +163,8 @@ def _replied(run: RunState, event: e.Event, data: e.ModelReplied) -> None:
         thread = _thread(run, event, data.role)
         _add(thread, event, message)
         thread.turns += 1
+        thread.idle += 1
+        thread.cut_offs = thread.cut_offs + 1 if data.cut_off else 0
         thread.cut_off, thread.results = data.cut_off, []
         thread.open_calls = {call.id: call for call in message.calls}
         run.call_ids.update(thread.open_calls)
@@ -252,6 +254,7 @@ def _step_ruled(run: RunState, event: e.Event, data: e.StepRuled) -> None:
         run.replan_cause = data.reason
     if (progress := run.steps.get(event.step or "")) is None:
         return
+    progress.failures = run.failures_of(progress.step)
     if data.decision == "continue" or data.step_done:
         progress.status = "completed"
     else:
@@ -266,11 +269,13 @@ def _note_added(run: RunState, event: e.Event, data: e.NoteAdded) -> None:
     if data.kind == "brief" and data.role == "executor":
         run.inherit(thread)
     _add(thread, event, Message.user(data.text), pinned=data.kind in ("brief", "revision"))
-    if data.kind in ("warning", "failing"):
+    if data.kind in ("warning", "failing", "idle", "limit"):
         thread.warned.add(data.kind)
     elif data.kind in ("check_failed", "hook"):
         run.spent.check_retries += 1
         if data.kind == "check_failed":
+            run.spent.gains += run.fewer_fail
+            run.spent.failures = run.failures
             run.spent.sent_back |= {command: run.edits for command, check in run.checks.items() if check.fails}
     elif data.kind == "proof":
         run.spent.asked_for_proof = True

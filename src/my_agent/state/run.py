@@ -24,6 +24,8 @@ class StepState:
     out_of_turns: bool = False
     feedback: str = ""
     """Why the last attempt was not enough."""
+    failures: int = 0
+    """How many tests of its checks failed then."""
 
 
 class UserMessage(NamedTuple):
@@ -48,6 +50,10 @@ class Spent:
     full_replans: int = 0
     revisions: int = 0
     check_retries: int = 0
+    gains: int = 0
+    """The retries that were earned by fewer failures than the time before."""
+    failures: int = 0
+    """How many there were when checks last went back."""
     sent_back: dict[str, int] = field(default_factory=dict)
     """The failed checks that the executor has been shown, each with `RunState.edits` at the time."""
     asked_for_proof: bool = False
@@ -65,6 +71,13 @@ class CheckState(NamedTuple):
     def fails(self) -> bool:
         """Whether the check fails, which it can do with exit code 0 if one of its tests broke."""
         return not self.result.passed or bool(self.comparison and self.comparison.broken)
+
+    @property
+    def failures(self) -> int:
+        """How many of its tests make it fail. One that names none counts as one."""
+        found = self.comparison or Comparison()
+        old = () if self.result.suite else found.still_failing
+        return max(1, len({*found.broken, *found.failing, *found.undecided, *old})) if self.fails else 0
 
     @property
     def is_undecided(self) -> bool:
@@ -237,6 +250,18 @@ class RunState:
 
     def as_corrected(self, checks: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(self.replaced_checks.get(check, check) for check in checks if check.strip()))
+
+    @property
+    def failures(self) -> int:
+        return sum(check.failures for check in self.standing_checks)
+
+    def failures_of(self, step: Step) -> int:
+        return sum(self.checks[check].failures for check in self.as_corrected(step.checks) if check in self.checks)
+
+    @property
+    def fewer_fail(self) -> bool:
+        """Whether fewer tests fail than when checks last went back."""
+        return 0 < self.failures < self.spent.failures
 
     @property
     def checks_are_fresh(self) -> bool:

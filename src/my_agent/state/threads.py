@@ -60,8 +60,19 @@ class Thread:
     """Calls in a row that failed."""
     repeating: int = 0
     """Calls in a row that showed nothing new."""
+    rewrites: int = 0
+    """Calls since the last new change that changed files just as an earlier one did."""
+    idle: int = 0
+    """Turns since the last new change: one by a call that had made none before."""
+    cut_offs: int = 0
+    """Replies in a row that ran into the output limit, and got nothing done."""
+    changes: int = 0
+    """The run's count of changes at the last result."""
+    changers: set[int] = field(default_factory=set)
+    """The calls that have changed files."""
     warned: set[str] = field(default_factory=set)
     seen: set[int] = field(default_factory=set)
+    """The calls since the last new change, each with its result."""
 
     @property
     def answer(self) -> str | None:
@@ -75,23 +86,34 @@ class Thread:
 
     def weigh(self, call: ToolCall, result: ToolResult, changes: int) -> None:
         """Note whether a result is progress. `changes` counts the changes to the workspace so far."""
+        changed, self.changes = changes != self.changes, changes
+        if changed and (made := hash((call.name, call.arguments))) not in self.changers:
+            self.changers.add(made)
+            self.rewrites = self.idle = 0
+            self.seen.clear()
+            self.warned.discard("idle")
         timed = result.detail is not None and result.detail.exit_code is not None
-        sighting = hash((call.name, call.arguments, without_timings(result.text) if timed else result.text, changes))
+        sighting = hash((call.name, call.arguments, without_timings(result.text) if timed else result.text))
         waiting = result.detail is not None and result.detail.job is not None and not timed
-        if sighting in self.seen and not waiting:  # Waiting for a job is no loop; the limit on turns bounds it.
+        if waiting:  # Waiting for a job is no loop; the limits on turns and time bound it.
+            self.idle = 0
+        if sighting in self.seen and not waiting:
             self.repeating += 1
+            self.rewrites += changed
         else:
             self.seen.add(sighting)
-            self.repeating = 0
-            self.warned.discard("warning")
+            self.repeating = self.rewrites  # Looking at what a repeated write did is no news.
+            if not self.repeating:
+                self.warned.discard("warning")
         if result.status in ("error", "denied"):
             self.failing += 1
             self.errors.append(joined(": ", (call.name, edited(result.text, lambda text: text[-300:]))))
         elif result.status == "ok":
-            self.failing = 0
+            self.failing = self.cut_offs = 0
             self.warned.discard("failing")
 
     def start_afresh(self) -> None:
-        self.failing = self.repeating = 0
+        self.failing = self.repeating = self.rewrites = self.idle = self.cut_offs = 0
         self.warned.clear()
+        self.changers.clear()
         self.seen.clear()

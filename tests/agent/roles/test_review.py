@@ -4,7 +4,7 @@ import os
 import pytest
 
 from my_agent.models.errors import UsageError
-from tests.support.model import Reply, call, forever
+from tests.support.model import Reply, call, forever, plan, step
 
 FIX = call("write", path="state", content="ready")
 READY = "grep -q ready state"
@@ -17,6 +17,32 @@ async def test_a_failing_check_goes_back_with_its_output_and_no_verdict_overrule
     assert (result.state, result.reason, result.assurance) == ("FAILED", "check_failed", "unverified")
     assert len(model.of("executor")) == 2 and not model.of("judge") and "BROKEN-$" in model.of("executor")[0].text
     assert "BROKEN-42" in model.of("executor")[1].text and "ask_user" in model.of("executor")[1].messages[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("levels", "limit", "reason", "rounds"),
+    [
+        ([1, 2, 3, 4, 5, 6], None, None, 5),
+        ([1, 2, 3, 4, 5, 6], 2, "check_failed", 2),
+        ([2, 1] * 9, None, "check_failed", 5),
+    ],
+    ids=["fewer each time", "the user's limit", "up and down"],
+)
+async def test_failing_checks_go_back_while_fewer_fail(project, levels, limit, reason, rounds):
+    work = [reply for n in levels for reply in (call("write", path="level", content=str(n)), "Done.")]
+    model = project.script({"executor": work}, review={"max_check_retries": limit}, proof={"extra_runs": False})
+    result = await project.ask(checks=tuple(f"test $(cat level) -ge {n}" for n in range(1, 7)))
+    assert (result.reason, model.of("executor")[-1].text.count("these fail")) == (reason, rounds)
+
+
+@pytest.mark.parametrize(("limit", "attempts"), [(None, 4), (2, 2)])
+async def test_a_step_is_tried_again_while_fewer_checks_fail(project, limit, attempts):
+    work = [reply for n in range(1, 5) for reply in (call("write", path="level", content=str(n)), "Done.")]
+    steps = plan(step("a", checks=[f"test $(cat level) -ge {n}" for n in range(1, 5)]))
+    planning = {"max_step_attempts": limit, "max_local_replans": 0, "max_full_replans": 0}
+    project.script({"planner": [steps], "executor:a": work}, planning=planning, proof={"extra_runs": False})
+    result = await project.ask(plan="always")
+    assert len(project.events(result.run_id, "step_started")) == attempts
 
 
 async def test_a_failure_is_shown_beside_how_it_stood_before(project):

@@ -15,6 +15,8 @@ from my_agent.models.states import State
 from my_agent.state.run import StepState
 from my_agent.state.threads import Scope
 
+ATTEMPTS_WITHOUT_GAIN = 2
+
 
 class _Ruling(Frozen):
     decision: Literal["continue", "retry", "replan", "needs_input"]
@@ -34,7 +36,7 @@ async def monitor(run: Run) -> State:
         ruling = await _ask(run, None, "")
     else:
         return State.EXECUTING if state.steps_with("pending") else State.REVIEWING
-    if ruling.decision == "retry" and not (progress and progress.attempts < run.config.planning.max_step_attempts):
+    if ruling.decision == "retry" and not (progress and _may_try_again(run, progress)):
         ruling = ruling.model_copy(update={"decision": "replan"})
     if ruling.decision == "replan" and progress and not ruling.step_done and progress.step.id in state.denied.values():
         # What the step lacks is permission, which no other plan would bring.
@@ -46,6 +48,12 @@ async def monitor(run: Run) -> State:
     if ruling.decision == "needs_input":
         run.commit(QuestionAsked(question=ruling.reason or msg("The plan cannot go on without you. What should I do?")))
     return State.MONITORING
+
+
+def _may_try_again(run: Run, progress: StepState) -> bool:
+    if limit := run.config.planning.max_step_attempts:
+        return progress.attempts < limit
+    return progress.attempts < ATTEMPTS_WITHOUT_GAIN or 0 < run.state.failures_of(progress.step) < progress.failures
 
 
 async def _rule_on(run: Run, progress: StepState) -> StepRuled:

@@ -18,6 +18,8 @@ from my_agent.proof.words import some
 from my_agent.state.run import CheckState, RunState
 from my_agent.state.threads import MAIN, Scope
 
+RETRIES_WITHOUT_GAIN = 3
+
 
 async def review(run: Run) -> State:
     state = run.state
@@ -77,7 +79,7 @@ async def _facts_hold(run: Run) -> bool:
     await refuse_protected(run)
     failed = [check for check in state.standing_checks if check.fails and _may_be_mended(check)]
     users = [check.result.command for check in failed if check.result.source == "user"]
-    may_retry = state.spent.check_retries < run.config.review.max_check_retries
+    may_retry = _may_retry(run)
     # An executor that could change nothing would only be pressed to get around the denial.
     if users and state.denied and not (may_retry and await changes.between(run, state.segments)):
         raise approval_needed(state, State.REVISING)
@@ -151,6 +153,13 @@ def _may_be_mended(check: CheckState) -> bool:
     return check.result.source == "user" or not check.is_undecided or hangs_anew
 
 
+def _may_retry(run: Run) -> bool:
+    spent, limit = run.state.spent, run.config.review.max_check_retries
+    if limit is not None:
+        return spent.check_retries < limit
+    return run.state.fewer_fail or spent.check_retries - spent.gains < RETRIES_WITHOUT_GAIN
+
+
 def _worth_a_retry(state: RunState, check: CheckState) -> bool:
     """A failure that the executor has seen goes back again only after a change."""
     return state.spent.sent_back.get(check.result.command) != state.edits
@@ -160,7 +169,7 @@ async def _hooks_agree(run: Run) -> bool:
     objection = (await run.services.hooks.before_finish(run.state.answer or "")).blocked
     if objection is None:
         return True
-    if run.state.spent.check_retries >= run.config.review.max_check_retries:
+    if not _may_retry(run):
         raise Halt(Reason.HOOK_BLOCKED, msg("A hook would not let the run finish: {words}", words=objection))
     run.commit(NoteAdded(kind="hook", text=prompt("check_failed", failures=f"A hook objects: {objection}")))
     return False
