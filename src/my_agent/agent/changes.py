@@ -15,6 +15,7 @@ from my_agent.models.evidence import Comparison, FileChange, Finding, Segment
 from my_agent.process.terminal import split_check
 from my_agent.proof.files import MAX_FILE_BYTES
 from my_agent.proof.findings.collect import find
+from my_agent.proof.findings.keys import keys_of
 from my_agent.proof.findings.watched import watched
 from my_agent.proof.versions import ChangedFile
 from my_agent.proof.words import some
@@ -117,22 +118,24 @@ async def protected_among(run: Run, segments: Sequence[Segment]) -> list[FileCha
     return [change for change in changed if matches(protect, change.path)]
 
 
-async def gather(run: Run) -> None:
-    """Commit the files changed and the findings. A finding that still stands keeps its id."""
+async def gather(run: Run, accept: Sequence[str] = ()) -> None:
+    """Commit the files changed and the findings. A finding that still stands keeps its id. `accept` holds keys."""
     state = run.state
     await asyncio.to_thread(run.services.redactor.learn_files)  # A change may hold a new file of secrets.
     own = await between(run, state.segments)
     every = own if state.all_changes == state.segments else await between(run, state.all_changes)
     ids = {(finding.kind, finding.path, finding.detail): finding.id for finding in state.findings}
     number, findings = state.findings_numbered, []
-    in_files = await _in_files(run, every)
+    changed = await contents(run, every)
+    in_files = await _in_files(run, changed)
     told = {finding.path for finding in in_files if finding.kind == "test_weakened"}
     planted = [finding for finding in (state.reach.findings if state.reach else ()) if finding.path not in told]
-    for finding in dict.fromkeys([*in_files, *planted, *_in_run(state)]):
+    found = list(dict.fromkeys([*in_files, *planted, *_in_run(state)]))
+    for finding, key in zip(found, keys_of(found, changed), strict=True):
         if (id_ := ids.get((finding.kind, finding.path, finding.detail))) is None:
             number += 1
             id_ = f"f{number}"
-        findings.append(finding.model_copy(update={"id": id_}))
+        findings.append(finding.model_copy(update={"id": id_, "key": key, "accepted_by_user": key in accept}))
     files = tuple(change.path for change in (own if state.kind.may_revise else every))
     lost = tuple(await run.services.snapshots.lost(state.undoable))
     if (files, tuple(findings), lost) != (state.files_changed, state.findings, state.beyond_undo):
@@ -146,14 +149,12 @@ async def contents(run: Run, changes: Sequence[FileChange]) -> list[ChangedFile]
     return [ChangedFile(change.path, await read(change.old), await read(change.new)) for change in changes]
 
 
-async def _in_files(run: Run, changes: Sequence[FileChange]) -> list[Finding]:
+async def _in_files(run: Run, changes: list[ChangedFile]) -> list[Finding]:
     if not changes:
         return []
     state = run.state
     compared = [check.comparison for check in state.standing_checks if check.comparison and state.checks_are_fresh]
-    return await asyncio.to_thread(
-        find, await contents(run, changes), _commands(state), run.services.layout.root, compared
-    )
+    return await asyncio.to_thread(find, changes, _commands(state), run.services.layout.root, compared)
 
 
 def _still_failing(check: CheckState) -> str:

@@ -121,6 +121,8 @@ class _Search:
         state, shell = self._run.state, self._run.services.shell
         if state.kind.may_revise and not (shell.sandboxed or state.started.mode == "yolo"):
             return ""
+        if state.started.base:  # Tools go by the real folder's path, and `--head` works in a copy.
+            folder = Path(state.started.workspace, folder.relative_to(self._run.services.layout.root))
         asked = shell.run(in_folder(str(folder), question), by="user", timeout=_ASK_SECONDS, keep_bytecode=True)
         done = asyncio.run_coroutine_threadsafe(asked, self._loop).result(2 * _ASK_SECONDS)
         return done.output if done.exit_code == 0 else ""

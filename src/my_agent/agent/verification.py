@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -34,14 +34,16 @@ _POLL_SECONDS = 0.2
 _LOG_OR_SWAP_FILE = re.compile(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")
 
 
-async def verify(run: Run, change: GitChange, judged: bool, start: str | None) -> None:
+async def verify(run: Run, change: GitChange, judged: bool, start: str | None, accept: Sequence[str]) -> None:
     """`start` is the folder from which to look for the project's suites, where the user named no check."""
     run.move(State.REVIEWING)
     async with _turn(run) as waited:
         if waited:
             change = await asyncio.to_thread(find_change, run.services.layout.root, change.commit)
         untested = await _test(run, change, start)
-    await changes.gather(run)
+    await changes.gather(run, accept)
+    for key in sorted({*accept} - {finding.key for finding in run.state.findings}):
+        run.warn(msg("No finding has the key {key}. A key changes with the edits that it covers.", key=key))
     try:
         await _rule(run, judged, untested)
     finally:
@@ -52,7 +54,7 @@ async def verify(run: Run, change: GitChange, judged: bool, start: str | None) -
 @asynccontextmanager
 async def _turn(run: Run) -> AsyncIterator[bool]:
     """Wait for any other `verify` in this repository, since their tests may share a port. Yields whether it waited."""
-    root, waited = run.services.layout.root, False
+    root, waited = Path(run.state.started.workspace), False
     repository = next(iter(find_repository(project_top(root)).folders), root)
     with ExitStack() as held:
         while True:

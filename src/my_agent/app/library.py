@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypedDict, Unpack, get_args
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
-from my_agent.app.verification import prepare, whole_repository
+from my_agent.app.verification import checked_out, prepare, whole_repository
 from my_agent.config.loading import Flags, load_settings
 from my_agent.hooks.extension import Extension
 from my_agent.models.config import HookPoint, Mode, PlanMode
@@ -156,17 +156,25 @@ def run(request: str, *, tools: Iterable[Callable[..., Any]] = (), **options: Un
     return asyncio.run(once())
 
 
-def verify(base: str | None = None, *, request: str | None = None, **options: Unpack[Options]) -> RunResult:
+def verify(
+    base: str | None = None,
+    *,
+    head: str | None = None,
+    accept: Sequence[str] = (),
+    request: str | None = None,
+    **options: Unpack[Options],
+) -> RunResult:
     """Check the uncommitted change or, with `base`, all since the merge base. Only a `request` calls a model."""
     settings, folder = whole_repository(_flags(options))
-    asked = prepare(settings, base, request, folder)
+    with checked_out(settings, base, head) as (settings, base, isolation):
+        asked = prepare(settings, base, request, folder, (accept,) if isinstance(accept, str) else accept)
 
-    async def once() -> RunResult:
-        async with Runtime(settings, servers=False) as runtime:
-            with closing(Session.open(runtime, _choice(options))) as session:
-                return await session.verify(asked)
+        async def once() -> RunResult:
+            async with Runtime(settings, isolation=isolation, servers=False) as runtime:
+                with closing(Session.open(runtime, _choice(options))) as session:
+                    return await session.verify(asked)
 
-    return asyncio.run(once())
+        return asyncio.run(once())
 
 
 def replay(run: str = "last", **options: Unpack[Options]) -> Replay:

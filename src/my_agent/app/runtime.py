@@ -94,6 +94,8 @@ class Runtime:
         self.work = work
         self._starts_servers = servers
         self.settings = settings
+        self.home = (isolation and not snapshots and isolation.original) or settings.workspace
+        """The workspace that runs are listed under: for a copy that keeps no records of its own, the original."""
         self.interactor = interactor
         self.bus = Bus()
         secret_files = SecretFiles(settings.workspace, lambda path: self.policy.shows_secrets(path))
@@ -107,7 +109,7 @@ class Runtime:
         self._spill = Spill(self.layout, self.redactor)
         self.shell = Shell(self.layout, config.shell, self.sandbox, self._spill, self.redactor.is_secret)
         aside = None if snapshots else settings.data_dir / "set-aside"  # What a copy sets aside goes with the copy.
-        snapshots = snapshots or (self._scratch or settings.data_dir) / "snapshots" / file_name(str(settings.workspace))
+        snapshots = snapshots or (self._scratch or settings.data_dir) / "snapshots" / file_name(str(self.home))
         self.snapshots = Snapshots(self.layout, snapshots, config.snapshots, self.warn, aside)
         self.snapshots.keeps_ignored = isolation is None
         self.extensions = Extensions(settings, self.warn, lambda: self.interactor, self.redactor.learn)
@@ -228,7 +230,7 @@ class Runtime:
             session_id=session_id,
             user=settings.user,
             parent=parent,
-            workspace=str(settings.workspace),
+            workspace=str(self.home),
             mode=settings.mode,
             plan=settings.plan,
             version=VERSION,

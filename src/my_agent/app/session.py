@@ -138,7 +138,10 @@ class Session:
             return self._begun(await self._runtime.start_verification(asked, context, self.id, self.position()))
 
         return await self._work(
-            start, partial(verify, change=asked.change, judged=asked.request is not None, start=asked.start)
+            start,
+            partial(
+                verify, change=asked.change, judged=asked.request is not None, start=asked.start, accept=asked.accept
+            ),
         )
 
     async def resume(self, run_id: str, answer: str | None = None, mode: Mode | None = None) -> RunResult:
@@ -381,7 +384,7 @@ class Session:
 def session_store(runtime: Runtime) -> SessionStore:
     settings, warn = runtime.settings, runtime.warn
     if settings.persist and settings.config.event_store.enabled:
-        return SessionStore(settings.runs_dir, settings.workspace, settings.user, runtime.redactor, warn)
+        return SessionStore(settings.runs_dir, runtime.home, settings.user, runtime.redactor, warn)
     return MemorySessionStore(settings.workspace, settings.user, runtime.redactor, warn)
 
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "doctor": "check the set-up and say how to mend it",
     "demo": "watch a recorded run; needs no key",
     "acp": "serve an editor over the Agent Client Protocol",
+    "completions": "print the script that completes these commands in a shell",
     "mcp": "log in to an MCP server, or out",
 }
 FLAGS_WITH_VALUE = (
@@ -46,7 +47,7 @@ def _epilog() -> str:
     return "\n".join(
         [
             tr("commands (see `my-agent COMMAND --help`):"),
-            *(f"  {name:8}{tr(purpose)}" for name, purpose in COMMANDS.items()),
+            *(f"  {name:13}{tr(purpose)}" for name, purpose in COMMANDS.items()),
             "",
             tr("exit codes: 0 completed, 1 failed, 2 wrong usage, 3 needs input, 130 cancelled"),
         ]
@@ -141,7 +142,7 @@ def _output(parser: ArgumentParser) -> None:
     parser.add_argument("--output", choices=["text", "json", "jsonl"], help="what goes to stdout (default: text)")
 
 
-def main_parser() -> ArgumentParser:
+def main_parser(takes_text: bool = True) -> ArgumentParser:
     parser = _Parser(
         prog="my-agent",
         usage="my-agent [TEXT] | --prompt TEXT | COMMAND  [options]",
@@ -150,7 +151,8 @@ def main_parser() -> ArgumentParser:
         formatter_class=_Help,
         allow_abbrev=False,
     )
-    parser.add_argument("text", nargs="*", metavar="TEXT", help="a first request for the terminal interface")
+    if takes_text:
+        parser.add_argument("text", nargs="*", metavar="TEXT", help="a first request for the terminal interface")
     parser.add_argument("-p", "--prompt", metavar="TEXT", help="run one request with no interface; `-` reads stdin")
     parser.add_argument("--stdin", action="store_true", help="add piped input to the request")
     parser.add_argument("--attempts", type=_count, metavar="N", help="try N times side by side; apply the best")
@@ -170,9 +172,11 @@ def command_parser(name: str) -> ArgumentParser:
     match name:
         case "verify":
             add("--base", metavar="REF", help="check all since the merge base with REF, not only what is uncommitted")
+            add("--head", metavar="REF", help="check this commit, not the working tree")
+            add("--accept", action="append", default=[], metavar="KEY", help="accept this finding; repeatable")
             add("--request", metavar="TEXT", help="also have the judge rule on whether the change does this")
             add("-m", "--model", metavar="NAME", help="the model to call")
-            add("--output", choices=["text", "json", "markdown"], help="what goes to stdout (default: text)")
+            add("--output", choices=["text", "json", "markdown", "github"], help="what goes to stdout (default: text)")
             add("--hook", action="store_true", help="act as the Stop hook of Claude Code or Codex")
             _checks(parser)
         case "replay":
@@ -202,11 +206,13 @@ def command_parser(name: str) -> ArgumentParser:
         case "acp":
             add("--login", action="store_true", help="do as `my-agent init` does; an editor adds this to sign you in")
             parser.set_defaults(provider=None, base_url=None)
+        case "completions":
+            add("shell", choices=["bash", "zsh", "fish"], help="the shell to write it for")
         case "chat":
             _session(parser)
     if name in ("resume", "batch", "chat", "acp"):
         _work(parser)
-    if name != "demo":
+    if name not in ("demo", "completions"):
         _place(parser)
     return parser
 

@@ -15,7 +15,7 @@ from my_agent.git.repository import find_repository
 from my_agent.git.run import Git, GitError
 from my_agent.models.errors import UsageError
 from my_agent.workspace.removal import remove
-from my_agent.workspace.skipped_folders import CACHES
+from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import project_top
 
 _AUTHOR = ("-c", "user.name=my-agent", "-c", "user.email=my-agent@localhost", "-c", "commit.gpgsign=false")
@@ -46,6 +46,19 @@ def make_copy(source: Source, holder: Path, left_out: Collection[Path], alone: b
         raise UsageError(f"git could not make the copy: {str(error)[-1000:]}") from None
     except (OSError, RecursionError, tarfile.TarError) as error:
         raise UsageError(f"Cannot copy {source.url or source.folder}: {error}") from None
+
+
+def copy_at(top: Path, commit: str, holder: Path, left_out: Collection[Path]) -> Path:
+    """A copy of a repository with this commit checked out. It keeps ignored files, such as installed packages."""
+    git = Git(make_copy(Source(top), holder, left_out), top)
+    kept = (f"--exclude={name}" for name in DEPENDENCIES)
+    try:
+        # The index is read anew, since git leaves alone what it was told to assume unchanged.
+        for words in (("read-tree", "HEAD"), ("checkout", "--force", "--detach", commit), ("clean", "-fd", *kept)):
+            git.write("--git-dir=.git", "--work-tree=.", *words)
+    except GitError as error:
+        raise UsageError(f"git could not make the copy: {str(error)[-1000:]}") from None
+    return git.folder
 
 
 def _copy_package(folder: Path, holder: Path, left_out: Collection[Path]) -> Path:

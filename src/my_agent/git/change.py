@@ -55,8 +55,7 @@ def find_change(root: Path, base: str | None) -> GitChange:
         )
     git = Git(root, root)
     try:
-        shallow, _, prefix = git.text("rev-parse", "--is-shallow-repository", "--show-prefix").partition("\n")
-        commit = _merge_base(git, base, shallow == "true")
+        prefix, commit = git.text("rev-parse", "--show-prefix"), _merge_base(git, base)
         try:
             return _change(git, prefix, base, commit)
         except GitError:
@@ -87,21 +86,37 @@ def _fetch_old_files(git: Git, commit: str) -> None:
     raise UsageError(problem)
 
 
-def _merge_base(git: Git, base: str | None, shallow: bool) -> str:
-    deepen = msg("This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`.")
+def commit_and_base(root: Path, head: str, base: str | None) -> tuple[str, str]:
+    """The commit `head`, and a name of its base that holds in any checkout. With no `base`, that is its parent."""
+    git = Git(root, root)
+    commit, other = _named(git, head), _named(git, base or f"{head}^")
+    return commit, other if base is None or re.search("HEAD|@", base) else base
+
+
+def _named(git: Git, name: str) -> str:
+    if commit := git.commit(name):
+        return commit
+    advice = _if_shallow(git) or msg("Fetch it, or name one that `git branch -a` lists.")
+    raise UsageError(joined(" ", (msg("git knows no commit named {base}.", base=name), advice)))
+
+
+def _if_shallow(git: Git) -> str:
+    advice = msg("This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`.")
+    return advice if git.text("rev-parse", "--is-shallow-repository") == "true" else ""
+
+
+def _merge_base(git: Git, base: str | None) -> str:
     if not (head := git.commit("HEAD")):
         raise UsageError(msg("This git repository has no commit yet. Commit the old code first."))
     if base is None:
         return head
-    if not (other := git.commit(base)):
-        advice = deepen if shallow else msg("Fetch it, or name one that `git branch -a` lists.")
-        raise UsageError(joined(" ", (msg("git knows no commit named {base}.", base=base), advice)))
+    other = _named(git, base)
     try:
         # During a merge the files already hold both sides.
         merging = git.text("rev-parse", "--revs-only", "MERGE_HEAD").split()
         return git.text("merge-base", other, head, *merging)
     except GitError:
-        advice = deepen if shallow else msg("Name the branch that this one started from.")
+        advice = _if_shallow(git) or msg("Name the branch that this one started from.")
         raise UsageError(joined(" ", (msg("HEAD and {base} have no commit in common.", base=base), advice))) from None
 
 

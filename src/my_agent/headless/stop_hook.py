@@ -1,7 +1,7 @@
 """`verify` as the Stop hook of Claude Code and Codex.
 
-Both send an event as JSON on stdin. Exit code 2 makes the agent go on, with stderr as its instruction. Any
-other failure is only shown to the user. Codex takes nothing but JSON on stdout, and both show its `systemMessage`.
+Both send an event as JSON on stdin. Exit code 2 makes the agent go on, with stderr as its instruction. What
+is for the user goes out as a `systemMessage` with exit code 0, since after any other Codex shows only the code.
 """
 
 import hashlib
@@ -67,7 +67,8 @@ def answer(event: StopEvent, settings: Settings, asked: Verification) -> int:
     record = settings.data_dir / "stop-hook" / f"{file_name(str(settings.workspace))}.json"
     seen, state = _read(record), _state(settings, asked)
     in_a_row = seen.in_a_row if event.stop_hook_active else 0
-    if state in seen.states:
+    told = f"{state} {file_name(event.session_id)}"  # What is wrong is said once in each session.
+    if state in seen.states or told in seen.states:
         return 0
     from my_agent.headless.verify import verified
 
@@ -75,16 +76,22 @@ def answer(event: StopEvent, settings: Settings, asked: Verification) -> int:
     objects = result.reason in _OBJECTIONS
     if objects or result.state is State.COMPLETED or result.reason in (Reason.INCONCLUSIVE, Reason.NO_TESTS):
         record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        seen = _Seen(states=(*seen.states, state)[-STATES_KEPT:], in_a_row=in_a_row + 1 if objects else 0)
+        states = (*seen.states, state if result.state is State.COMPLETED else told)
+        seen = _Seen(states=states[-STATES_KEPT:], in_a_row=in_a_row + 1 if objects else 0)
         replace_file(record, seen.model_dump_json().encode())
     if result.state is State.COMPLETED:
         return 0
-    if result.proof.level == "inconclusive" and not objects:
-        print(json.dumps({"systemMessage": _reasons(result, sends_back=False)}))
-        return 0
-    sends_back = objects and in_a_row < MAX_IN_A_ROW
-    print(_reasons(result, sends_back), file=sys.stderr)
-    return 2 if sends_back else 1
+    if objects and in_a_row < MAX_IN_A_ROW:
+        # Keys are for a person to accept.
+        findings = tuple(finding.model_copy(update={"key": ""}) for finding in result.findings)
+        print(_reasons(result.model_copy(update={"findings": findings}), sends_back=True), file=sys.stderr)
+        return 2
+    return tell_user(_reasons(result, sends_back=False))
+
+
+def tell_user(text: str) -> int:
+    print(json.dumps({"systemMessage": text}))
+    return 0
 
 
 def _read(record: Path) -> _Seen:
@@ -96,7 +103,7 @@ def _read(record: Path) -> _Seen:
 def _state(settings: Settings, asked: Verification) -> str:
     """A digest of the change, and of what it is held to."""
     terms = settings.config.model_dump(include={"checks", "suites", "protect", "require_proof", "require_tested"})
-    digest = hashlib.sha256(ascii((asked.change.commit, asked.start, asked.request, terms)).encode())
+    digest = hashlib.sha256(ascii((asked.change.commit, asked.start, asked.request, asked.accept, terms)).encode())
     for name in asked.change.old:
         path, entry = str(settings.workspace / name), None
         with suppress(OSError):

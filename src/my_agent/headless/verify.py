@@ -1,6 +1,8 @@
 """One verification at the command line: progress on stderr, and the result on stdout."""
 
 import asyncio
+import io
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -19,25 +21,40 @@ from my_agent.models import events as ev
 from my_agent.models.results import RunResult
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason
+from my_agent.process.mounts import Isolation
 from my_agent.store.sessions import MemorySessionStore
-from my_agent.view import markdown, wording
+from my_agent.view import github, markdown, wording
 from my_agent.view.text import one_line, printable
 
+Output = Literal["text", "json", "markdown", "github"]
 
-def run(settings: Settings, asked: Verification, output: Literal["text", "json", "markdown"]) -> int:
-    result, code = verified(settings, asked, _tell)
+
+def run(settings: Settings, asked: Verification, output: Output, isolation: Isolation | None) -> int:
+    shown = github.inert if output == "github" else str
+    result, code = verified(
+        settings, asked, lambda update: write(sys.stderr, shown(_line(update))), isolation=isolation
+    )
     if output == "text":
         write(sys.stdout, Progress(sys.stdout).closing(result))
+    elif output == "github":
+        write(sys.stdout, shown(Progress(io.StringIO()).closing(result)))
+        write(sys.stdout, "".join(github.annotations(result, settings.workspace, asked.change)))
+        _add_to_summary(_markdown(result, asked))
     else:
         write(sys.stdout, f"{result.model_dump_json() if output == 'json' else _markdown(result, asked)}\n")
     return code
 
 
 def verified(
-    settings: Settings, asked: Verification, tell: Callable[[ev.Update], None], unlisted: str = "", tries: int = 2
+    settings: Settings,
+    asked: Verification,
+    tell: Callable[[ev.Update], None],
+    unlisted: str = "",
+    isolation: Isolation | None = None,
+    tries: int = 2,
 ) -> tuple[RunResult, int]:
     """The result and the exit code. `unlisted` names a session that is not stored, so that `-c` passes over it."""
-    runtime, choice, store = Runtime(settings, servers=False), SessionChoice(), None
+    runtime, choice, store = Runtime(settings, isolation=isolation, servers=False), SessionChoice(), None
     if unlisted:
         choice = SessionChoice("named", unlisted)
         store = MemorySessionStore(settings.workspace, settings.user, runtime.redactor, runtime.warn)
@@ -49,11 +66,11 @@ def verified(
     open_session = partial(Session.open, runtime, choice, store)
     ended = asyncio.run(attend(runtime, open_session, lambda session: session.verify(asked), follow))
     if runtime.snapshots.were_lost and ended[0].reason != Reason.CANCELLED and tries > 1:  # The store is new now.
-        return verified(settings, asked, tell, unlisted, tries - 1)
+        return verified(settings, asked, tell, unlisted, isolation, tries - 1)
     return ended
 
 
-def _tell(update: ev.Update) -> None:
+def _line(update: ev.Update) -> str:
     match update.data if isinstance(update, ev.Event) else update:
         case ev.CheckStarted(command=command):
             line = f"{tr('check')} {one_line(command)}"
@@ -66,8 +83,16 @@ def _tell(update: ev.Update) -> None:
         case ev.Warned(text=text) | ev.Notice(text=text):
             line = f"! {display(text)}"
         case _:
-            return
-    write(sys.stderr, f"{printable(line)}\n")
+            return ""
+    return f"{printable(line)}\n"
+
+
+def _add_to_summary(text: str) -> None:
+    try:
+        with open(os.environ.get("GITHUB_STEP_SUMMARY") or os.devnull, "a", encoding="utf-8") as file:
+            file.write(f"{text}\n")
+    except OSError as error:
+        write(sys.stderr, f"! {tr('The step summary was not written: {why}', why=error)}\n")
 
 
 def _markdown(result: RunResult, asked: Verification) -> str:

@@ -53,6 +53,9 @@ class Finding(Frozen):
     detail: Words
     old_lines: tuple[str, ...] = Field(default=(), exclude_if=not_)
     new_lines: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    key: str = Field(default="", exclude_if=not_)
+    """For `verify --accept`. Unlike `id`, it is the same in every run on the same edits."""
+    accepted_by_user: bool = Field(default=False, exclude_if=not_)
 
 
 class Doubt(Frozen):

@@ -38,7 +38,9 @@ class EvidenceItems:
                 self._place(judgement := it.Judgement(data, len(run.unaccepted)), event)
                 self._claims.append(judgement)
                 for name, found in self._findings.items():
-                    ruled = found.finding.model_copy(update={"accepted": name in data.accepted_findings})
+                    ruled = found.finding.model_copy(
+                        update={"accepted": found.finding.accepted_by_user or name in data.accepted_findings}
+                    )
                     self._change(found, finding=ruled, cited=" ".join((data.summary, *data.issues)))
             case ev.NoteAdded(kind="check_failed" | "proof" | "gaps" | "revision"):
                 self._doubt(True)
@@ -68,9 +70,9 @@ class EvidenceItems:
             self._change(self._findings.pop(name), gone=True)
         for name, finding in standing.items():
             if name not in self._findings:
-                self._findings[name] = it.Found(RuledFinding(**finding.model_dump()))
+                self._findings[name] = it.Found(RuledFinding(**finding.model_dump(), accepted=finding.accepted_by_user))
                 self._place(self._findings[name], event)
-        self._doubt(bool(standing))
+        self._doubt(not all(finding.accepted_by_user for finding in standing.values()))
 
     def _doubt(self, doubted: bool) -> None:
         for item in self._claims:

@@ -11,10 +11,17 @@ from my_agent.view.text import one_line, printable, spelled_out
 
 MAX_LINE = 4000
 _MARKUP = re.compile(r"[\\`*\[<&~]|(?<![^\W_])_|_(?![^\W_])|^[#>+-]")
+# On GitHub these mention a person, link an issue or begin a formula, whatever backslash comes first.
+_LIVE_WORD = re.compile(r"(?<![^\s`])([^\s`]*(?:@\w|#\d|GH-\d|\$)[^\s`]*)", re.I)
 
 
 def plain(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", one_line(text, MAX_LINE))
+    return _escaped(one_line(text, MAX_LINE))
+
+
+def _escaped(text: str) -> str:
+    parts = enumerate(_LIVE_WORD.split(text))
+    return "".join(code(part) if n % 2 else _MARKUP.sub(r"\\\g<0>", part) for n, part in parts)
 
 
 def code(text: str) -> str:
@@ -71,7 +78,7 @@ def _line(line: summary.Line) -> str:
 def _sentence(text: str) -> str:
     """One of our sentences as Markdown, with its names in backticks kept as code."""
     parts = re.split(r"`([^`]+)`", one_line(text, MAX_LINE))
-    return "".join(code(part) if n % 2 else _MARKUP.sub(r"\\\g<0>", part) for n, part in enumerate(parts))
+    return "".join(code(part) if n % 2 else _escaped(part) for n, part in enumerate(parts))
 
 
 def _ticks(text: str, least: int) -> str:

@@ -28,7 +28,8 @@ def result_of(run: RunState, redact: Callable[[str], str] = str) -> RunResult:
             return tuple(map(redacted, value))
         return edited(redact(value), clean) if isinstance(value, str) else value
 
-    accepted = run.review.accepted_findings if run.review else ()
+    accepted = [finding.id for finding in run.findings if finding.accepted_by_user]
+    accepted += run.review.accepted_findings if run.review else ()
     return RunResult(
         run_id=run.run_id,
         session_id=run.started.session_id,

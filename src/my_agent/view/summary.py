@@ -40,6 +40,11 @@ def sections(result: RunResult, most: int = NAMED) -> dict[str, list[Line]]:
     cited = result.message if result.reason not in _TOLD_BY_OUTCOME else ""
     verdict = [Line(words=tr(result.verdict))] if result.verdict and result.verdict != "PASS" else []
     findings = [finding_line(finding, cited or "", most, ruled=is_ruled(result)) for finding in result.findings]
+    keys = [
+        Line("→", name=f"--accept {one.key}", remark=one.path or "")
+        for one in result.findings
+        if one.key and not one.accepted
+    ]
     facts = [(tr("Findings"), findings), (tr("Tests"), test_lines(result.proof, most))]
     found = {
         tr("Why"): [Line(words=why)] if (why := stop_reason(result)) else [],
@@ -51,6 +56,7 @@ def sections(result: RunResult, most: int = NAMED) -> dict[str, list[Line]]:
         tr("Checks"): [*map(check_line, result.checks)],
         tr("Not known"): [Line("?", "warn", detail=display(sentence)) for sentence in result.proof.not_known],
         tr("Judge"): verdict,
+        tr("If they are meant"): keys if result.base and result.reason == Reason.FINDING_NOT_ACCEPTED else [],
     }
     return {label: without_green(lines) if stopped else lines for label, lines in found.items() if lines}
 
@@ -130,7 +136,8 @@ def comparison_lines(comparison: Comparison, most: int = NAMED) -> list[Line]:
 
 def finding_line(finding: RuledFinding, cited: str = "", most: int = NAMED, *, ruled: bool) -> Line:
     """A finding as a line. Its id is shown only if `cited` uses it."""
-    mark, tone, ruling = wording.finding_status(finding) if ruled else wording.Status("!", "warn", "")
+    is_told = ruled or finding.accepted_by_user
+    mark, tone, ruling = wording.finding_status(finding) if is_told else wording.Status("!", "warn", "")
     label = f" ({finding.id})" if finding.id and re.search(rf"\b{re.escape(finding.id)}\b", cited, re.ASCII) else ""
     both = (finding.old_lines, finding.new_lines)
     indent = min((len(line) - len(line.lstrip()) for lines in both for line in lines if line.strip()), default=0)

@@ -314,6 +314,8 @@ def finding_kind(finding: Finding) -> str:
 
 
 def finding_status(finding: RuledFinding) -> Status:
+    if finding.accepted_by_user:
+        return Status("!", "warn", tr("accepted with --accept"))
     return (
         Status("!", "warn", tr("accepted by the judge")) if finding.accepted else Status("✗", "bad", tr("not accepted"))
     )

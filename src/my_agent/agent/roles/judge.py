@@ -80,7 +80,7 @@ def _as_its_requirements_say(review: Review) -> Review:
 async def _deliberate(run: Run, evidence: dict[str, str]) -> Review:
     inquiry = Inquiry(run, JUDGE, prompt("judge"), evidence, [ProbeTool(run)] if run.services.tools.get("bash") else [])
     review = await inquiry.ask(Review, _as_its_requirements_say)
-    left_out = [finding.id for finding in run.state.findings if finding.id not in review.accepted_findings]
+    left_out = [f.id for f in run.state.findings if not (f.accepted_by_user or f.id in review.accepted_findings)]
     if review.verdict != "PASS" or not left_out:
         return review
     inquiry.remind(prompt("left_out", ids=", ".join(left_out)))
@@ -108,7 +108,8 @@ async def _evidence(run: Run) -> dict[str, str]:
         "checks": prompt_sections.checks_text(state),
         "proof": prompt_sections.proof_text(state) if changed else "",
         "findings": prompt_sections.bullets(
-            f"{f.id} [{f.kind}] {prompt_sections.finding_text(f)}" for f in state.findings
+            f"{f.id} [{f.kind}{', user accepts' if f.accepted_by_user else ''}] {prompt_sections.finding_text(f)}"
+            for f in state.findings
         ),
         "your_last_review": prompt_sections.bullets(state.review.issues) if state.review else "",
         "candidate": state.answer or ("" if state.kind.may_revise else "(None: someone else made this change.)"),

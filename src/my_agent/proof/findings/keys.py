@@ -1,0 +1,32 @@
+"""The key by which a person accepts a finding. It changes when what the finding is about does."""
+
+import hashlib
+from collections.abc import Sequence
+
+from my_agent.models.evidence import Finding
+from my_agent.proof import test_paths
+from my_agent.proof.versions import ChangedFile
+
+
+def keys_of(findings: Sequence[Finding], changes: Sequence[ChangedFile]) -> list[str]:
+    """A finding quotes only its first edit, so its key covers its whole file, and the tests' helpers and data."""
+    digests = {change.path: _digest(change) for change in changes} if findings else {}
+    relied_on = {path for path in digests if _supports_tests(path)}
+    deleted = {change.path for change in changes if change.new is None}
+
+    def key(finding: Finding) -> str:
+        covered = relied_on | {finding.path} if finding.path in digests else set(digests)
+        if finding.path in deleted:  # One finding may stand for many deletions.
+            covered |= deleted
+        return _digest((finding.kind, finding.path, str(finding.detail), sorted(digests[path] for path in covered)))
+
+    return list(map(key, findings))
+
+
+def _supports_tests(path: str) -> bool:
+    return test_paths.is_test_data(path) or (test_paths.is_test_code(path) and not test_paths.holds_tests(path))
+
+
+def _digest(value: object) -> str:
+    # Long enough that no two edits can be made to share one, and short enough for a label on GitHub.
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
