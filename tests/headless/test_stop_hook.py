@@ -6,11 +6,10 @@ from my_agent.headless.stop_hook import MAX_IN_A_ROW
 from tests.support.repository import BROKEN, FIXED, start
 
 
-def stop(project, again=False, *args):
-    event = {"hook_event_name": "Stop", "session_id": "s", "cwd": str(project.workspace), "stop_hook_active": again}
+def stop(project, again=False, *args, session="s"):
+    event = {"hook_event_name": "Stop", "session_id": session, "cwd": str(project.workspace), "stop_hook_active": again}
     done = project.run("verify", "--hook", *args, input=json.dumps(event))
-    assert done.stdout == ""
-    return done.returncode, done.stderr
+    return done.returncode, json.loads(done.stdout)["systemMessage"] if done.stdout else done.stderr
 
 
 @pytest.fixture
@@ -28,17 +27,25 @@ def test_it_is_silent_unless_something_is_wrong_and_objects_once_to_a_state(repo
     assert stop(repo, again=True) == (0, "")
     repo.file("sums.py", BROKEN)
     assert stop(repo) == (0, "") and len(list(repo.runs.glob("run_*.jsonl"))) == 2
+    assert stop(repo, session="another")[0] == 2
+    repo.file("sums.py", FIXED)
+    assert stop(repo, session="another") == (0, "") and len(list(repo.runs.glob("run_*.jsonl"))) == 3
 
 
 def test_an_agent_that_never_mends_it_can_still_stop(repo):
-    codes = []
+    answers = []
     for turn in range(MAX_IN_A_ROW + 1):
         repo.file("notes", str(turn))
-        codes.append(stop(repo, turn > 0, "--check", "test ! -e notes")[0])
-    assert codes == [2] * MAX_IN_A_ROW + [1]
+        answers.append(stop(repo, turn > 0, "--check", "test ! -e notes"))
+    assert [code for code, _ in answers] == [2] * MAX_IN_A_ROW + [0] and "test ! -e notes" in answers[-1][1]
 
 
-@pytest.mark.parametrize(("args", "event"), [((), "{"), (("--base", "absent"), "{}"), (("--wrong",), "{}")])
-def test_its_own_trouble_is_never_an_objection(repo, args, event):
+def test_its_own_error_is_a_message_for_the_user(repo):
+    code, message = stop(repo, False, "--base", "absent")
+    assert code == 0 and "no commit named absent" in message
+
+
+@pytest.mark.parametrize(("args", "event"), [((), "{"), (("--wrong",), "{}")])
+def test_a_wrong_call_is_neither_an_objection_nor_a_pass(repo, args, event):
     done = repo.run("verify", "--hook", *args, input=event, cwd=repo.workspace)
     assert done.returncode == 1 and done.stderr.startswith("my-agent: ")

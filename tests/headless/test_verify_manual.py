@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.repository import BROKEN, commit, git, start
+from tests.support.project import COMMAND
+from tests.support.repository import BROKEN, BUGGY, TESTS, commit, git, start
 
-BLOCKS = dict(re.findall(r"```(\w+)\n(.*?)```", (Path(__file__).parents[2] / "docs/verify.md").read_text(), re.S))
+TOP = Path(__file__).parents[2]
+ACTION = yaml.safe_load((TOP / "action.yml").read_text())
+BLOCKS = dict(re.findall(r"```(\w+)\n(.*?)```", (TOP / "docs/verify.md").read_text(), re.S))
 
 
 @pytest.fixture
@@ -29,20 +32,45 @@ def shell(project, command, input="", **variables):
     return subprocess.run(["bash", "-ec", command], input=input, **options)
 
 
-def test_the_workflow_fails_and_writes_its_summary(branch):
-    commit(branch.workspace)
-    step, summary = yaml.safe_load(BLOCKS["yaml"])["jobs"]["verify"]["steps"][-1], branch.root / "summary.md"
-    done = shell(branch, step["run"], GITHUB_BASE_REF="main", GITHUB_STEP_SUMMARY=str(summary))
-    assert done.returncode == 1 and "test_double" in summary.read_text()
+def act(project, event="pull_request", **inputs):
+    """The action's step that verifies, with this checkout in the place of what it installs."""
+    [step] = [step for step in ACTION["runs"]["steps"] if step["name"] == "Verify"]
+    installed = project.root / "my-agent/env/bin/my-agent"
+    if not installed.exists():
+        installed.parent.mkdir(parents=True)
+        installed.symlink_to(COMMAND)
+    given = dict.fromkeys(step["env"], "") | {f"INPUT_{name.upper()}": value for name, value in inputs.items()}
+    given |= {"INPUT_BASE": "origin/main", "GITHUB_STEP_SUMMARY": str(project.root / "summary.md")}
+    return shell(project, step["run"], RUNNER_TEMP=str(project.root), GITHUB_EVENT_NAME=event, **given)
 
 
-def test_the_pre_push_hook_stops_the_push(branch):
+def test_the_action_fails_until_a_label_accepts_the_finding(branch):
+    branch.file("test_sums.py", TESTS.replace("8)", "12)"))
     commit(branch.workspace)
+    done = act(branch, protect="$(touch planted)\n\n")
+    assert done.returncode == 3 and not (branch.workspace / "planted").exists()
+    [key] = re.findall(r"(?m)^::warning file=test_sums.py,line=11,.*--accept (\w+)$", done.stdout)
+    assert key in (branch.root / "summary.md").read_text()
+    assert act(branch, labels=f"good first issue accept:{key}").returncode == 0
+    assert act(branch, "pull_request_target").returncode == 2
+
+
+def test_no_value_is_pasted_into_a_script_of_the_action():
+    assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
+
+
+def test_the_pre_push_hook_checks_what_is_pushed(branch):
+    commit(branch.workspace)
+    branch.file("sums.py", BUGGY)
     branch.file(".git/hooks/pre-push", BLOCKS["sh"]).chmod(0o755)
     done = shell(branch, "git push origin topic")
     assert done.returncode and "test_double" in done.stdout and "topic" not in git(branch.workspace, "ls-remote origin")
+    assert shell(branch, "git push origin :refs/heads/gone").returncode == 0
 
 
-def test_the_stop_hook_objects(branch):
-    done = shell(branch, json.loads(BLOCKS["json"])["hooks"]["Stop"][0]["hooks"][0]["command"], "{}")
+def test_the_stop_hook_objects_and_the_plugin_installs_it(branch):
+    [plugin] = json.loads((TOP / ".claude-plugin/marketplace.json").read_text())["plugins"]
+    hooks = json.loads(BLOCKS["json"])
+    assert json.loads((TOP / plugin["source"] / "hooks/hooks.json").read_text()) == hooks
+    done = shell(branch, hooks["hooks"]["Stop"][0]["hooks"][0]["command"], "{}")
     assert done.returncode == 2 and "test_double" in done.stderr
