@@ -102,7 +102,7 @@ def test_annotations_name_lines_from_the_top_and_output_gives_no_command(project
     )
     lines = (done.stdout + done.stderr).splitlines()
     [error] = [line for line in lines if line.lstrip().startswith("::")]
-    assert error.startswith("::error file=a%2Cb/test_sums.py,line=10,") and "100%25%0A::add-mask::x" in error
+    assert error.startswith("::error file=a%2Cb/test_sums.py,line=10,") and "100%25 ::add-mask::x" in error
     assert done.returncode == 1 and "## [error]x" in done.stdout and not any("##[" in line for line in lines)
 
 
