@@ -41,7 +41,8 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         own=$RUNNER_TEMP/my-agent
         if [[ ! -x $own/env/bin/my-agent ]]; then
-          python3 -m pip install --quiet --disable-pip-version-check --target "$own/uv" uv
+          python3 -m venv "$own/uv"
+          "$own/uv/bin/pip" install --quiet --disable-pip-version-check uv
           "$own/uv/bin/uv" venv --quiet --python '>=3.11' "$own/env"
           "$own/uv/bin/uv" pip install --quiet --compile-bytecode --python "$own/env" .
         fi
