@@ -238,7 +238,7 @@ class RunState:
     @property
     def unaccepted(self) -> list[Finding]:
         accepted = self.review.accepted_findings if self.review and self.review_stands else ()
-        return [finding for finding in self.findings if finding.id not in accepted]
+        return [finding for finding in self.findings if not (finding.accepted_by_user or finding.id in accepted)]
 
     @property
     def model_checks(self) -> list[str]:
