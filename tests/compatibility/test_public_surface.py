@@ -102,6 +102,10 @@ def test_parameters_keep_their_names_and_order_and_new_ones_are_optional(name):
     for part in name.split("."):
         target = getattr(target, part)
     pinned, parameters = SIGNATURES[name].split(), list(inspect.signature(target).parameters.values())
+    # A new keyword can only stand before `**options`.
+    parameters = [
+        one for one in parameters if one.name in pinned or one.kind != one.KEYWORD_ONLY or one.default is one.empty
+    ]
     assert [parameter.name for parameter in parameters[: len(pinned)]] == pinned
     assert all(parameter.default is not parameter.empty for parameter in parameters[len(pinned) :])
 

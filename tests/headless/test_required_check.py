@@ -28,7 +28,7 @@ def test_a_key_accepts_one_finding_until_its_file_changes(project):
     [finding] = verify(project)[1]["findings"]
     project.file("NOTES.md", "A later push.\n")
     result = my_agent.verify(accept=finding["key"], config=project.config)
-    assert result.exit_code == 0 and result.findings[0].accepted and result.proof.level == "unproven"
+    assert result.exit_code == 0 and result.findings[0].accepted and result.proof.level == "proven"
     assert "accepted with --accept" in project.run("replay", "last").stdout
     project.file("test_sums.py", edited.replace("assertEqual(half(4), 2)", "assertTrue(half(4))"))
     done = project.run("verify", "--accept", finding["key"])

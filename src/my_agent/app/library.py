@@ -159,9 +159,9 @@ def run(request: str, *, tools: Iterable[Callable[..., Any]] = (), **options: Un
 def verify(
     base: str | None = None,
     *,
+    request: str | None = None,
     head: str | None = None,
     accept: Sequence[str] = (),
-    request: str | None = None,
     **options: Unpack[Options],
 ) -> RunResult:
     """Check the uncommitted change or, with `base`, all since the merge base. Only a `request` calls a model."""
