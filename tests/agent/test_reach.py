@@ -31,3 +31,11 @@ async def test_with_no_sandbox_no_fault_is_planted_that_could_delete_the_users_f
     start(project).script(script, sandbox={"enabled": False}, proof={"max_faults": None})
     result = await project.ask(suites=("python -m unittest",))
     assert (result.proof.functions, kept.exists()) == (("clean",), True)
+
+
+async def test_no_probe_is_planted_where_the_check_installs_the_project(project, tmp_path_factory):
+    installed = tmp_path_factory.mktemp("bin") / "sums.py"
+    writes = [call("write", path="sums.py", content=FIXED), call("write", path="test_sums.py", content=TESTS + ODD)]
+    start(project).script({"executor": [*writes, "Done.", "Still done."]})
+    result = await project.ask(suites=(f"install sums.py {installed} && python -m unittest",))
+    assert result.proof.unmeasured == ("sums.py",) and "posix" not in installed.read_text()

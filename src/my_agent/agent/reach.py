@@ -1,6 +1,7 @@
 """Measuring how far a run's checks reach into its change."""
 
 import asyncio
+import re
 from functools import partial
 
 from my_agent.agent import changes
@@ -16,6 +17,7 @@ from my_agent.proof.versions import Diff
 from my_agent.state.threads import MAIN
 
 _FAULTS = 12
+_INSTALLS = re.compile(r"install|(.*:)?(publish\w*|deploy)")
 _INSTALL_ONLY_OTHERS = ("npm", "pnpm", "yarn", "bun", "bundle", "composer")
 
 
@@ -54,7 +56,9 @@ def _installs(split: Split) -> bool:
     for command in split.trace.commands:
         if command.program in ("tox", "nox") and split.diff.new.has_folder(f"{command.folder}/.{command.program}"):
             return True
-        is_editable = "-e" in command.words or "--editable" in command.words
-        if "install" in command.words and command.program not in _INSTALL_ONLY_OTHERS and not is_editable:
+        words = set(command.words)
+        if command.program in _INSTALL_ONLY_OTHERS:
+            words = {"install"} if words & {"-g", "--global", "global"} else words - {"install"}
+        if any(map(_INSTALLS.fullmatch, words)) and words.isdisjoint(("-e", "--editable")):
             return True
     return False

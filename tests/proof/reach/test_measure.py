@@ -123,8 +123,10 @@ async def test_grep_is_no_proof_where_probes_upset_it_or_cannot_go(reach, path, 
 
 @pytest.mark.skipif(not shutil.which("perl"), reason="needs perl")
 async def test_a_command_proves_unmeasured_code_that_it_executes(reach):
-    found = await reach({"a.pl": "exit 0;\n"}, "perl", {"a.pl": "exit 1;\n"}, "cat a.pl | perl", named=False)
+    new, old = {"a.pl": "print 2 + 2;\n"}, {"a.pl": "print 2 +;\n"}
+    found = await reach(new, "perl", old, "cat a.pl | perl | grep 4", named=False)
     assert (found.proves, found.unmeasured) == (True, ("a.pl",))
+    assert not (await reach(new, "perl", old, "cat a.pl | perl -c")).proves
 
 
 async def test_a_missing_import_is_a_fix_beside_a_function_that_its_test_misses(reach):

@@ -122,6 +122,9 @@ class Measuring:
         ruined = {path: planting.ruined(code.split.diff.new.text(path)).encode() for path in unheard}
         if ruined and await bench.passes(check, check.fixed, Mix(frozenset(), ruined)):
             unheard = []
+        emptied = Mix(frozenset(), dict.fromkeys(unheard, b""))
+        if unheard and not check.fixes_tests and await bench.passes(check, check.fixed, emptied):
+            unheard = []  # A linter is content with no code at all.
         written = {source.path: old[source].encode() for source in old if source in loaded or source.path in unheard}
         mix = Mix(frozenset(unheard).union(code.others if is_trusted else ()).difference(written), written)
         return any(mix) and not (code.has_code and await bench.passes(check, check.fixed, mix))
