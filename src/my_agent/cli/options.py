@@ -1,14 +1,19 @@
 """From parsed arguments to settings."""
 
+import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, replace
 
 from my_agent.config.loading import Flags, load_settings
+from my_agent.copies.worktree import open_worktree, redirect_variables
 from my_agent.i18n import set_language, tr
 from my_agent.models.settings import Settings
 from my_agent.permissions.trust import Trust, project_files
 from my_agent.view.text import printable
+from my_agent.workspace.walk import project_top
 
 
 def flags_from(args: Namespace, interactive: bool = False) -> Flags:
@@ -24,12 +29,31 @@ def settings_from(args: Namespace, interactive: bool = False) -> Settings:
 def settings_of(flags: Flags) -> Settings:
     settings = load_settings(flags)
     set_language(settings.config.ui.language)
+    redirect_variables(settings.workspace)
     return settings
 
 
 def settings_for_work(args: Namespace, interactive: bool = False) -> Settings:
     """The settings, after asking about a project's untrusted files, or saying that they are left out."""
     return with_trust_settled(settings_from(args, interactive), flags_from(args, interactive))
+
+
+@contextmanager
+def in_worktree(args: Namespace) -> Iterator[None]:
+    """Turn the arguments to the worktree that they name, if any, and on leaving say how to merge it."""
+    if args.worktree is None:
+        yield
+        return
+    main = settings_from(args)
+    args.workspace = open_worktree(main.workspace, args.worktree)
+    args.trust |= Trust(main.data_dir).trusts(main.workspace, args.workspace)
+    folder, branch = shlex.quote(str(project_top(args.workspace))), shlex.quote(args.worktree)
+    try:
+        yield
+    finally:
+        words = tr("The work is in {folder}. To merge it, and then remove that folder:", folder=folder)
+        commit = f"git -C {folder} add -A && git -C {folder} commit"
+        print(printable(f"{words}\n  {commit}\n  git merge {branch} && git worktree remove {folder}"), file=sys.stderr)
 
 
 def with_trust_settled(settings: Settings, flags: Flags) -> Settings:

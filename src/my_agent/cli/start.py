@@ -8,7 +8,7 @@ import sys
 from argparse import Namespace
 
 from my_agent.app.session_choice import SessionChoice
-from my_agent.cli.options import flags_from, settings_for_work
+from my_agent.cli.options import flags_from, in_worktree, settings_for_work
 from my_agent.cli.parser import parse
 from my_agent.i18n import msg, tr
 from my_agent.models.config import Appearance
@@ -19,8 +19,11 @@ from my_agent.workspace.text import decode
 
 
 def start(args: Namespace) -> int:
-    if args.prompt is not None:
-        return _one_request(args)
+    with in_worktree(args):
+        return _interface(args) if args.prompt is None else _one_request(args)
+
+
+def _interface(args: Namespace) -> int:
     if given := [flag for flag in ("output", "stdin", "attempts") if getattr(args, flag)]:
         raise UsageError(msg("--{flag} needs --prompt.", flag=given[0]))
     need_terminal()

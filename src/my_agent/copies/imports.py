@@ -15,6 +15,7 @@ from my_agent.models.errors import ToolError
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.skipped_folders import GENERATED
 
+INSTALL_RECORDS = ("*.pth", "*editable*.py", "*.egg-link")
 _SITE = str(Path(__file__).with_name("python_site"))
 _SETS_PATH = re.compile(r"(?<![\w$])PYTHONPATH=")
 _IGNORES_PATH = re.compile(
@@ -31,7 +32,8 @@ def redirect(
     the text of another command may end up in a file.
     """
     moved, variables = move(originals, copy, command, variables)
-    variables |= {"MY_AGENT_COPY": "\n".join(map(str, (copy, *originals))), "MY_AGENT_SITE": _SITE}
+    earlier = variables.get("MY_AGENT_COPY", "").splitlines()[1:]  # The original may be a worktree.
+    variables |= {"MY_AGENT_COPY": "\n".join(map(str, (copy, *originals, *earlier))), "MY_AGENT_SITE": _SITE}
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, (_SITE, variables.get("PYTHONPATH"))))
     if not is_check:
         return command, variables
@@ -74,7 +76,7 @@ def _install_records(originals: Sequence[Path], variables: Mapping[str, str]) ->
     for original in originals:
         prefixes += [*original.glob("*"), *(folder / ".venv" for folder in original.parents)]
     for prefix in (*prefixes, Path.home() / ".local"):
-        for pattern in ("*.pth", "*editable*.py", "*.egg-link"):
+        for pattern in INSTALL_RECORDS:
             # Unlike `Path.glob`, this passes over a folder that cannot be read.
             yield from (prefix / name for name in glob.iglob(f"lib/python*/*-packages/{pattern}", root_dir=prefix))
 

@@ -103,12 +103,12 @@ class Packages:
             known |= mover.stamps
         slot.keep(known, is_large=was_kept or len(large) > len(layers))
 
-    def _mover(self, place: Path, source: Path, is_mounted: bool, known: Stamps) -> "_Mover":
+    def _mover(self, place: Path, source: Path, is_mounted: bool, known: Stamps) -> "Mover":
         is_linked = os.path.relpath(source, self._top) != os.path.relpath(place, self._new_top)
         moves = {} if is_mounted else {source: place, self._top: self._new_top}
-        return _Mover(source, source if is_linked else self._top, moves, known, self._withheld, self._released)
+        return Mover(source, source if is_linked else self._top, moves, known, self._withheld, self._released)
 
-    def _overlay(self, movers: Mapping[Path, "_Mover"], scratch: Path, is_mounted: bool) -> dict[Path, Path]:
+    def _overlay(self, movers: Mapping[Path, "Mover"], scratch: Path, is_mounted: bool) -> dict[Path, Path]:
         """Arrange overlays at these places, and return where each keeps its writes. None, if the system refuses."""
         self._undo.callback(remove, scratch)
         layers = {place: scratch / str(number) for number, place in enumerate(movers)}
@@ -125,7 +125,7 @@ class Packages:
         return layers
 
 
-class _Mover(Mirror):
+class Mover(Mirror):
     """Copies a folder of packages so that its links and scripts work in the new place, and lead to the copy's code."""
 
     def __init__(
@@ -145,6 +145,9 @@ class _Mover(Mirror):
                 target = copy / Path(entry).relative_to(self.source)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 self._copy_file(entry, str(target))
+
+    def names_paths(self, file: os.DirEntry[str]) -> bool:
+        return _is_script(file)
 
     def _is_wanted(self, source: os.DirEntry[str]) -> bool:
         return f"{source.path}/".startswith(f"{self.source}/") and super()._is_wanted(source)
@@ -166,7 +169,7 @@ class _Mover(Mirror):
 
     def _moved_script(self, file: os.DirEntry[str]) -> bytes | None:
         """A script with the new paths, if it names old ones. Left alone, `.venv/bin/pip` installs in the real one."""
-        if not (self._moves and _is_script(file) and file.stat().st_size <= _MAX_SCRIPT_BYTES):
+        if not (self._moves and self.names_paths(file) and file.stat().st_size <= _MAX_SCRIPT_BYTES):
             return None
         old = Path(file).read_bytes()
         mention = rb"(?<![\w./-])(%b)(?![^/\s:;'\"])([^\s:;'\"]*)" % b"|".join(map(re.escape, self._moves))
