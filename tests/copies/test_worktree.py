@@ -49,7 +49,9 @@ def test_a_trusted_projects_checks_hold_in_its_worktree(project):
     project.config.rename(user / "config.json")
     del project.env["AGENT_CONFIG"]
     project.run("runs", "--trust", "-w", "work")
-    assert project.prompt("Go.", "--worktree", "second", "-w", "work")["reason"] == "check_failed"
+    for _ in range(2):
+        assert project.prompt("Go.", "--worktree", "second", "-w", "work")["reason"] == "check_failed"
+        sh(project, "rm -r ../work-second")
 
 
 @pytest.mark.parametrize(("start", "name"), [("true", "a"), ("git init -q", "a"), ("FULL", "main"), ("FULL", "../a")])

@@ -104,7 +104,7 @@ async def test_the_edited_plan_is_carried_out_and_a_bad_edit_is_kept(project, mo
         await ui.answer("Go ahead with this plan?", "e")
         await ui.answer("cannot be used", "e")
         await ui.answer("your edited plan?", "y")
-        await ui.shows("Completed", "Plan v2")
+        await ui.shows("Completed", "Step a: New aim")
     assert "New aim" in model.of("executor")[-1].text and len(model.of("planner")) == 1
 
 

@@ -93,9 +93,9 @@ def test_another_version_or_file_has_no_margin(other):
 
 def test_a_later_edit_of_any_file_takes_the_marks_away():
     story = measured()
-    assert standing_reach(fold(story.events)) and page(story).select(".hold") and "calc.py:5" in board(story)
+    assert standing_reach(fold(story.events)) and page(story).select(".hold") and "4 not tested" in board(story)
     story.add(ev.ToolStarted(call_id="late", name="edit", subject="test_calc.py", mutating=True))
-    assert not page(story).select(".hold, .gap, .legend") and "calc.py:5" not in board(story)
+    assert not page(story).select(".hold, .gap, .legend") and "not tested" not in board(story)
 
 
 def test_the_terminal_marks_the_new_side_and_copies_only_code():
@@ -118,7 +118,7 @@ def test_the_report_marks_the_new_side_and_names_each_mark():
     assert GAP.detail in gap.text and "def tax" in gap.find_previous_sibling().text
 
 
-@pytest.mark.parametrize("show", [card, board, report])
+@pytest.mark.parametrize("show", [card, report])
 def test_gaps_functions_kinds_and_doubts_are_each_told_once(show):
     proven, missed = measured(fixed=("test_add",)), measured(Reach(why="tests_miss_the_change"))
     doubted = measured(doubts=(DOUBT,))

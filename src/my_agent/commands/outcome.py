@@ -39,7 +39,7 @@ class Changes:
     findings: tuple[Finding, ...]
     undone: frozenset[str]
     undoable: bool = True
-    """False for the change that `verify` checked, which someone else made."""
+    """False for a whole session, and for the change that `verify` checked, which someone else made."""
     reach: Reach | None = None
     """For the margin."""
 

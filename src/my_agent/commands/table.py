@@ -26,7 +26,7 @@ def commands() -> list[Command]:
         Command("tree", "[POINT]", tr("Show the session's tree, or go to a point in it"), tree.tree),
         Command("fork", "[POINT]", tr("Start a new session from a point in this one"), tree.fork, False, TERMINAL),
         Command("clone", "", tr("Copy this branch into a new session"), tree.clone, False, TERMINAL),
-        Command("diff", "[POINT]", tr("Show what the last run changed"), tree.diff, True),
+        Command("diff", "[POINT|all]", tr("Show what the last run, or the whole session, changed"), tree.diff, True),
         Command("undo", "[--dry-run] [POINT]", tr("Put back the files that the last run changed"), tree.undo),
         Command("redo", "[--dry-run] [POINT]", tr("Take the last undo back"), tree.redo),
         Command("ask", "QUESTION", tr("Ask a side question that enters no history"), conversation.ask, True),

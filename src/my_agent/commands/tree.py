@@ -67,12 +67,18 @@ async def diff(app: CommandContext, args: str) -> CommandOutcome:
     last = app.session.state
     # The viewer marks what is undone, and the board has offered this run's files.
     is_offered = last and (not last.kind.may_revise or (app.front_end == "tui" and _changed_files(last)))
-    state = last if is_offered and not args else _chosen_run(app.session, args)
+    if args == "all":
+        segments = [segment for run in reversed([*_changing_runs(app.session)]) for segment in run.segments]
+        state: RunState | None = RunState(segments=segments)
+    else:
+        state = last if is_offered and not args else _chosen_run(app.session, args)
     if state is None or not (files := await app.runtime.diffs(state)):
         return CommandOutcome(tr("No run has changes to show."))
     if app.front_end != "tui":
         patch = "".join(file.text for file in files).replace("\r\n", "\n")
         return CommandOutcome(fenced(spelled_out(patch), "diff"), markdown=True)
+    if args == "all":
+        return CommandOutcome(changes=Changes("", tuple(files), (), frozenset(), undoable=False))
     return CommandOutcome(changes=await _changes(app, state, files))
 
 

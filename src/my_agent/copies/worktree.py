@@ -26,8 +26,11 @@ def open_worktree(workspace: Path, name: str) -> Path:
     git = Git(top := project_top(workspace), workspace)
     try:
         git.run("check-ref-format", "--branch", name)
-        if (tree := _worktrees(git).get(f"branch refs/heads/{name}", top)) == top:
-            tree = top.with_name(f"{top.name}-{name.replace('/', '-')}")
+        listed = _worktrees(git).get(f"branch refs/heads/{name}")
+        tree = listed or top.with_name(f"{top.name}-{name.replace('/', '-')}")
+        if listed and not listed.exists():  # It was deleted by hand.
+            git.write("worktree", "remove", str(listed))
+        if not (listed and (listed / ".git").is_file()):
             is_known = git.commit(f"refs/heads/{name}")
             git.write("worktree", "add", "--quiet", str(tree), *([name] if is_known else ["-b", name, "HEAD"]))
         if not (mark := git_directory(tree / ".git") / _FILLED).exists():

@@ -109,7 +109,7 @@ class Progress:
                     yield from _evidence(summary.without_green(summary.comparison_lines(item.comparison)), "  ")
             case it.Found():
                 yield from _evidence([summary.finding_line(item.finding, ruled=False)], "")
-            case it.Judgement(review=review):
+            case it.Judgement(review=review, repeated=False):
                 _, tone, words = wording.verdict_status(item)
                 yield "warn" if tone == "warn" else "", f"{tr('Judge')}: {words}  {display(review.summary)}".strip()
                 yield from (("warn", f"  - {point}") for point in summary.review_points(review))

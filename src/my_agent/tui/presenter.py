@@ -18,6 +18,7 @@ from my_agent.models.errors import MissingKeyError, UsageError
 from my_agent.models.events import Notice, Update
 from my_agent.models.states import State
 from my_agent.providers.connect import preload
+from my_agent.snapshots.archive import SnapshotError
 from my_agent.tui.app import AgentApp
 from my_agent.tui.commands import InterfaceCommands
 from my_agent.tui.prompts import Prompter
@@ -30,6 +31,7 @@ from my_agent.tui.widgets.composer import Composer
 from my_agent.tui.widgets.pager import Pager
 from my_agent.tui.widgets.transcript import RunView
 from my_agent.view import summary, wording
+from my_agent.view.diffs import count_lines
 from my_agent.view.items import Note, UserMessage
 from my_agent.view.result import result_of
 from my_agent.view.text import printable
@@ -69,6 +71,7 @@ class Presenter:
         self._updates = runtime.bus.subscribe()
         self._tasks = asyncio.TaskGroup()
         self._handling = 0
+        self._drawn = asyncio.Event()
 
     @property
     def busy(self) -> bool:
@@ -89,6 +92,7 @@ class Presenter:
         async with self._tasks:
             self._tasks.create_task(self._pump())
             self._tasks.create_task(self._status.show_branch())
+            self._tasks.create_task(self._count_lines())
             self._tasks.create_task(self._recall_requests())
             await self._begin()
             while True:
@@ -104,6 +108,7 @@ class Presenter:
         self._welcome.display = not transcript.items
         self.run_view.cramped = self._prompter.panel is not None
         self.run_view.redraw()
+        self._drawn.set()
         self._status.show(transcript, self.controller.session, busy=self.busy, demo_over=self._demo_over)
         if isinstance(app := self.screen.app, AgentApp):
             mark = "? " if self._prompter.panel else "● " if self.busy else ""
@@ -225,6 +230,23 @@ class Presenter:
             self.draw()
             # A frame that is slow to draw, such as a long table, must leave the run most of the time.
             await asyncio.sleep(max(FRAME_SECONDS, 4 * (time.thread_time() - began)))
+
+    async def _count_lines(self) -> None:
+        """Keep the board's files at the net change, whichever tool or command made it."""
+        counted: object = None
+        while await self._drawn.wait():
+            self._drawn.clear()
+            transcript, snapshots, began = self.run_view.transcript, self.runtime.snapshots, time.monotonic()
+            run = transcript.run
+            segments = tuple(run.segments if run.kind.may_revise else run.all_changes)
+            if segments and counted != (transcript, segments):
+                counted = transcript, segments
+                with suppress(SnapshotError):
+                    diffs = await snapshots.diffs(await snapshots.changes(segments), self.runtime.redactor)
+                    if transcript.run is run:
+                        transcript.files = {diff.path: count_lines(diff.text) for diff in diffs}
+                        self.draw()
+                await asyncio.sleep(4 * (time.monotonic() - began))  # The run needs the snapshots too.
 
     def _apply(self, updates: list[Update]) -> None:
         for update in updates:

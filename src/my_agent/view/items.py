@@ -19,6 +19,8 @@ class Item:
     step: str | None = None
     nested: bool = False
     """It is a subagent's, and so among a call's `children`."""
+    repeated: bool = False
+    """It adds nothing to what else is on the screen, so it shows only when unfolded."""
     version: int = 0
     """Rises with every change, so that a drawing can be kept until then."""
 

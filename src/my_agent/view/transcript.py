@@ -12,8 +12,8 @@ from my_agent.state.reducer import apply
 from my_agent.state.run import RunState
 from my_agent.view import items as it
 from my_agent.view import wording
-from my_agent.view.diffs import count_lines
 from my_agent.view.evidence_items import EvidenceItems
+from my_agent.view.repeats import repeats
 from my_agent.view.result import result_of
 from my_agent.view.text import one_line
 
@@ -38,7 +38,7 @@ class Transcript:
         self.proposal: it.PlanMade | it.Revision | None = None
         """The latest version of the plan."""
         self.files: dict[str, tuple[int, int] | None] = {}
-        """What the latest run has changed, with the lines added and removed where they are known."""
+        """What the latest run has changed. Whoever has its snapshots fills in the lines added and removed."""
         self.outdated = False
         """An undo or a redo has changed the files since the latest run."""
         self._evidence = EvidenceItems(self._place, self._change)
@@ -55,6 +55,8 @@ class Transcript:
         self._replies: dict[Stream, it.Reply] = {}
         self._drafts: dict[Stream, list[it.CallDraft]] = {}
         self._wave: dict[str, it.Item] = {}
+        self._round: list[it.Item] = []
+        """The evidence since the work was last sent back."""
 
     @classmethod
     def of(cls, events: Iterable[ev.Event], earlier: Earlier = lambda run_id: ()) -> Self:
@@ -115,6 +117,7 @@ class Transcript:
             self.files, self._evidence = {}, EvidenceItems(self._place, self._change)
             self._arguments.clear()
             self._cut_short.clear()
+            self._round.clear()
             for stored in self._earlier(event.run_id) if event.seq else ():
                 if stored.seq < event.seq:
                     apply(self.run, stored)
@@ -128,8 +131,12 @@ class Transcript:
                 self.files = {path: self.files.get(path) for path in data.files_changed}
             case ev.NoteAdded(kind="check_failed" | "proof" | "gaps" | "revision"):
                 self._place(it.Note(wording.sent_back(data.kind, self.run), "sent_back"), event)
+                self._round = [item for item in self._round if isinstance(item, it.Note)]
             case ev.QuestionAsked() if not (self.run.kind.may_revise or self.run.review):
                 pass  # Nothing waits for an answer, and the closing card says what to look at.
+            case ev.ReviewFinished(verdict="PASS") if self.run.analysis and not self.run.files_changed:
+                # Nothing was checked, so a pass would claim too much for a mere answer.
+                self.items[-1].repeated = self.run.analysis.route == "direct_response" and not self.run.findings
             case ev.RunResumed():
                 self.settle()
             case ev.StateChanged() if data.to is not State.MONITORING:
@@ -138,6 +145,8 @@ class Transcript:
                 if self._candidate and data.state is State.COMPLETED:
                     self._change(self._candidate, standing=None)
                 self.settle()
+                if self.proposal and not all(step.attempts for step in self.run.steps.values()):
+                    self._change(self.proposal, repeated=False)
                 self._place(it.RunSummary(result_of(self.run)), event)
             case ev.ModelReplied():
                 self._count(data, event)
@@ -159,9 +168,11 @@ class Transcript:
                 self.proposal = (
                     it.PlanMade(data.plan) if isinstance(data, ev.PlanCreated) else it.Revision(data, before)
                 )
+                self.proposal.repeated = isinstance(data, ev.PlanCreated)  # By its approval, the board and its steps.
                 self._place(self.proposal, event)
             case ev.PlanDecided() if self.proposal:
                 self._change(self.proposal, decision=data.decision)
+                self.proposal.repeated &= data.decision.choice == "accept"
             case ev.StepStarted() if event.step:
                 known = self.run.steps.get(event.step)
                 self._wave.pop(event.step, None)
@@ -252,9 +263,6 @@ class Transcript:
                 del self._calls[data.call_id]
                 if data.result.detail and data.result.detail.todos is not None:
                     self.todos = data.result.detail.todos
-                if (detail := data.result.detail) and detail.path and detail.diff and data.result.status == "ok":
-                    (added, removed), before = count_lines(detail.diff), self.files.get(detail.path) or (0, 0)
-                    self.files[detail.path] = before[0] + added, before[1] + removed
 
     def _show_check(self, event: ev.Event, command: str, **fields: object) -> None:
         if self._check is None:
@@ -274,6 +282,10 @@ class Transcript:
         self._change(item, step=source.step, nested=source.parent_call is not None)
         if isinstance(source, ev.Event):
             item.id, item.time = f"{source.run_id}:{source.seq}", source.time
+        if isinstance(item, it.Check | it.Comparing | it.Found | it.Note | it.RunSummary) and item.id:
+            for earlier in (earlier for earlier in self._round if repeats(item, earlier)):
+                self._change(earlier, repeated=True)
+            self._round.append(item)
         if parent := self._calls.get(source.parent_call or ""):
             parent.children.append(item)
             self._change(parent)

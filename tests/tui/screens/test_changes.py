@@ -106,3 +106,17 @@ async def test_after_an_undo_the_board_says_so_and_the_viewer_stays_with_that_ru
         await ui.press("escape")
         await ui.send("/redo")
         await ui.shows("Redone: second.txt", without=["Out of date"])
+
+
+async def test_the_board_counts_net_lines_and_the_viewer_can_show_the_whole_session(project):
+    project.file("a.txt", "one\n")
+    there, back = (call("write", path="a.txt", content=text) for text in ("x\ny\nz\n", "one\ntwo\n"))
+    project.script({"executor": [there, back, "Done.", call("bash", command="echo three >> a.txt; echo b > b.txt")]})
+    async with open_chat(project, "One.") as ui:
+        await ui.shows("1 file +1 −0", "Completed")
+        await ui.idle()
+        await ui.send("Two.")
+        await ui.shows("2 files +2 −0")
+        await ui.idle()
+        await ui.send("/diff all")
+        await ui.shows("a.txt  +2 −0", "File 1 of 2", without=["undo all"])

@@ -66,5 +66,5 @@ async def test_theme_and_language_change_at_once_and_are_saved(project):
         await ui.press("down", "down", "enter")
         await ui.until(lambda: {s.style.bgcolor.name for s in ui.lines[3] if s.style} == {"#fcfcfa"})
         await ui.send("/language zh")
-        await ui.shows("已完成 · 通过 PASS", "autonomous 模式", "提问，或描述一个任务", without=["Completed"])
+        await ui.shows("已完成 · ", "通过 PASS", "autonomous 模式", "提问，或描述一个任务", without=["Completed"])
     assert json.loads(project.config.read_text())["ui"] == {"theme": "light", "language": "zh"}

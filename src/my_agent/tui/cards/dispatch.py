@@ -9,6 +9,8 @@ from my_agent.view import items as it
 
 def card_of(item: it.Item, unfolded: bool) -> RenderableType | None:
     match item:
+        case it.Item(repeated=True) if not unfolded:
+            return None
         case it.UserMessage():
             return messages.request_card(item, unfolded)
         case it.Reply():

@@ -73,7 +73,8 @@ def summary_card(result: RunResult, unfolded: bool) -> RenderableType:
     mark, tone, words = wording.headline(result)
     title, spent = Text(f"{mark} {words}", f"{tone}.bold"), wording.spent(result)
     if result.state is State.COMPLETED and not (wording.has_evidence(result) or result.beyond_undo):
-        return Text.assemble(title, (f" · {tr(result.verdict or result.assurance)} · {spent}", "muted"))
+        unjudged = "" if result.verdict else f" · {tr(result.assurance)}"
+        return Text.assemble(title, (f"{unjudged} · {spent}", "muted"))
     rows = list(_rows(result, unfolded))
     width = max((cell_len(label) for label, _ in rows), default=0) + 2
     lead = [Text(wording.outcome(result).why, "bold")] if wording.has_evidence(result) else []

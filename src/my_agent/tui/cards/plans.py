@@ -50,16 +50,13 @@ def attempt_card(attempt: StepAttempt) -> RenderableType:
 
 def ruling_card(ruling: Ruling) -> RenderableType | None:
     ruled = ruling.ruled
-    if ruled.decision == "continue" and not ruling.step:
-        return None
+    if ruled.decision == "continue" and not (ruling.step and ruled.by == "model"):
+        return None  # The cards above show a rule's reason, and the board ticks the step.
     mark, style, words = wording.step_ruling(ruled.decision, ruling.step)
     if style == "good":  # The review is still to come, and may refute the step.
         style = "muted"
     head = Text.assemble((words, style), "  ", (one_line(ruled.reason, 300), "muted"))
-    if ruled.by == "model":
-        return marked(mark, style, head)
-    # A rule's reason is what the cards above already show.
-    return marked(mark, style, Text(words, style) if ruled.decision == "continue" else Spread(head))
+    return marked(mark, style, head if ruled.by == "model" else Spread(head))
 
 
 def _terms(step: Step) -> Iterator[tuple[str, Text]]:
