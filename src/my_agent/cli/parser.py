@@ -29,7 +29,7 @@ COMMANDS = {
 FLAGS_WITH_VALUE = (
     *("-p", "--prompt", "--attempts", "--output", "--check", "--protect", "--plan", "--mode", "-m", "--model"),
     *("--thinking", "--timeout", "--max-cost", "-r", "--resume", "--session", "-n", "--name", "--config", "-w"),
-    *("--workspace", "--user", "--suite", "--env"),
+    *("--workspace", "--worktree", "--user", "--suite", "--env"),
 )
 """Of the main parser. The word after one of these is never a command."""
 _COMPLAINTS = (
@@ -156,6 +156,7 @@ def main_parser(takes_text: bool = True) -> ArgumentParser:
     parser.add_argument("-p", "--prompt", metavar="TEXT", help="run one request with no interface; `-` reads stdin")
     parser.add_argument("--stdin", action="store_true", help="add piped input to the request")
     parser.add_argument("--attempts", type=_count, metavar="N", help="try N times side by side; apply the best")
+    parser.add_argument("--worktree", metavar="NAME", help="work in a git worktree and branch of this name")
     parser.add_argument("--version", action="version", version=f"my-agent {VERSION}")
     for options in (_output, _work, _session, _place):
         options(parser)

@@ -27,9 +27,7 @@ async def test_an_answer_is_under_review_until_the_verdict_and_the_footer_adds_u
         await ui.press("ctrl+s")
         await ui.shows("› 六乘七", "答案是四十二", "under review", "Reviewing")
         gate.set()
-        await ui.shows(
-            "Judge PASS", "work (topic)", "fake · thinking", "autonomous mode", without=["under review"]
-        )
+        await ui.shows("Judge PASS", "work (topic)", "fake · thinking", "autonomous mode", without=["under review"])
         await ui.shows("↓60", "$0.", "context", "cache 0%", "A [demo")
     assert "--resume" in ui.chat.farewell and f"--config {project.config}" in ui.chat.farewell
 
