@@ -75,7 +75,6 @@ async def test_three_steps_and_a_steer_that_revises_the_plan(project, runs):
     )
     async with project.session() as session:
         result = await session.submit("Add double, triple and fivefold.")
-    print(*runs(), [r.role for r in model.requests], sep="\n")
     assert (result.state, result.proof.level, len(result.proof.fixed)) == ("COMPLETED", "proven", 3)
     assert len(model.requests) <= 2 * PLAIN_LOOP_CALLS
     assert sum("test_add" in files for files in runs()) <= 3
@@ -86,6 +85,5 @@ async def test_a_one_line_fix(project, runs, own):
     project.file("test_half.py", a_test("half", "half(3) == 1.5"))
     script(project, {"executor": [Reply(calls=[FIX, *own])]})
     result = await project.ask("Fix half.")
-    print(*runs(), sep="\n")
     assert (result.state, result.proof.level) == ("COMPLETED", "proven")
     assert sum("test_add" in files for files in runs()) <= 2 + len(own)

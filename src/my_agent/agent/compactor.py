@@ -52,8 +52,7 @@ def _entries(run: Run, scope: Scope) -> list[ThreadEntry]:
 
 
 def _compaction(run: Run, scope: Scope) -> Compaction:
-    shared = run.state.thread().compaction or run.conversation.compaction
-    return run.state.thread(scope).compaction or (shared if scope.role == "executor" else _NONE)
+    return run.state.thread(scope).compaction or (run.conversation.compaction if scope.role == "executor" else _NONE)
 
 
 async def compact(run: Run, scope: Scope, room: int, focus: str | None = None) -> Compacted | None:

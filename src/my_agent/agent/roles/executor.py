@@ -2,8 +2,7 @@
 
 import asyncio
 
-from my_agent.agent import gateway, prompt_sections
-from my_agent.agent.compactor import history
+from my_agent.agent import prompt_sections
 from my_agent.agent.concurrency import started
 from my_agent.agent.halt import Halt
 from my_agent.agent.prompts import prompt
@@ -12,7 +11,6 @@ from my_agent.agent.turns import executor, tool_loop
 from my_agent.context.fitting import clip, sections
 from my_agent.i18n import msg
 from my_agent.models.events import NoteAdded, StepFinished, StepStarted
-from my_agent.models.messages import ModelRequest
 from my_agent.models.plans import Step
 from my_agent.models.states import Reason, State
 from my_agent.models.tools import MUTATING
@@ -28,7 +26,6 @@ async def execute(run: Run) -> State:
         leave_plan(run)
         return await work_on_answer(run)
     if not state.steps_with("running", "finished"):
-        await _make_room(run)
         for progress in _next_wave(run):
             brief = StepStarted(attempt=progress.attempts + 1, brief=_brief(run, progress))
             run.commit(brief, Scope(step=progress.step.id))
@@ -61,14 +58,6 @@ async def _carry_out(run: Run, step: str) -> None:
         run.commit(StepFinished(out_of_turns=not finished), Scope(step=step))
 
 
-async def _make_room(run: Run) -> None:
-    """Compact the earlier conversation, once for all the steps that share it."""
-    if run.conversation.entries and not run.state.thread().compaction:
-        spec = executor(run)
-        room = run.room(MAIN) - gateway.overhead(ModelRequest("executor", spec.system, (), spec.tools))
-        await history(run, MAIN, room * 3 // 4)
-
-
 def _next_wave(run: Run) -> list[StepState]:
     """One step that may write, or several that only read."""
     done = {progress.step.id for progress in run.state.steps_with("completed")}
@@ -93,7 +82,6 @@ def _brief(run: Run, progress: StepState) -> str:
         run.room(MAIN) // 4,
         plan=prompt_sections.plan_text(state) if len(state.steps) > 1 else "",
         reports_of_earlier_steps=prompt_sections.reports(state.steps_with("completed")),
-        session_facts=prompt_sections.bullets(state.facts),
         background=progress.feedback,
         your_step=prompt_sections.step_text(run, progress.step),
     )
