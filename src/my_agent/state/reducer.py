@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 from my_agent.i18n import joined
 from my_agent.models import events as e
 from my_agent.models.bulk import collector_paused
-from my_agent.models.evidence import Reach, Segment
 from my_agent.models.messages import Message, Role, Text
 from my_agent.models.plans import Plan
 from my_agent.models.states import Reason, State
-from my_agent.state.run import CheckState, RunState, Spent, StepState, UserMessage
+from my_agent.state.evidence import apply_evidence, mutated, observe
+from my_agent.state.run import RunState, Spent, StepState, UserMessage
 from my_agent.state.threads import JUDGE, PLANNER, Scope, Thread, ThreadEntry
 
 P = TypeVar("P", bound=e.Payload)
@@ -31,6 +31,8 @@ def fold(events: Iterable[e.Event]) -> RunState:
 def apply(run: RunState, event: e.Event) -> None:
     if rule := _RULES.get(type(event.data)):
         rule(run, event, event.data)
+    else:
+        apply_evidence(run, event.data)
     run.run_id, run.seq, run.time = event.run_id, event.seq, event.time
 
 
@@ -44,31 +46,6 @@ def _thread(run: RunState, event: e.Event, role: Role = "executor") -> Thread:
 
 def _add(thread: Thread, event: e.Event, message: Message, pinned: bool = False) -> None:
     thread.entries.append(ThreadEntry(event.run_id, event.seq, message, pinned))
-
-
-def _observe(run: RunState, snapshot: str | None, own: bool, **marks: Any) -> bool:
-    """Record the workspace as it stands; say whether it has changed."""
-    before, run.snapshot = run.snapshot, snapshot or run.snapshot
-    if snapshot is None:
-        return False
-    full_before, run.full_snapshot = run.full_snapshot, run.full_of.get(snapshot, snapshot)
-    if before is None or full_before is None:
-        return False
-    if own and not run.kind.runs_in_copy and full_before != run.full_snapshot:
-        run.undoable.append(Segment(before=full_before, after=run.full_snapshot, **marks))
-    if before == snapshot:
-        return False
-    run.all_changes.append(segment := Segment(before=before, after=snapshot, **marks))
-    if own and not run.kind.runs_in_copy:
-        run.segments.append(segment)
-    else:
-        _mutated(run)
-    return True
-
-
-def _mutated(run: RunState) -> None:
-    run.mutations += 1
-    run.last_mutation = None
 
 
 def _adopt(run: RunState, plan: Plan, restarted: Iterable[str]) -> None:
@@ -116,9 +93,9 @@ def _resumed(run: RunState, event: e.Event, data: e.RunResumed) -> None:
     run.mutations += 1
     run.mid_check = False
     if run.mid_mutation:
-        _observe(run, data.snapshot, own=True, later=data.later)
+        observe(run, data.snapshot, own=True, later=data.later)
     elif data.snapshot:
-        _observe(run, data.snapshot, own=bool(run.segments), paused=True)
+        observe(run, data.snapshot, own=bool(run.segments), paused=True)
     else:
         run.snapshot = None
     if data.new_budget:
@@ -326,20 +303,20 @@ def _approval_decided(run: RunState, event: e.Event, data: e.ApprovalDecided) ->
 def _tool_started(run: RunState, event: e.Event, data: e.ToolStarted) -> None:
     _thread(run, event, data.role).started[data.call_id] = data
     run.denied.pop(f"{data.name}: {data.subject}", None)  # A rule has allowed it since.
-    _observe(run, data.snapshot, own=False)
+    observe(run, data.snapshot, own=False)
     if data.mutating:
         check = run.checks.get(data.subject)
         if check and not check.result.passed and check.mutations == run.mutations:
             # Trying a failed check by hand mends nothing, so if it passes next time it is flaky.
             run.checks[data.subject] = check._replace(mutations=run.mutations + 1)
-        _mutated(run)
+        mutated(run)
 
 
 @_on(e.ToolFinished)
 def _tool_finished(run: RunState, event: e.Event, data: e.ToolFinished) -> None:
     thread, result = _thread(run, event, data.role), data.result
     call, started = thread.open_calls.pop(data.call_id, None), thread.started.pop(data.call_id, None)
-    _observe(run, data.snapshot, own=True)
+    observe(run, data.snapshot, own=True)
     _add(thread, event, Message.result(data.call_id, result.text, result.images))
     thread.results.append(result)
     if call:
@@ -356,71 +333,6 @@ def _tool_finished(run: RunState, event: e.Event, data: e.ToolFinished) -> None:
         old, new = result.detail.check
         replaced = {first: new if latest == old else latest for first, latest in run.replaced_checks.items()}
         run.replaced_checks = {first: latest for first, latest in (replaced | {old: new}).items() if first != latest}
-
-
-@_on(e.SuitesFound)
-def _suites_found(run: RunState, event: e.Event, data: e.SuitesFound) -> None:
-    run.found_suites = data.commands
-    for command in filter(run.checks.__contains__, data.commands):  # A model's check may stand for one.
-        check = run.checks[command]
-        run.checks[command] = check._replace(result=check.result.model_copy(update={"suite": True}))
-
-
-@_on(e.CheckStarted)
-def _check_started(run: RunState, event: e.Event, data: e.CheckStarted) -> None:
-    run.mid_check = True
-    run.denied.pop(f"bash: {data.command}", None)
-    _observe(run, data.snapshot, own=False)
-
-
-@_on(e.CheckFinished)
-def _check_finished(run: RunState, event: e.Event, data: e.CheckFinished) -> None:
-    run.mid_check = False
-    run.checks.pop(data.command, None)
-    run.reach = None
-    if _observe(run, data.snapshot, own=True, by_check=True) and data.source == "model":
-        _mutated(run)
-    run.checks[data.command] = CheckState(data, run.mutations, data.comparison)
-
-
-@_on(e.CheckCompared)
-def _check_compared(run: RunState, event: e.Event, data: e.CheckCompared) -> None:
-    if check := run.checks.get(data.command):
-        run.checks[data.command] = check._replace(comparison=data.comparison)
-
-
-@_on(e.ExtraRunStarted)
-def _extra_run_started(run: RunState, event: e.Event, data: e.ExtraRunStarted) -> None:
-    if data.purpose == "trace":  # A run that is stopped here has not shown that its tests execute the change.
-        run.reach = Reach()
-
-
-@_on(e.ReachMeasured)
-def _reach_measured(run: RunState, event: e.Event, data: e.ReachMeasured) -> None:
-    run.reach = data.reach
-
-
-@_on(e.CheckSkipped)
-def _check_skipped(run: RunState, event: e.Event, data: e.CheckSkipped) -> None:
-    run.skipped_checks[data.command] = data.reason
-
-
-@_on(e.SnapshotTaken)
-def _snapshot_taken(run: RunState, event: e.Event, data: e.SnapshotTaken) -> None:
-    # With a call or a check still open, the run is being stopped, and this is as far as that got.
-    if _observe(run, data.snapshot, own=run.mid_mutation or run.mid_check) and run.mid_check:
-        _mutated(run)
-
-
-@_on(e.IgnoredKept)
-def _ignored_kept(run: RunState, event: e.Event, data: e.IgnoredKept) -> None:
-    run.full_of[data.snapshot] = data.full
-
-
-@_on(e.EvidenceGathered)
-def _evidence_gathered(run: RunState, event: e.Event, data: e.EvidenceGathered) -> None:
-    run.findings_numbered += len({finding.id for finding in data.findings} - {finding.id for finding in run.findings})
-    run.files_changed, run.findings, run.beyond_undo = data.files_changed, data.findings, data.beyond_undo
 
 
 @_on(e.ReviewStarted)
