@@ -102,8 +102,10 @@ def test_xdist(tmp_path):
 
 
 def test_narrowing_to_some_files(tmp_path):
-    files = {"test_a.py": ONE_OF_EACH, "test_b.py": ONE_OF_EACH}
+    files = {"test_a.py": ONE_OF_EACH + "\nopen('imported', 'w').close()\n", "test_b.py": ONE_OF_EACH}
     results, _ = record(tmp_path, "pytest", files, options=Options(("test_b.py",)))
+    assert set(results.files.values()) == {"test_b.py"} and not (tmp_path / "imported").exists()
+    results, _ = record(tmp_path, "pytest test_a.py::test_good test_b.py", options=Options(("test_b.py",)))
     assert set(results.files.values()) == {"test_b.py"}
 
 

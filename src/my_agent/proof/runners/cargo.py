@@ -19,6 +19,13 @@ NEXTEST_RUN = re.compile(
     r"(?ms)^ +Starting \d+ tests? across .*?(?:^ +Summary \[.*?\] (?P<ran>[\d/]+) tests? run: (?P<passed>\d+)|\Z)"
 )
 _QUIET = re.compile(r"\bcargo\b.*\s(-q|--quiet)\b")
+_PICKS_TARGETS = re.compile(r"\s--(doc|exact|lib|bins?|tests?|examples?|bench(es)?|all-targets)(?![\w-])")
+_NARROW = """\
+if [ "$1" = test ]; then
+  shift
+  case " $* " in *" -- "*) ;; *) set -- "$@" -- ;; esac
+  set -- test {targets} "$@" {filters}
+fi"""
 _HEADER = re.compile(
     r"^ +(?:Running (?:(?:unittests )?(?P<source>.+\.rs) \(|`)(?:.*/)?(?P<program>[\w-]+)-[0-9a-f]{16}[ )`].*"
     r"|Doc-tests (?P<documented>[\w-]+))$",
@@ -52,6 +59,22 @@ def _prepare(run: CheckRun, variables: Variables) -> None:
         # A quiet run prints a dot for a test, and no variable overrides the flag.
         dropped = ["-q", "--quiet"] if _QUIET.search(run.scripts) else []
         variables.wrap_tests("cargo", run, ["test", "t"], dropped, "--no-fail-fast" if run.options.keep_going else "")
+        if run.options.files:
+            _narrow(run, variables)
+
+
+def _narrow(run: CheckRun, variables: Variables) -> None:
+    """To the tests of some names, and where a lone package has them all in `tests/`, to building only those."""
+    packages, files, names = list(packages_in(run)), run.options.files, run.options.names
+    # A test target that the manifest describes may have another name, or take no filter.
+    if any("test" in package.manifest for package in packages) or _PICKS_TARGETS.search(run.scripts):
+        return
+    stems = [found[1] for path in files if (found := re.fullmatch(r"tests/(\w+)\.rs", path)) and run.has_file(path)]
+    is_alone = [package.folder for package in packages] == ["."]
+    targets = [f"--test={stem}" for stem in stems] if is_alone and len(stems) == len(files) else []
+    filters = names if all(map(str.isidentifier, names)) else ()
+    body = _NARROW.format(targets=" ".join(targets), filters=" ".join(filters))
+    variables.wrap(["cargo"], run.scratch / "cargo-narrow-bin", body)
 
 
 def _read(run: CheckRun, output: str) -> Iterator[Results]:

@@ -1,6 +1,7 @@
 """CTest. Results come from its output, since `make test` starts it by path, and its JUnit skips a missing program."""
 
 import re
+import shutil
 from collections.abc import Iterator
 
 from my_agent.proof.files import Files
@@ -22,6 +23,11 @@ _SUITE = (
 
 def _prepare(run: CheckRun, variables: Variables) -> None:
     variables.offer("CTEST_OUTPUT_ON_FAILURE", "1")
+    if "cmake" in run.scripts and shutil.which("ccache", path=variables.base.get("PATH", "")):
+        # It goes by content, so both sides can share it. The build folder's new name must not count.
+        variables.offer("CCACHE_NOHASHDIR", "1")
+        for language in ("C", "CXX"):
+            variables.offer(f"CMAKE_{language}_COMPILER_LAUNCHER", "ccache")
     if "ctest" in run.scripts:
         variables.wrap_tests("ctest", run, [], ["--stop-on-failure"] if run.options.keep_going else [])
 

@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from my_agent.proof.files import join
 from my_agent.proof.runners import journals
@@ -27,6 +28,14 @@ _LOG = re.compile(r"\s+\S+\.go:\d+:.*|panic: .*")
 _FUNCTION = re.compile(r"^func\s+((?:Test|Example|Fuzz)\w*)\s*\(", re.MULTILINE)
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _FILES_GIVEN = "command-line-arguments"
+# Go links a program for each package, even one in which no test is to run.
+_NARROW = """\
+if [ "$1" = test ] && [ . -ef {top} ]; then
+  for word; do
+    shift
+    if [ "$word" = ./... ]; then set -- "$@" {packages}; else set -- "$@" "$word"; fi
+  done
+fi"""
 
 
 @dataclass
@@ -48,6 +57,13 @@ def _prepare(run: CheckRun, variables: Variables) -> None:
     variables.prepend("GOFLAGS", " ".join(flags))
     dropped = ["-failfast", "--failfast"] if options.keep_going and "-failfast" in run.scripts else []
     variables.wrap_tests("go", run, ["test"], dropped)
+    folders = {PurePosixPath(path).parent for path in options.files if path.endswith(".go") and run.has_file(path)}
+    modules = {str(at) for folder in folders for at in (folder, *folder.parents) if run.has_file(f"{at}/go.mod")}
+    if modules == {"."}:
+        # Unlike a folder's own name, a pattern passes over a package that its build tags leave out.
+        packages = shlex.join(sorted(f"./{folder}/..." if folder.name else "." for folder in folders))
+        body = _NARROW.format(top=shlex.quote(str(run.seen_as)), packages=packages)
+        variables.wrap(["go"], run.scratch / "go-narrow-bin", body)
 
 
 def _saved_flags(base: Mapping[str, str]) -> list[str]:

@@ -1,6 +1,6 @@
 // A Jest reporter that writes a journal. It joins the configured reporters, which --reporters would replace.
 "use strict";
-const { Journal, option } = require("./journal.cjs");
+const { Journal, narrowed, option } = require("./journal.cjs");
 
 let journal;
 let running = false;
@@ -35,12 +35,25 @@ class Reporter {
   getLastError() {}
 }
 
+// The sequencer has the last word on which files run. One that cannot be loaded here runs them all.
+function narrow(sequencer) {
+  try {
+    const loaded = require(sequencer);
+    const { prototype } = loaded.default || loaded;
+    const { sort } = prototype;
+    prototype.sort = function (tests) {
+      return sort.call(this, narrowed(tests, (test) => test.path));
+    };
+  } catch (_) {}
+}
+
 Reporter.withReporter = (jestConfig) => {
   const add = (read) => {
     if (journal) return read;
     journal = new Journal("jest");
     // With no test to run, Jest leaves before it makes any reporter.
     process.on("exit", () => running || journal.end(false));
+    if ((option("files") || []).length) narrow(read.globalConfig.testSequencer);
     const reporters = [...(read.globalConfig.reporters || [["default", {}]]), [__filename, {}]];
     const bail = option("keep_going") ? 0 : read.globalConfig.bail;
     return { ...read, globalConfig: Object.freeze({ ...read.globalConfig, reporters, bail }) };

@@ -17,6 +17,13 @@ function option(name) {
   }
 }
 
+// Those that lie in the files to which the run is narrowed. All if none does, since running nothing may be an error.
+function narrowed(items, fileOf) {
+  const wanted = new Set(option("files"));
+  const kept = items.filter((item) => wanted.has(fileOf(item)));
+  return kept.length ? kept : items;
+}
+
 // Runners set their exit code in listeners of their own, so this comes after them all.
 function exitWithZero() {
   const { emit } = process;
@@ -85,4 +92,4 @@ class Journal {
   }
 }
 
-module.exports = { Journal, exitWithZero, option };
+module.exports = { Journal, exitWithZero, narrowed, option };

@@ -1,6 +1,6 @@
 // A journal from Mocha's events. Mocha takes one reporter, which stays the user's.
 "use strict";
-const { Journal, option } = require("./journal.cjs");
+const { Journal, narrowed, option } = require("./journal.cjs");
 
 const attached = new WeakSet();
 // The first Mocha of a process. Any other was made by a test.
@@ -21,6 +21,16 @@ function begin(mocha) {
       journal.end(true);
     }
   };
+}
+
+// Every file is still loaded, since any may hold hooks or set-up for the others.
+function narrow(runner) {
+  const all = [];
+  runner.suite.eachTest((test) => all.push(test));
+  const kept = new Set(narrowed(all, (test) => test.file));
+  if (kept.size === all.length) return;
+  for (const suite of new Set(all.map((test) => test.parent))) suite.tests = suite.tests.filter((test) => kept.has(test));
+  runner.total = runner.grepTotal(runner.suite);
 }
 
 function follow(runner, options) {
@@ -74,6 +84,7 @@ function attach(Mocha) {
     // The reporter is made before the first event, and is handed the runner.
     const Reporter = this._reporter;
     this._reporter = function (runner, options) {
+      narrow(runner);
       follow(runner, options);
       return new Reporter(runner, options);
     };

@@ -3,7 +3,7 @@
 const { readFileSync } = require("fs");
 const { dirname, join } = require("path");
 const { pathToFileURL } = require("url");
-const { Journal, option } = require("./journal.cjs");
+const { Journal, narrowed, option } = require("./journal.cjs");
 
 const firstError = (task) => task.result && (task.result.errors || [])[0];
 const state = (task) => task.result && task.result.state;
@@ -31,6 +31,8 @@ function reporter(vitest) {
   const journal = new Journal("vitest");
   let ended = false;
   if (option("keep_going")) for (const { config } of [vitest, ...(vitest.projects || [])]) config.bail = 0;
+  const { runFiles } = vitest;
+  vitest.runFiles = (specs, ...rest) => runFiles.call(vitest, narrowed(specs, (spec) => spec.moduleId || spec[1]), ...rest);
   function finish() {
     if (ended) return;
     ended = true;

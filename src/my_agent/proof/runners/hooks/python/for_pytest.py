@@ -21,6 +21,19 @@ class _Plugin:
         self._root = str(getattr(session.config, "rootpath", None) or session.config.rootdir)
         self._reached_end = False
 
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        """A narrowed run imports no other test file, unless the command names a test, which must then be found."""
+        import pytest
+        from _pytest.reports import CollectReport
+
+        if not (SETTINGS["files"] and isinstance(collector, pytest.File)):
+            return None
+        file = str(getattr(collector, "path", None) or collector.fspath)
+        is_named = any("::" in str(word) for word in collector.config.args)
+        if is_named or is_wanted(file) or file.endswith("__init__.py"):  # Before pytest 8, a package is a file.
+            return None
+        return CollectReport(collector.nodeid, "passed", None, [])
+
     def pytest_itemcollected(self, item: Any) -> None:
         # A node id does not lead to a file that is outside the root folder.
         self._files[item.nodeid] = str(getattr(item, "path", None) or item.fspath)

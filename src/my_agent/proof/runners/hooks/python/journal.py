@@ -60,10 +60,10 @@ class Journal:
             os.unlink(self._path)
 
 
-def is_wanted(file: str, name: str) -> bool:
-    """Whether a narrowed run includes this test. Its name may have a class before it, and parameters after."""
+def is_wanted(file: str, name: str = "") -> bool:
+    """Whether a narrowed run includes this file or test. A name may have a class before, and parameters after."""
     function = name.partition("[")[0].rpartition(".")[2]
-    return _real_path(file) in _WANTED_FILES and (not SETTINGS["names"] or function in SETTINGS["names"])
+    return _real_path(file) in _WANTED_FILES and (not (name and SETTINGS["names"]) or function in SETTINGS["names"])
 
 
 def describe(error: BaseException) -> str:
