@@ -20,3 +20,14 @@ async def test_a_copy_gets_the_builds_of_dependencies_and_never_those_of_the_pro
     async with reverted_copy(snapshots, []) as copy:
         assert built(copy.path) == ["left-pad", "left-pad-again"]
     assert built(bench.root) == ["left-pad", "program", "shop"]
+
+
+async def test_each_of_several_crates_keeps_its_own(bench):
+    bench.write({f"{crate}/Cargo.{kind}": text for crate in "ab" for kind, text in (("toml", ""), ("lock", LOCK))})
+    snapshots = bench.snapshots()
+    async with reverted_copy(snapshots, []) as copy:
+        for crate in "ab":
+            (folder := copy.path / crate / "target/debug/.fingerprint/left-pad-01").mkdir(parents=True)
+            (folder / crate).touch()
+    async with reverted_copy(snapshots, []) as copy:
+        assert [built(copy.path / crate) for crate in "ab"] == [["a"], ["b"]]

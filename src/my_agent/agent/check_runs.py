@@ -3,6 +3,7 @@
 import asyncio
 import re
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import datetime
@@ -205,12 +206,17 @@ class CheckRuns(NamedTuple):
     async def _placed(
         self, trial: Trial, reverted: Sequence[FileChange], files: Mapping[str, bytes], timeout: float
     ) -> CheckOutcome:
+        bytecode = self.run.bytecode[trial.scenario in (Scenario.OLD, Scenario.NEW_TESTS)]
         while True:
             async with self._place(trial.scenario, reverted) as copy:
-                if copy:
-                    await asyncio.to_thread(overwrite, copy, files, trial.without)
+                if copy is None:
+                    return await self._execute(None, trial, timeout)
+                await asyncio.to_thread(overwrite, copy, files, trial.without)
+                await asyncio.to_thread(bytecode.lend, copy.path)
+                began = time.time_ns()
                 outcome = await self._execute(copy, trial, timeout)
-                if not (copy and outcome.exit_code and copy.packages.gives_up_overlays()):
+                await asyncio.to_thread(bytecode.take_back, copy.path, began)
+                if not (outcome.exit_code and copy.packages.gives_up_overlays()):
                     return outcome
 
     async def _execute(self, copy: Copy | None, trial: Trial, timeout: float) -> CheckOutcome:

@@ -1,6 +1,7 @@
 """A run in progress: the services that it uses, its state, its log, and `commit`."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from my_agent.context.history import Conversation
 from my_agent.context.instructions import Instructions
+from my_agent.copies.bytecode import Bytecode
 from my_agent.hooks.dispatch import Hooks
 from my_agent.models.config import Config
 from my_agent.models.events import Event, Payload, StateChanged, Warned
@@ -76,6 +78,8 @@ class Run:
         self.outcomes: dict[str, Examined] = {}
         """Each check's latest, test by test, which is too much for the log. After a resume every check runs again."""
         self.extra_runs = Budget(None)
+        self.bytecode: dict[bool, Bytecode] = defaultdict(Bytecode)
+        """By whether it is the old code's, which nothing that the new code writes may reach."""
         self.asking = asyncio.Lock()
         self._warnings: set[str] = set()
 

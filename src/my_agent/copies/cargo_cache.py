@@ -7,11 +7,12 @@ fingerprint is there, and a copy gets only those of packages that come from a re
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from my_agent.copies.fill import is_small
 from my_agent.copies.slots import CopySlot
+from my_agent.snapshots.entries import digest_of
 from my_agent.workspace.removal import remove
 
 MAX_SEED_BYTES = 3_000_000_000
@@ -21,12 +22,21 @@ _PARTS = (".fingerprint", "build", "deps", "incremental")
 
 @contextmanager
 def lent(original: Path, copy: Path, store: Path) -> Iterator[dict[str, str]]:
-    """While it lasts, the crate at the top of `copy`, or the only one just below, is warm. Yields Cargo's variables."""
+    """While it lasts, the crate at the top of `copy`, or each one just below, is warm. Yields Cargo's variables."""
     crates = list(copy.glob("Cargo.toml")) or list(copy.glob("*/Cargo.toml"))
-    if len(crates) != 1 or not _is_direct(place := crates[0].parent / "target/debug") or place.parent.exists():
-        yield {}
-        return
-    real, slot = original / place.relative_to(copy), CopySlot(store, "cargo-")
+    places = [place for crate in crates if _is_direct(place := crate.parent / "target") and not place.exists()]
+    with ExitStack() as lending:
+        for place in places:
+            lending.enter_context(_warm(place / "debug", original, copy, store))
+        # The members of a workspace share it. For a command in the copy, the original's path leads to the copy.
+        is_alone = places and len(crates) == 1
+        yield {"CARGO_TARGET_DIR": str(original / places[0].relative_to(copy))} if is_alone else {}
+
+
+@contextmanager
+def _warm(place: Path, original: Path, copy: Path, store: Path) -> Iterator[None]:
+    name = place.relative_to(copy)
+    real, slot = original / name, CopySlot(store, f"cargo-{digest_of(bytes(name))[:8]}-")
     try:
         slot.open(holder := slot.folder / "copy")
         kept = holder / "debug"
@@ -38,8 +48,7 @@ def lent(original: Path, copy: Path, store: Path) -> Iterator[dict[str, str]]:
                 shutil.copytree(real, seed, symlinks=True, ignore=shutil.ignore_patterns("incremental"))
                 _take_back(seed, kept, copy)
             kept.rename(place)
-        # The members of a workspace share it. For a command in the copy, the original's path leads to the copy.
-        yield {"CARGO_TARGET_DIR": str(real.parent)}
+        yield
         with suppress(OSError):
             _take_back(place, kept, copy)
         slot.keep_whole()

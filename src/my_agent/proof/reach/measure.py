@@ -223,11 +223,11 @@ class Measuring:
         return [test for test in check.d.tests("passed") if is_new(test, check.files.get(test, ""))]
 
     async def _plant_faults(self) -> None:
-        """One for each statement that a fixed test runs, until the measuring has taken as long as the suite."""
+        """One for each statement that a fixed test runs, until the measuring has taken half the suite's time."""
         if not self._fixing or not self._fixed_are_known:
             return
         check, turns = self._fixing[0], list[tuple[int, Source, Unit, planting.Fault]]()
-        end = max(self._began + self._checks[0].seconds, time.monotonic() + _LEAST_FAULT_SECONDS)
+        end = max(self._began + self._checks[0].seconds / 2, time.monotonic() + _LEAST_FAULT_SECONDS)
         for source in self._code.sources:
             for unit in source.changed:
                 own = (fault for fault in planting.faults(source.new, unit) if fault.line in source.new_lines)
@@ -236,6 +236,8 @@ class Measuring:
                     turns.append((turn, source, unit, fault))
         files = {check.files.get(test) for test in check.fixed} - {None}
         nearby = [test for test in check.d.tests("passed") if check.files.get(test) in files]
+        if len(nearby) > len(check.d.tests("passed")) / 2:  # Running them first would save little.
+            nearby = [test for test in check.fixed if test in check.files]
         self._faults_left = len(turns)
         for _, source, unit, fault in sorted(turns, key=lambda turn: turn[0])[: self._most_faults]:
             if time.monotonic() > end or not self._bench.has_time:
