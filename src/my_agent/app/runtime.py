@@ -31,7 +31,7 @@ from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Notice, Position, RunResumed, RunStarted, UserSpoke
 from my_agent.models.evidence import Base, FileChange, FileDiff, Segment
-from my_agent.models.messages import MAX_REQUEST_BYTES, Part, Text, clean
+from my_agent.models.messages import MAX_REQUEST_BYTES, Part, clean
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason, State
 from my_agent.models.tools import Intent
@@ -188,13 +188,11 @@ class Runtime:
         return [tool.name for tool in await self._registry()]
 
     async def start_run(
-        self, request: str, context: RunContext, session_id: str, parent: Position | None = None
+        self, request: Passed[str], context: RunContext, session_id: str, parent: Position | None = None
     ) -> Driver:
-        await self.extensions.hooks.begin(session_id, self.settings.mode, parent is not None, self.interactor)
-        admitted = await self._admit(request)
-        context = context._replace(preamble=(*context.preamble, *admitted.notes))
+        context = context._replace(preamble=(*context.preamble, *request.notes))
         services = await self._services(self.settings.mode)
-        return await self._start(services, admitted.value, context, session_id, parent)
+        return await self._start(services, request.value, context, session_id, parent)
 
     async def start_verification(
         self, asked: Verification, context: RunContext, session_id: str, parent: Position | None
@@ -204,8 +202,7 @@ class Runtime:
         if asked.request is None:
             request: str = msg("Verify the change since {base}.", base=change.base)
         else:
-            await self.extensions.hooks.begin(session_id, mode, parent is not None, self.interactor)
-            request = (await self._admit(asked.request)).value
+            request = (await self.admit(asked.request, session_id, resumed=parent is not None)).value
             self.models.get("judge")
         tools = [] if asked.request is None else self._built_in_tools()
         services = self._services_with(Registry(tools, self.settings.config.tools.disabled), mode)
@@ -256,11 +253,6 @@ class Runtime:
         if not state.kind.may_revise:
             raise UsageError(msg("Run {run} only verified a change. Run `my-agent verify` again.", run=state.run_id))
         await self.extensions.hooks.begin(state.started.session_id, mode or state.started.mode, True, self.interactor)
-        if answer:
-            kind = "answer" if state.question else "steer"
-            admitted = await self._admit(answer.text)
-            parts = (*answer.attachments, *(Text(text=note) for note in admitted.notes))
-            answer = answer.model_copy(update={"kind": kind, "text": admitted.value, "attachments": parts})
         services = await self._services(mode or state.started.mode)
         log = self.store.open(state.run_id)
         try:
@@ -317,7 +309,9 @@ class Runtime:
         )
         return {**terms, "protect": protecting(config.protect, self.layout.root), "model": self.model_name}
 
-    async def _admit(self, text: str) -> Passed[str]:
+    async def admit(self, text: str, session_id: str, *, resumed: bool, mode: Mode | None = None) -> Passed[str]:
+        """The user's message as the hooks pass it on. No model sees it before this."""
+        await self.extensions.hooks.begin(session_id, mode or self.settings.mode, resumed, self.interactor)
         if len(text.encode(errors="replace")) > MAX_REQUEST_BYTES:
             raise UsageError(
                 msg("The request is larger than the limit of {n:,} bytes. Name a file instead.", n=MAX_REQUEST_BYTES)

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 
 from my_agent.agent import side_calls
 from my_agent.agent.driver import Driver, Work
+from my_agent.agent.roles.analyzer import route_afresh
 from my_agent.agent.verification import verify
 from my_agent.app.attachments import attach
 from my_agent.app.history import Branch, RunReader
@@ -20,6 +21,7 @@ from my_agent.app.runtime import RunContext, Runtime
 from my_agent.app.session_choice import SessionChoice
 from my_agent.app.verification import Verification
 from my_agent.context.history import Conversation
+from my_agent.hooks.dispatch import Passed
 from my_agent.i18n import joined, msg
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
@@ -110,7 +112,7 @@ class Session:
 
     @property
     def unfinished(self) -> RunState | None:
-        """The run that the next message goes on with."""
+        """The run that the next message goes on with, unless it was cancelled and the message is a new request."""
         state = self.state
         if state is None or self.tree.head_seq is not None:
             return None
@@ -152,7 +154,9 @@ class Session:
         text = clean(answer or "")
 
         async def go_on() -> Driver:
-            return await self._go_on(history, text, await attach(text, self._runtime), mode)
+            in_force = mode or (history.last.started.mode if history.last else None)
+            said = await self._runtime.admit(text, self.id, resumed=True, mode=in_force) if text else None
+            return await self._go_on(history, said, await attach(text, self._runtime), mode)
 
         return await self._work(go_on)
 
@@ -348,26 +352,38 @@ class Session:
     async def _submit(self, text: str, piped: str, attachments: Sequence[Part]) -> Driver:
         request = "\n\n".join(filter(None, (text, piped)))
         parts = (*await attach(text, self._runtime), *attachments)
-        if self.unfinished:
-            if not request.strip():
-                raise UsageError(msg("The request is empty."))
-            return await self._go_on(self._history, request, parts, self._runtime.settings.mode)
+        said = await self._runtime.admit(request, self.id, resumed=self.tree.head is not None)
+        settings, analysis = self._runtime.settings, None
+        if stopped := self.unfinished:
+            if stopped.reason == Reason.CANCELLED and settings.plan != "never":
+                async with self._side_run(self.conversation) as side_run:
+                    analysis = await route_afresh(side_run, stopped, said.value)
+            if analysis is None:
+                return await self._go_on(self._history, said, parts, settings.mode)
         # What `verify` found wrong is mended only when the same suites say so.
         last = self.state
         suites = tuple(last.suites) if last and not last.kind.may_revise and last.state != State.COMPLETED else ()
         context = RunContext(self.conversation, self._briefing, parts, tuple(self.tree.notes), suites)
-        return self._begun(await self._runtime.start_run(request, context, self.id, self.position()))
+        run = self._begun(await self._runtime.start_run(said, context, self.id, self.position()))
+        if analysis and settings.plan == "auto":
+            run.commit(analysis)
+        return run
 
     def _begun(self, run: Driver) -> Driver:
         self._add_run(run.state)
         self._loaded = Branch(run.conversation, run.state)
         return run
 
-    async def _go_on(self, history: Branch, text: str, attachments: Sequence[Part], mode: Mode | None) -> Driver:
+    async def _go_on(
+        self, history: Branch, said: Passed[str] | None, attachments: Sequence[Part], mode: Mode | None
+    ) -> Driver:
         if history.last is None:
             raise UsageError("The log of this run cannot be read.")
         parts = (*(Text(text=note) for note in self.tree.notes), *attachments)
-        answer = UserSpoke(kind="answer", text=text, attachments=parts) if text else None
+        answer = None
+        if said:
+            parts += tuple(Text(text=note) for note in said.notes)
+            answer = UserSpoke(kind="answer" if history.last.question else "steer", text=said.value, attachments=parts)
         run = await self._runtime.resume_run(history.last, history.before, self._briefing, answer, mode)
         self._log.add(entries.RunContinued(run=run.state.run_id))
         self._loaded = Branch(history.before, run.state)

@@ -170,6 +170,8 @@ class ContentWithheld(Payload):
 class Analyzed(Payload):
     type = "analyzed"
     route: Route
+    goes_on: bool | None = None
+    """After a cancel: the message is about the work that was stopped."""
     reason: Words = ""
     checks: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()

@@ -1,6 +1,8 @@
 """The Task Analyzer: does this request need a plan?"""
 
 import asyncio
+import re
+from functools import partial
 
 from my_agent.agent import prompt_sections
 from my_agent.agent.concurrency import abandon
@@ -12,9 +14,11 @@ from my_agent.agent.structured import ask_object, parse
 from my_agent.agent.turns import executor, take_turn
 from my_agent.models.events import Analyzed
 from my_agent.models.states import Reason, State
+from my_agent.state.run import RunState
 from my_agent.state.threads import Scope
 
 OUTLINE_LINES = 40
+_GO_ON = re.compile(r"\W*(go on|continue|继续)\W*", re.IGNORECASE)
 _UNUSABLE = (Reason.BAD_REPLY, Reason.PROVIDER_REJECTED, Reason.PROVIDER_UNAVAILABLE, Reason.CONTEXT_OVERFLOW)
 
 
@@ -29,12 +33,33 @@ async def analyze(run: Run) -> State:
         texts = await prompt_sections.project(run, OUTLINE_LINES) | prompt_sections.what_was_asked(run)
         if run.services.model_for("executor", None).endpoint.parallel_requests:
             run.early_reply = asyncio.create_task(take_turn(run, executor(run), hold))
-        run.commit(analysis := await _ask(run, texts))
+        try:
+            analysis = await _ask(run, prompt("analyzer"), texts)
+        except Halt as halt:
+            if halt.reason not in _UNUSABLE:
+                raise
+            analysis = Analyzed(route="direct_execution", reason=str(halt))
+        run.commit(analysis)
     if analysis.route != "requires_plan":
         hold.release(run)
         return State.EXECUTING
     await drop_early_reply(run)
     return State.PLANNING
+
+
+async def route_afresh(side: Run, cancelled: RunState, request: str) -> Analyzed | None:
+    """The route of a message that follows a cancel. None if it goes on with that run, as it does when in doubt."""
+    if cancelled.question or _GO_ON.fullmatch(request):
+        return None
+    side.commit(cancelled.started.model_copy(update={"request": request, "attachments": (), "preamble": ()}))
+    texts = await prompt_sections.project(side, OUTLINE_LINES)
+    texts["cancelled_work"] = f"{cancelled.started.request}\n{prompt_sections.plan_text(cancelled)}"
+    system = f"{prompt('analyzer')}\n\n{prompt('after_cancel')}"
+    try:
+        analysis = await _ask(side, system, texts | prompt_sections.what_was_asked(side))
+    except Halt:
+        return None
+    return None if analysis.goes_on else analysis
 
 
 async def drop_early_reply(run: Run) -> None:
@@ -43,16 +68,9 @@ async def drop_early_reply(run: Run) -> None:
         await abandon(early)
 
 
-async def _ask(run: Run, texts: dict[str, str]) -> Analyzed:
+async def _ask(run: Run, system: str, texts: dict[str, str]) -> Analyzed:
     started = run.state.started
-    try:
-        analysis = await ask_object(
-            run, Scope("analyzer"), prompt("analyzer"), texts, lambda text: parse(text, Analyzed), thinking="off"
-        )
-    except Halt as halt:
-        if halt.reason not in _UNUSABLE:
-            raise
-        return Analyzed(route="direct_execution", reason=str(halt))
+    analysis = await ask_object(run, Scope("analyzer"), system, texts, partial(parse, shape=Analyzed), thinking="off")
     wanted = not run.state.user_checks and analysis.route != "direct_response"
     checks = tuple(check for check in analysis.checks if wanted and check.strip())
     quoted = tuple(text for text in analysis.constraints if text and text in started.request)

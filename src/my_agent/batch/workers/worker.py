@@ -141,7 +141,8 @@ class _Worker:
         context = job.context or RunContext(
             Conversation(), runtime.instructions.text(), await attach(job.request, runtime)
         )
-        run = await runtime.start_run(job.request, context, secrets.token_hex(6))
+        session_id = secrets.token_hex(6)
+        run = await runtime.start_run(await runtime.admit(job.request, session_id, resumed=False), context, session_id)
         self._limits.tell("deadline", run.state.started.timeout)
         await run.drive()
         self._limits.tell("deadline", None)
