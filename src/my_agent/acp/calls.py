@@ -130,7 +130,7 @@ def _plan_steps(plan: Plan, revised: PlanRevised | None = None) -> str:
 
 def _plan(item: PlanMade | Revision) -> dict[str, Any]:
     revised = item.revised if isinstance(item, Revision) else None
-    about = f"{wording.replan_mode(revised.mode)}: {display(revised.reason)}" if revised else item.plan.goal
+    about = f"{wording.replan_mode(revised)}: {display(revised.reason)}" if revised else item.plan.goal
     return {
         "title": one_line(f"{wording.plan_name(item.plan)} · {about}"),
         "kind": "think",

@@ -76,7 +76,7 @@ class Progress:
                 yield from _steps(item.plan, {})
             case it.Revision(revised=revised):
                 why = one_line(revised.reason, WIDTH)
-                yield "warn", f"{wording.plan_name(revised.plan)} · {wording.replan_mode(revised.mode)}: {why}"
+                yield "warn", f"{wording.plan_name(revised.plan)} · {wording.replan_mode(revised)}: {why}"
                 marks = dict.fromkeys(revised.diff.added, "+") | dict.fromkeys(revised.diff.changed, "~")
                 yield from _steps(revised.plan, marks)
                 yield from (("", f"  - {name}") for name in revised.diff.removed)

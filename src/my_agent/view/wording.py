@@ -5,9 +5,9 @@ from functools import reduce
 from typing import Literal, NamedTuple
 
 from my_agent.i18n import display, tr
-from my_agent.models.events import Compacted, ExtraRunStarted
+from my_agent.models.events import Compacted, ExtraRunStarted, PlanRevised
 from my_agent.models.evidence import CheckResult, Comparison, Finding, Proof
-from my_agent.models.plans import Plan, ReplanMode
+from my_agent.models.plans import Plan
 from my_agent.models.results import CheckSummary, RuledFinding, RunResult
 from my_agent.models.states import OUTAGES, Reason, State
 from my_agent.state.run import RunState
@@ -325,12 +325,14 @@ def plan_name(plan: Plan) -> str:
     return tr("Plan v{version}", version=plan.version)
 
 
-def replan_mode(mode: ReplanMode) -> str:
+def replan_mode(revised: PlanRevised) -> str:
+    if revised.abandoned:
+        return tr("the rest abandoned")
     return {
         "PATCH_STEP": tr("one step patched"),
         "REPLAN_REMAINDER": tr("the rest replanned"),
         "FULL_REPLAN": tr("replanned in full"),
-    }[mode]
+    }[revised.mode]
 
 
 def step_ruling(decision: str, step: str | None) -> Status:

@@ -35,7 +35,7 @@ def plan_card(made: PlanMade, unfolded: bool) -> RenderableType:
 
 def revision_card(revision: Revision, unfolded: bool) -> RenderableType:
     revised = revision.revised
-    title = Text(f"{wording.plan_name(revised.plan)} · {wording.replan_mode(revised.mode)}", "warn.bold")
+    title = Text(f"{wording.plan_name(revised.plan)} · {wording.replan_mode(revised)}", "warn.bold")
     reason = [Hanging(Text(tr("Why") + "  ", "muted"), safe(revised.reason))] if revised.reason else []
     return boxed(title, "faint", *reason, *_plan_diff(revision, unfolded), *_decision(revision.decision))
 
