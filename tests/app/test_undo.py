@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from my_agent.app.changes import diffs_of
 from my_agent.app.other_agents import at_work
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
@@ -60,7 +61,7 @@ async def test_ignored_files_that_commands_destroy_come_back_and_are_in_no_evide
     before = picture(project.workspace)
     async with project.session() as session:
         assert (await session.submit("Go.")).files_changed == ("a",)
-        assert [diff.path for diff in await project.runtime.diffs(session.state)] == ["a"]
+        assert [diff.path for diff in await diffs_of(project.runtime, session.state)] == ["a"]
     assert not any("MINE" in request.text for request in model.requests)
     assert project.run("undo", "last").returncode == 0 and picture(project.workspace) == before
 

@@ -30,7 +30,7 @@ from my_agent.i18n import msg
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Notice, Position, RunResumed, RunStarted, UserSpoke
-from my_agent.models.evidence import Base, FileChange, FileDiff, Segment
+from my_agent.models.evidence import Base
 from my_agent.models.messages import MAX_REQUEST_BYTES, Part, clean
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason, State
@@ -273,24 +273,6 @@ class Runtime:
                 raise UsageError(msg("Run {run} cannot go on. {why}", run=state.run_id, why=error)) from None
             raise
         return run
-
-    async def changes(self, state: RunState) -> list[FileChange]:
-        """What the run's own calls changed, with one that a kill left open. For `verify`, the change it checked."""
-        segments = state.segments if state.kind.may_revise else state.all_changes
-        try:
-            return await self.snapshots.changes([*segments, *filter(None, [await self.killed_call(state)])])
-        except SnapshotError as error:
-            problem = msg("The changes of run {run} cannot be read. {why}", run=state.run_id, why=error)
-            raise UsageError(problem) from None
-
-    async def diffs(self, state: RunState) -> list[FileDiff]:
-        return await self.snapshots.diffs(await self.changes(state), self.redactor)
-
-    async def killed_call(self, state: RunState, *, full: bool = False) -> Segment | None:
-        """The segment from the start of a call that a kill left open until now. If `full`, with ignored files."""
-        if not (state.mid_mutation and (before := state.full_snapshot if full else state.snapshot)):
-            return None
-        return await self.snapshots.since_kill(before, self.store.last_alive(state.run_id), full=full)
 
     def _remember_place(self) -> None:
         if self.settings.persist and self.snapshots.keeps_ignored:

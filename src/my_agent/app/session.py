@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
-from contextlib import asynccontextmanager, closing, nullcontext, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import date
 from functools import cached_property, partial
@@ -15,6 +15,7 @@ from my_agent.agent.driver import Driver, Work
 from my_agent.agent.roles.analyzer import route_afresh
 from my_agent.agent.verification import verify
 from my_agent.app.attachments import attach
+from my_agent.app.changes import restore
 from my_agent.app.history import Branch, RunReader
 from my_agent.app.other_agents import at_work
 from my_agent.app.runtime import RunContext, Runtime
@@ -22,7 +23,7 @@ from my_agent.app.session_choice import SessionChoice
 from my_agent.app.verification import Verification
 from my_agent.context.history import Conversation
 from my_agent.hooks.dispatch import Passed
-from my_agent.i18n import joined, msg
+from my_agent.i18n import msg
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Compacted, Event, Position, UserSpoke
@@ -30,7 +31,7 @@ from my_agent.models.messages import Part, Text, clean
 from my_agent.models.results import RunResult
 from my_agent.models.states import BUDGETS, OUTAGES, Reason, State
 from my_agent.ports import Warn
-from my_agent.snapshots.store import Restored, SnapshotError
+from my_agent.snapshots.store import Restored
 from my_agent.state.run import RunState
 from my_agent.store import session_tree as entries
 from my_agent.store.memory import Memory
@@ -41,7 +42,6 @@ T = TypeVar("T")
 MAX_ID = 200
 MAX_TITLE = 200
 LABEL_LENGTH = 80
-NAMED_FILES = 50
 
 
 class Session:
@@ -274,43 +274,13 @@ class Session:
 
     async def undo(self, state: RunState, paths: Sequence[str] = (), *, dry_run: bool = False) -> Restored:
         """Put back the files that a run changed, or only these files and folders, and tell the model."""
-        result = await self._restore(state, paths, redo=False, dry_run=dry_run)
+        result = await restore(self._runtime, self._log, state, paths, redo=False, dry_run=dry_run)
         if self.tree.head == state.run_id and not (paths or dry_run):
             self.set_aside()
         return result
 
     async def redo(self, state: RunState, paths: Sequence[str] = (), *, dry_run: bool = False) -> Restored:
-        return await self._restore(state, paths, redo=True, dry_run=dry_run)
-
-    async def _restore(self, state: RunState, paths: Sequence[str], *, redo: bool, dry_run: bool) -> Restored:
-        run, runtime = state.run_id, self._runtime
-        if redo and run not in self.tree.redoable:
-            raise UsageError(msg("Run {run} has not been undone, so there is nothing to redo.", run=run))
-        working = nullcontext() if dry_run else at_work(runtime.settings, runtime.warn)
-        with closing(runtime.store.open(run)), working:  # The log's lock refuses a run that is still going.
-            try:
-                killed = self.tree.killed.get(run) or await runtime.killed_call(state, full=True)
-                segments = [*state.undoable, *filter(None, [killed])]
-                result = await runtime.snapshots.undo(
-                    segments, paths, redo=redo, dry_run=dry_run, began=state.started_at
-                )
-            except SnapshotError as error:
-                words = "Run {run} cannot be redone." if redo else "Run {run} cannot be undone."
-                raise UsageError(joined(" ", (msg(words, run=run), str(error)))) from None
-        if dry_run:
-            return result
-        in_part = bool(paths) or "unwritable" in result.reasons.values()  # After a full disk, it can be tried again.
-        if redo:
-            self._log.add(entries.Redone(run=run, in_part=in_part))
-        else:
-            self._log.add(entries.Undone(run=run, in_part=in_part, killed=killed))
-        if names := [*result.restored, *(rename.target for rename in result.moved)]:
-            files = ", ".join(names[:NAMED_FILES]) + (", …" if len(names) > NAMED_FILES else "")
-            what = "redid your changes to these files"
-            if not redo:
-                what = "undid your changes to these files, which are as they were before"
-            self.note(f"[The user {what}: {files}]")
-        return result
+        return await restore(self._runtime, self._log, state, paths, redo=True, dry_run=dry_run)
 
     @property
     def _history(self) -> Branch:

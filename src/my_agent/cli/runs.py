@@ -12,7 +12,7 @@ from my_agent.cli.options import settings_for_work, settings_from
 from my_agent.cli.start import need_terminal
 from my_agent.headless import output
 from my_agent.i18n import msg, tr
-from my_agent.models.errors import UsageError, os_reason
+from my_agent.models.errors import UsageError, failing_as
 from my_agent.models.events import Event, RunStarted
 from my_agent.models.evidence import FileDiff
 from my_agent.models.settings import Settings
@@ -93,6 +93,7 @@ redo = undo
 
 
 def report(args: Namespace) -> int:
+    from my_agent.app.changes import diffs_of
     from my_agent.app.runtime import Runtime
     from my_agent.batch.results import diff_beside
     from my_agent.view.report.page import render_report
@@ -103,7 +104,7 @@ def report(args: Namespace) -> int:
     async def diffs() -> list[FileDiff]:
         async with aclosing(Runtime(replace(settings, workspace=Path(_workspace(settings, events))))) as runtime:
             try:
-                return await runtime.diffs(state)
+                return await diffs_of(runtime, state)
             except UsageError as error:
                 print(f"! {printable(str(error))}", file=sys.stderr)
                 return []
@@ -113,10 +114,8 @@ def report(args: Namespace) -> int:
     page = render_report(
         events, asyncio.run(diffs()) if patch is None else split_patch(Redactor(secrets_in(settings.variables))(patch))
     )
-    try:
+    with failing_as("Cannot write {path}: {why}.", args.out):
         Path(args.out).write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(msg("Cannot write {path}: {why}.", path=args.out, why=os_reason(error))) from None
     print(args.out)
     return 0
 

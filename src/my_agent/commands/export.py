@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from my_agent.commands.context import CommandContext, unquote
 from my_agent.commands.outcome import CommandOutcome
 from my_agent.i18n import tr
-from my_agent.models.errors import UsageError, os_reason
+from my_agent.models.errors import UsageError, failing_as
 from my_agent.models.events import Event
 from my_agent.store.codec import encode
 from my_agent.store.names import file_name
@@ -28,13 +28,10 @@ async def export(app: CommandContext, args: str) -> CommandOutcome:
         content = markdown(app.runtime.redactor(session.title), events).encode()
     else:
         content = b"".join(encode(event) + b"\n" for event in events)
-    try:
-        with path.open("xb") as file:
-            file.write(content)
-    except FileExistsError:
-        raise UsageError(tr("{path} exists already. Give another name.", path=path)) from None
-    except OSError as error:
-        raise UsageError(tr("Cannot write {path}: {why}.", path=path, why=os_reason(error))) from None
+    if os.path.lexists(path):
+        raise UsageError(tr("{path} exists already. Give another name.", path=path))
+    with failing_as("Cannot write {path}: {why}.", path), path.open("xb") as file:
+        file.write(content)
     return CommandOutcome(tr("Wrote {path}.", path=path))
 
 

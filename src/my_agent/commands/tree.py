@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from my_agent.app.changes import diffs_of
 from my_agent.app.session import Session
 from my_agent.commands.context import CommandContext, flagged
 from my_agent.commands.outcome import Changes, Choices, CommandOutcome, Option
@@ -72,7 +73,7 @@ async def diff(app: CommandContext, args: str) -> CommandOutcome:
         state: RunState | None = RunState(segments=segments)
     else:
         state = last if is_offered and not args else _chosen_run(app.session, args)
-    if state is None or not (files := await app.runtime.diffs(state)):
+    if state is None or not (files := await diffs_of(app.runtime, state)):
         return CommandOutcome(tr("No run has changes to show."))
     if app.front_end != "tui":
         patch = "".join(file.text for file in files).replace("\r\n", "\n")

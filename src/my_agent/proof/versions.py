@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from my_agent.proof import test_paths
-from my_agent.proof.files import Files, within
+from my_agent.proof.files import Files
 
 
 class ChangedFile(NamedTuple):
@@ -37,9 +37,7 @@ class Diff:
     def with_new(self, files: Mapping[str, bytes]) -> "Diff":
         return Diff([change._replace(new=files.get(change.path, change.new)) for change in self.changes], self.new.root)
 
-    def had_tests(self, folder: str = ".") -> bool:
+    def had_tests(self) -> bool:
         """Whether there was anything to get around. A project's first tests weaken nothing."""
-        return any(within(path, folder) for path in self.old.tests) or any(
-            path.endswith(".rs") and within(path, folder) and "#[test]" in self.old.text(path)
-            for path in self.old.files
-        )
+        rust = (path for path in self.old.files if path.endswith(".rs"))
+        return bool(self.old.tests) or any("#[test]" in self.old.text(path) for path in rust)
