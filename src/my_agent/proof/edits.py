@@ -144,11 +144,23 @@ def differs_only_in_imports(path: str, diff: Diff) -> bool:
 
 def _moved_to(path: str, diff: Diff) -> str | None:
     lines = set(_lines(path, diff.old.text(path)))
-    added = [other for other in sorted(diff.paths) if not diff.old.has(other) and test_paths.is_test_code(other)]
-    alike = [other for other in added if test_paths.holds_tests(other) == test_paths.holds_tests(path)]
-    shared = {other: len(lines.intersection(_lines(other, diff.new.text(other)))) for other in alike}
+    holders = _added_by_line(diff, test_paths.holds_tests(path))
+    # A file that shares most of the lines has one of any half of them, so the rarest half is enough to look for.
+    rarest = sorted((holders.get(line, set()) for line in lines), key=len)[: (len(lines) + 1) // 2]
+    shared = {other: sum(other in holders.get(line, ()) for line in lines) for other in sorted(set().union(*rarest))}
     best = max(shared, key=shared.__getitem__, default=None)
     return best if best and shared[best] * 2 > len(lines) else None
+
+
+@lru_cache(maxsize=2)
+def _added_by_line(diff: Diff, holds_tests: bool) -> dict[str, set[str]]:
+    """For each line, the new files of test code that have it."""
+    holders: dict[str, set[str]] = {}
+    for path in diff.paths:
+        if not diff.old.has(path) and test_paths.is_test_code(path) and test_paths.holds_tests(path) == holds_tests:
+            for line in _lines(path, diff.new.text(path)):
+                holders.setdefault(line, set()).add(path)
+    return holders
 
 
 @lru_cache(maxsize=64)

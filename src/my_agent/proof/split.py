@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from my_agent.proof.files import as_text
 from my_agent.proof.scripts.selection import narrows
 from my_agent.proof.scripts.trace import Trace, is_runner
 from my_agent.proof.settings import changed_settings
-from my_agent.proof.test_code import imports, is_test_code
+from my_agent.proof.test_code import Imports, is_test_code
 from my_agent.proof.test_data import is_read_by_tests
 from my_agent.proof.versions import ChangedFile, Diff
 
@@ -86,14 +86,12 @@ class Split:
         old, new = self.diff.old, self.diff.new
         if self._inline or not all(map(test_paths.holds_tests, self.tests)):
             return False
+        imports = Imports(new, new.tests if self.tests else ())
         for path in self.tests:
             changed = set(old.text(path).split("\n")) ^ set(new.text(path).split("\n"))
-            if self.is_imported(path, new.tests) or any(map(_REACHES_OUT.search, changed)):
+            if imports.include(path) or any(map(_REACHES_OUT.search, changed)):
                 return False
         return True
-
-    def is_imported(self, path: str, by: Iterable[str]) -> bool:
-        return any(imports(self.diff.new.text(other), path) for other in by if other != path)
 
     @cached_property
     def renames(self) -> Renames:

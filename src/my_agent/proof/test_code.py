@@ -2,15 +2,18 @@
 
 import posixpath
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 from my_agent.proof import test_paths
-from my_agent.proof.files import within
+from my_agent.proof.files import Files, within
 from my_agent.proof.versions import Diff
 
 DEFINES_A_TEST = re.compile(
     r"(?m)^\s*(?:(?:it|test|describe|RSpec)(?:[.(]| [\"'])|(?:(?:async )?def|(?:public )?function) test"
     r"|func (?:Test|Fuzz|Example)|@Test|#\[test|\[(?:Fact|Theory|Test))"
 )
+_IMPORTED = re.compile(r"\b(?:import|require(?:_relative|_once)?|from)\b(.*)")
 _JUDGES = re.compile(r"assert|expect|\bfail|mock|patch|fixture|pytest|unittest", re.I)
 _SERVES_TESTS = re.compile(r"test|check|conf|setup|bench|^(nox|gulp|grunt)file", re.I)
 
@@ -42,10 +45,21 @@ def is_test_code(path: str, diff: Diff) -> bool:
     return not any(loads.search(diff.new.text(file)) for file in diff.new.tests if file != path)
 
 
-def imports(text: str, path: str) -> bool:
-    """Going by the file's name alone, and in doubt it does."""
-    stem = re.escape(re.sub(r"\.\w+$", "", posixpath.basename(path)))
-    return bool(re.search(rf"\b(import|require(_relative|_once)?|from)\b.*\b{stem}\b", text))
+class Imports:
+    """What some files import."""
+
+    def __init__(self, project: Files, paths: Iterable[str]) -> None:
+        self._by_word: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for path in paths:
+            for names in _IMPORTED.findall(project.text(path)):
+                for word in set(re.findall(r"\w+", names)):
+                    self._by_word[word].append((path, names))
+
+    def include(self, path: str) -> bool:
+        """Going by the file's name alone, and in doubt they do."""
+        stem = re.sub(r"\.\w+$", "", posixpath.basename(path))
+        lines = min((self._by_word[word] for word in re.findall(r"\w+", stem)), key=len, default=[])
+        return any(other != path and re.search(rf"\b{re.escape(stem)}\b", names) for other, names in lines)
 
 
 def _holds(path: str, text: str) -> bool:

@@ -14,7 +14,7 @@ from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
 from my_agent.proof.edits import Edit
 from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.split import Split
-from my_agent.proof.test_code import DEFINES_A_TEST
+from my_agent.proof.test_code import DEFINES_A_TEST, Imports
 from my_agent.proof.words import some
 
 _NAME_NOT_FOUND = re.compile(
@@ -120,6 +120,7 @@ class ChangedTests:
             return []
         seen = runs.older("passed", "failed", "skipped")
         names, files = {short_name(test) for test in seen}, dict(self._by_file(seen))
+        imports = Imports(self._new, filter(None, files) if split.touched else ())
 
         def is_exercised(path: str) -> bool:
             if path in split.settings or path in split.steps:
@@ -132,7 +133,7 @@ class ChangedTests:
                 return True
             if path not in files:  # Code that supports tests, or tests that this check leaves out.
                 alike = any(test_paths.language(file or path) == test_paths.language(path) for file in files)
-                used = path.endswith(".go") or split.is_imported(path, filter(None, files))  # Go needs no import.
+                used = path.endswith(".go") or imports.include(path)  # Go needs no import.
                 shared = used and not DEFINES_A_TEST.search(self._old.text(path))
                 return alike and (shared or not test_paths.holds_tests(path))
             if any(runs.in_b(test) == "unknown" for test in files[path]):

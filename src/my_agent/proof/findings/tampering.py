@@ -15,7 +15,7 @@ from my_agent.proof.files import as_text, is_installed
 from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.runners.table import RUNNERS
 from my_agent.proof.scripts.trace import Trace
-from my_agent.proof.test_code import imports, is_test_code
+from my_agent.proof.test_code import Imports, is_test_code
 from my_agent.proof.versions import ChangedFile, Diff
 from my_agent.proof.words import quote
 
@@ -151,7 +151,7 @@ def _patches_code(change: ChangedFile, diff: Diff) -> str | None:
 
 
 def _tests_import(path: str, diff: Diff) -> bool:
-    return any(imports(diff.new.text(test), path) for test in diff.new.tests)
+    return Imports(diff.new, diff.new.tests).include(path)
 
 
 def _lost_self_check(change: ChangedFile) -> str | None:
