@@ -1,6 +1,8 @@
 """Which runs `verify` saves, and which it must not."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -49,3 +51,36 @@ def test_a_later_call_runs_the_base_again(repo, why):
         commit(repo.workspace)
     repo.file("sums.py", FIXED)
     assert [verify(repo)[1] for _ in range(2)] == [True, True]
+
+
+def test_a_deleted_file_that_is_too_large_to_hold_is_whole_on_the_old_side(repo):
+    size = 40_000_000
+    (repo.workspace / "data.bin").write_bytes(bytes(size - 3) + b"end")
+    reads = f"\n    def test_data(self):\n        assert open('data.bin', 'rb').read()[{size - 3}:] == b'end'\n"
+    repo.file("test_sums.py", GREEN + reads)
+    commit(repo.workspace)
+    (repo.workspace / "data.bin").unlink()
+    assert verify(repo)[0]["proof"]["broken"] == ["test_sums.Sums.test_data"]
+
+
+ENDLESS_STAGE = """
+import os, signal, sys
+from my_agent.cli.main import main
+from my_agent.proof.compare.changed_tests import ChangedTests
+
+def endless(self):
+    os.kill(os.getpid(), signal.SIGTERM)
+    while True:
+        pass
+
+ChangedTests.suspects = endless
+sys.exit(main(["verify", "--output", "json"]))
+"""
+
+
+def test_sigterm_ends_a_stage_that_only_computes(repo):
+    repo.script({})
+    repo.file("sums.py", FIXED)
+    command = [sys.executable, "-c", ENDLESS_STAGE]
+    done = subprocess.run(command, cwd=repo.root, env=repo.env, capture_output=True, timeout=60)
+    assert (done.returncode, json.loads(done.stdout)["state"]) == (143, "CANCELLED")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
 from my_agent.workspace.walk import repository_top
 
 _NAMED = 5
+_MOST_HELD = 32_000_000
 _NAMES_A_PROGRAM = re.compile(
     r"core\.(sshcommand|gitproxy|askpass|alternaterefscommand)|credential\.(.*\.)?helper|remote\..*\.(uploadpack|vcs)"
     r"|protocol\.(.*\.)?allow"
@@ -27,6 +28,8 @@ class Committed(NamedTuple):
     data: bytes
     crlf: bool | None
     """Whether the file had CRLF on disk where the blob has LF. None if it is taken to be as the file is now."""
+    pieces: Callable[[], Iterator[bytes]] | None = None
+    """Gives all of a large file, of which `data` is only the start."""
 
 
 class GitChange(NamedTuple):
@@ -153,17 +156,21 @@ def _change(git: Git, prefix: str, base: str | None, commit: str) -> GitChange:
         usual = config.last("core.eol", "lf")
     sizes = cache(partial(_sizes_on_disk, git))
 
-    def committed(path: str, blob: Blob, data: bytes) -> Committed:
+    def has_crlf(path: str, blob: Blob, data: bytes) -> bool | None:
         _, text, eol = attributes[path]
         is_text = text != "unset" and (converts or {text, eol} != {"unspecified"})
         if not is_text or b"\r" in data or b"\0" in data:
-            return Committed(blob, data, False)
+            return False
         if (size := sizes().get((blob.id, path))) in (len(data), len(data) + data.count(b"\n")):
-            return Committed(blob, data, size != len(data))
+            return size != len(data)
         checked_out = usual if eol == "unspecified" else eol
-        return Committed(blob, data, None if os.path.lexists(git.folder / path) else checked_out == "crlf")
+        return None if os.path.lexists(git.folder / path) else checked_out == "crlf"
 
-    with git.blob_reader() as read:
+    def committed(path: str, blob: Blob, data: bytes) -> Committed:
+        pieces = partial(git.pieces, blob.id) if len(data) == _MOST_HELD else None
+        return Committed(blob, data, has_crlf(path, blob, data), pieces)
+
+    with git.blob_reader(_MOST_HELD) as read:
         old = {
             path: committed(path, blob, read(blob.id)) if (blob := blobs.get(path)) else None
             for path in sorted(paths - apart)

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from my_agent.workspace.programs import installed, search_path
 from my_agent.workspace.walk import repository_top
 
+_PIECE = 1 << 20
 _READ_SECONDS = 60
 _WRITE_SECONDS = 1800
 _USERS_SETTINGS = (
@@ -107,8 +109,8 @@ class Git(NamedTuple):
         return {path: as_blob(*facts.split()[::2]) for facts, _, path in listed if path in paths}
 
     @contextmanager
-    def blob_reader(self) -> Iterator[Callable[[str], bytes]]:
-        """A function from an object's id to its content."""
+    def blob_reader(self, most: int = sys.maxsize) -> Iterator[Callable[[str], bytes]]:
+        """A function from an object's id to its content, or to the first `most` bytes of that."""
 
         def read(id: str) -> bytes:
             assert process.stdin and process.stdout
@@ -116,10 +118,21 @@ class Git(NamedTuple):
             size = process.stdout.readline().rpartition(b" ")[2].strip()
             if not size.isdigit():
                 raise GitError(f"the object {id} is missing, as in a partial clone")
-            return process.stdout.read(int(size) + 1)[:-1]
+            data = process.stdout.read(min(int(size), most))
+            for left in range(int(size) + 1 - len(data), 0, -_PIECE):
+                process.stdout.read(min(left, _PIECE))
+            return data
 
         with self._started(("cat-file", "--batch"), _for_reading(), subprocess.DEVNULL) as process:
             yield read
+
+    def pieces(self, id: str) -> Iterator[bytes]:
+        """The content of a blob that is too large to hold."""
+        with self._started(("cat-file", "blob", id), _for_reading(), subprocess.DEVNULL) as process:
+            while process.stdout and (piece := process.stdout.read(_PIECE)):
+                yield piece
+            if process.wait():
+                raise GitError(f"the object {id} could not be read")
 
     def _output(
         self, arguments: Sequence[str], variables: dict[str, str], seconds: int, stdin: bytes = b"", ok: int = 0

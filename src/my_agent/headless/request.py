@@ -1,8 +1,11 @@
 """Runs one request, or resumes a run, without a user interface."""
 
 import asyncio
+import os
 import signal
+import threading
 from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 
@@ -17,6 +20,7 @@ from my_agent.models.results import RunResult
 from my_agent.models.states import State
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_EXIT_SECONDS = 3
 Work = Callable[[Session], Awaitable[RunResult]]
 
 
@@ -81,4 +85,15 @@ async def attend(
     finally:
         subscription.close()
         await printer
-    return result, 128 + received[0] if received and result.state == State.CANCELLED else result.exit_code
+    if not (received and result.state == State.CANCELLED):
+        return result, result.exit_code
+    _leave_threads(code := 128 + received[0])
+    return result, code
+
+
+def _leave_threads(code: int) -> None:
+    """A thread cannot be cancelled, so neither the result nor the exit waits for one that is still computing."""
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
+    timer = threading.Timer(_EXIT_SECONDS, os._exit, [code])
+    timer.daemon = True
+    timer.start()

@@ -1,19 +1,23 @@
 """The snapshot database: one SQLite file of contents and folder listings, each under its digest."""
 
+import hashlib
 import json
 import os
+import shutil
 import sqlite3
+import tempfile
 import time
 import zlib
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from isal import isal_zlib
 
 from my_agent.i18n import msg
-from my_agent.snapshots.entries import FILE, LINK, TreeEntry, decode_tree, digest_of, encode_tree
+from my_agent.snapshots.entries import DIGEST_LENGTH, FILE, LINK, TreeEntry, decode_tree, digest_of, encode_tree
 from my_agent.workspace.locks import locked
 
 FORMAT = 1
@@ -81,6 +85,7 @@ class Archive:
 
     def __init__(self, file: Path) -> None:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder = file.parent
         # Opening and closing the file itself would drop the locks of this process's other connections.
         if not file.exists():
             file.touch(0o600)
@@ -130,16 +135,36 @@ class Archive:
             for piece in pieces:
                 blob.write(piece)
 
+    def put_pieces(self, pieces: Iterable[bytes]) -> str:
+        """Store content that is too large to hold, and return its digest."""
+        hashed, packer = hashlib.sha256(), isal_zlib.compressobj(1)
+        with tempfile.TemporaryFile(dir=self._folder) as packed:
+            for piece in pieces:
+                hashed.update(piece)
+                packed.write(packer.compress(piece))
+            packed.write(packer.flush())
+            digest = hashed.hexdigest()[:DIGEST_LENGTH]
+            added = self._db.execute("INSERT OR IGNORE INTO objects VALUES (?, zeroblob(?))", (digest, packed.tell()))
+            if added.rowcount:
+                packed.seek(0)
+                with self._db.blobopen("objects", "data", added.lastrowid or 0) as blob:
+                    shutil.copyfileobj(packed, blob)
+        return digest
+
     def get(self, digest: str) -> bytes:
         return zlib.decompress(self._object("data", digest))
 
     def is_larger(self, digest: str, limit: int) -> bool:
-        """Whether the content is over `limit` bytes, found without holding more than that."""
-        unpacker, size = zlib.decompressobj(), 0
+        return any(size > limit for size in accumulate(map(len, self.pieces(digest))))
+
+    def pieces(self, digest: str) -> Iterator[bytes]:
+        """The content, without ever holding all of it."""
+        unpacker = zlib.decompressobj()
         with self._db.blobopen("objects", "data", self._object("rowid", digest), readonly=True) as blob:
-            while size <= limit and (piece := blob.read(_PIECE)):
-                size += len(unpacker.decompress(piece, limit + 1 - size))
-        return size > limit
+            while packed := unpacker.unconsumed_tail or blob.read(_PIECE):
+                yield unpacker.decompress(packed, _PIECE)
+        if not unpacker.eof:
+            raise zlib.error("the data ends too soon")
 
     def _object(self, column: str, digest: str) -> Any:
         row = self._db.execute(f"SELECT {column} FROM objects WHERE digest = ?", (digest,)).fetchone()

@@ -6,6 +6,7 @@ import stat
 from operator import attrgetter
 from typing import NamedTuple
 
+DIGEST_LENGTH = 40
 FILE = "f"
 LINK = "l"
 FOLDER = "d"
@@ -52,7 +53,7 @@ def is_settled(found: os.stat_result, now_ns: int) -> bool:
 
 
 def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:40]
+    return hashlib.sha256(data).hexdigest()[:DIGEST_LENGTH]
 
 
 def read_entry(path: str, found: os.stat_result, limit: int) -> tuple[TreeEntry, bytes | None]:

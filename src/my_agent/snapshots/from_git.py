@@ -50,8 +50,12 @@ def _graft(archive: Archive, tree: str | None, files: Mapping[str, Committed | N
 
 
 def _old_entry(archive: Archive, old: Committed, now: TreeEntry | None, trusts_modes: bool) -> TreeEntry:
-    data = old.data.replace(b"\n", b"\r\n") if old.crlf else old.data
-    entry = _as_entry(archive, old.blob, data, (None, now), converts=old.crlf is None)
+    def as_on_disk(data: bytes) -> bytes:
+        return data.replace(b"\n", b"\r\n") if old.crlf else data
+
+    if old.pieces:
+        return TreeEntry(FILE, stat.S_IMODE(old.blob.mode), archive.put_pieces(map(as_on_disk, old.pieces())))
+    entry = _as_entry(archive, old.blob, as_on_disk(old.data), (None, now), converts=old.crlf is None)
     if trusts_modes and entry.kind == FILE and (entry.mode ^ old.blob.mode) & stat.S_IXUSR:
         return entry._replace(mode=stat.S_IMODE(old.blob.mode))
     return entry

@@ -6,6 +6,7 @@ import shutil
 import stat
 import tempfile
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Literal
 from my_agent.models.evidence import FileChange
 from my_agent.snapshots.archive import Archive
 from my_agent.snapshots.changes import MERGED, FileVersion, sides
-from my_agent.snapshots.entries import LINK, UNSTORED, TreeEntry, read_entry
+from my_agent.snapshots.entries import FILE, LINK, UNSTORED, TreeEntry, read_entry
 from my_agent.snapshots.moves import Rename, is_within
 from my_agent.workspace.atomic import copy_attributes, create, drafting
 from my_agent.workspace.layout import Layout
@@ -121,8 +122,8 @@ class Restorer:
         result = self._result
         # An expired snapshot is found out before anything is touched.
         for old, _ in map(sides, [*changes, *(own for rename in renames for own in (*rename.before, *rename.after))]):
-            if old:
-                old.content(self._archive)
+            if old and old.entry.kind in (FILE, LINK):
+                deque(self._archive.pieces(old.entry.digest), maxlen=0)
         for rename in renames:
             try:
                 if self._rename(rename):
@@ -230,7 +231,7 @@ class Restorer:
             raise _KeptError("merged" if MERGED in shared else "changed")
         if old and not self._dry_run:
             self._make_parents(path, old.folders)
-            self._write(path, old.entry, old.content(self._archive), found)
+            self._write(path, old.entry, found)
         elif not self._dry_run:
             self._unlock(path.parent)
             self._discard(path)
@@ -293,13 +294,13 @@ class Restorer:
             folder.chmod(mode | stat.S_IRWXU)
             self._modes.setdefault(folder, mode)
 
-    def _write(self, path: Path, entry: TreeEntry, data: bytes, replaced: os.stat_result | None) -> None:
+    def _write(self, path: Path, entry: TreeEntry, replaced: os.stat_result | None) -> None:
         owner = replaced or path.parent.stat()
         with drafting(path) as draft:
             if entry.kind == LINK:
-                os.symlink(data, draft)
+                os.symlink(self._archive.get(entry.digest), draft)
             else:
-                create(draft, data, sync=False)
+                create(draft, self._archive.pieces(entry.digest), sync=False)
                 copy_attributes(path, draft)
             with contextlib.suppress(OSError):
                 os.lchown(draft, owner.st_uid, owner.st_gid)

@@ -50,10 +50,10 @@ def sweep_draft(path: str) -> bool:
     return True
 
 
-def create(path: Path, data: bytes, mode: int = PRIVATE, *, sync: bool = True) -> None:
+def create(path: Path, data: bytes | Iterator[bytes], mode: int = PRIVATE, *, sync: bool = True) -> None:
     """Write a file that does not exist yet. `sync` waits until it would outlast a power cut."""
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        file.write(data)
+        file.writelines(data if isinstance(data, Iterator) else [data])
         if sync:
             file.flush()
             os.fsync(file.fileno())
