@@ -142,7 +142,8 @@ async def test_an_environment_outside_the_repository_is_the_copys_own(bench, way
     monkeypatch.setenv("XDG_CACHE_HOME", str(bench.folder / "cache"))
     env = bench.folder / "cache/pypoetry/virtualenvs/app"
     bench.sh(f"{sys.executable} -m venv --without-pip {env}")
-    script = f"#!{env}/bin/python\nimport sys\nopen(sys.prefix + '/installed', 'x')\n"
+    spelt = f"{bench.root}/../{env.relative_to(bench.folder)}" if found_by == "PATH" else env
+    script = f"#!{spelt}/bin/python\nimport sys\nopen(sys.prefix + '/installed', 'x')\n"
     bench.write({env / "bin/install": script, "pyproject.toml" if found_by == "poetry" else "code": ""})
     (env / "bin/install").chmod(0o755)
     if found_by == "PATH":

@@ -172,17 +172,23 @@ class Mover(Mirror):
         if not (self._moves and self.names_paths(file) and file.stat().st_size <= _MAX_SCRIPT_BYTES):
             return None
         old = Path(file).read_bytes()
-        mention = rb"(?<![\w./-])(%b)(?![^/\s:;'\"])([^\s:;'\"]*)" % b"|".join(map(re.escape, self._moves))
+        mention = rb"(?<![\w./-])(?:%b|/)[^\s:;'\"]*" % b"|".join(map(re.escape, self._moves))
 
         def moved(match: re.Match[bytes]) -> bytes:
-            path, before = self._moves[match[1]] + match[2], old[: match.start()]
+            folder, name = os.path.split(match[0])
+            # It may have been made through a link or `..`. Its `python` is itself a link, which must stay.
+            for named in (os.path.join(os.path.realpath(folder), name), match[0]):
+                if root := next((root for root in self._moves if (named + b"/").startswith(root + b"/")), None):
+                    break
+            else:
+                return match[0]
+            path, before = self._moves[root] + named[len(root) :], old[: match.start()]
             quoted = os.fsencode(shlex.quote(os.fsdecode(path)))
             if before == b"#!" and (quoted != path or len(path) > _MAX_SHEBANG - len(before)):
                 return b"/bin/sh\n'''exec' %b \"$0\" \"$@\" #'''" % quoted  # A command to sh, and a string to Python.
             return quoted if before.endswith((b"=", b"exec' ")) else path
 
-        new = re.sub(mention, moved, old)
-        return None if new == old or b"\0" in old else new
+        return None if b"\0" in old or (new := re.sub(mention, moved, old)) == old else new
 
 
 def names_in(folder: Path) -> list[str]:
