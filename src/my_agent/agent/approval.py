@@ -58,13 +58,14 @@ async def authorize(
     if rewrite and guard.value != raw:
         raw, args = guard.value, tool.arguments.model_validate(guard.value)
     intent = await _intent(run, tool, args)
+    intent = intent._replace(is_suite=for_check and intent.subject in run.state.found_suites)
     async with run.asking:  # One dialog at a time; and an answer "for the session" may settle the next.
         ruling = _ruling(run, intent)
         if ruling.decision == "deny":
             raise DeniedError(msg("Refused: {why}", why=ruling.reason))
         if (ruling.decision == "ask" or guard.ask) and raw != approved:
             await _ask(run, scope, call_id, intent, guard.ask or ruling.reason, for_check, by_hook=bool(guard.ask))
-            if await tool.intent(args) != intent._replace(unkept=()):
+            if await tool.intent(args) != intent._replace(unkept=(), is_suite=False):
                 problem = msg("Not run: the file changed while the user was approving this. Read it and try again.")
                 raise ToolError(problem)
     return Authorized(raw, args, intent, ruling.read_only)
@@ -74,7 +75,7 @@ async def _intent(run: Run, tool: Tool[Any], args: BaseModel) -> Intent:
     intent = await tool.intent(args)
     if intent.effect != "execute" or run.state.kind.runs_in_copy:
         return intent
-    doomed = destroyed_by(intent.command or intent.subject, run.services.layout.root)
+    doomed = destroyed_by(intent.script, run.services.layout.root)
     return intent._replace(unkept=await run.services.snapshots.unkept(doomed, run.state.undoable))
 
 
@@ -124,9 +125,9 @@ async def _ask(
     approval = (
         await _answer(run, interactor, request, intent, by_hook) if interactor else Approval(choice="no", reason=reason)
     )
-    subject = f"{intent.tool}: {intent.command or intent.subject}"
+    subject = f"{intent.tool}: {intent.script}"
     # Their calls leave no work undone, and nor does a suite that we found for ourselves.
-    is_work = scope.role not in ("judge", "planner") and not (for_check and intent.subject in run.state.found_suites)
+    is_work = scope.role not in ("judge", "planner") and not intent.is_suite
     unattended = not interactor and is_work
     run.commit(ApprovalDecided(call_id=call_id, approval=approval, unattended=unattended, subject=subject), scope)
     if approval.choice == "session":

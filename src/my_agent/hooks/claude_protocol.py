@@ -149,6 +149,10 @@ def _their_input(tool: str, arguments: dict[str, Any], workspace: Path) -> dict[
     if "path" in _ARGUMENTS.get(tool, ()) and isinstance(path := arguments.get("path"), str):
         # Guards count on this: no `..`, `~` or link may spell a guarded file another way.
         theirs["file_path"] = os.path.realpath(workspace / os.path.expanduser(path))
+    if tool == "edit" and isinstance(edits := arguments.get("edits"), list) and edits:
+        # A guard that reads these two must see every edit.
+        for ours, name in (("old_text", "old_string"), ("new_text", "new_string")):
+            theirs[name] = "\n".join(str(edit.get(ours)) for edit in edits if isinstance(edit, dict))
     if tool == "bash" and isinstance(seconds := theirs.get("timeout"), int | float):
         theirs["timeout"] = seconds * 1000
     return theirs

@@ -50,6 +50,12 @@ class Intent(NamedTuple):
     unsandboxed: bool = False
     unkept: tuple[Path, ...] = ()
     """What the command would destroy that snapshots hold no copy of."""
+    is_suite: bool = False
+    """The command is one that the runtime found to run the project's tests."""
+
+    @property
+    def script(self) -> str:
+        return self.subject if self.command is None else self.command
 
 
 class Todo(Frozen):

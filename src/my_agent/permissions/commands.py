@@ -13,20 +13,25 @@ from my_agent.git.repository import may_be_cloned_in, runs_nothing
 from my_agent.git.subcommands import GitCall
 from my_agent.i18n import joined, msg
 from my_agent.models.config import Mode
+from my_agent.models.tools import Intent
 from my_agent.permissions.hazards import blacklisted, irreversible
 from my_agent.permissions.path_classes import PathClasses
+from my_agent.permissions.project_tests import activates, runs_tests
 from my_agent.permissions.readonly import only_reads, redirections_only_read
-from my_agent.permissions.rules import ALLOW, STRICT, UNSANDBOXED, Rule, Ruling, ask, denied_by, deny
+from my_agent.permissions.rules import ALLOW, STRICT, TESTS, UNSANDBOXED, Rule, Ruling, ask, denied_by, deny
 from my_agent.shell.paths import STREAMS, Located, locate
 from my_agent.shell.syntax import Command, Script, UnreadableError, Word, parse
 from my_agent.shell.wrappers import unwrap
 from my_agent.workspace.programs import is_writable
 
-# These run the project's own code whatever their arguments, so an approval loses little by covering all arguments.
-_RUNNER = re.compile(
-    r"(?:(?:uv|poetry|pdm) run )?(?:pytest|python3? -m (?:pytest|unittest))(?= |\Z)"
-    r"|(?:(?:npm|pnpm|yarn|bun) test|(?:cargo|go) (?:test|build)|(?:npx )?(?:jest|vitest))(?= |\Z)"
+# The words that say what a command does. What follows them, such as a message or a file, differs each time.
+_PREFIX = re.compile(
+    r"(?:git (?:add|commit|switch|checkout|branch|tag|stash|merge|mv)|gh (?:pr|issue|run) \w+"
+    r"|(?:npm|pnpm|yarn|bun) run \w[\w:-]*|(?:cargo|go) (?:build|check|clippy|vet|fmt)|mkdir|touch|page:"
+    r"|(?:(?:uv|poetry|pdm) run |npx |[\w./]+/)?"
+    r"(?:ruff \w+|mypy|black|tsc|eslint|prettier|(?:python3?|node) \w[\w./-]*\.(?:py|[cm]?js)))(?= |\Z)"
 )
+_LONGEST_RULE = 100
 
 
 class CommandPolicy:
@@ -40,18 +45,17 @@ class CommandPolicy:
         self._deny = deny
         self._sandboxed = sandboxed
         self._approved: set[str] = set()
-        self._runners: set[Rule] = set()
+        self._for_session: list[Rule] = []
 
-    def rule(
-        self, tool: str, text: str, mode: Mode, unsandboxed: bool = False, unkept: tuple[Path, ...] = ()
-    ) -> Ruling:
+    def rule(self, intent: Intent, mode: Mode) -> Ruling:
+        tool, text, unsandboxed = intent.tool, intent.script, intent.unsandboxed
         try:
             script = parse(text)
             whole = unwrap(script)
         except UnreadableError as error:
             return deny(str(error))
         read_only = not script.doubt and all(only_reads(c) and redirections_only_read(c) for c in script.commands)
-        everything = [replace(located, unkept=unkept) for located in locate(whole.commands, self._root)]
+        everything = [replace(located, unkept=intent.unkept) for located in locate(whole.commands, self._root)]
         foreign = next(self._foreign_repositories(everything), None) if read_only else None
         read_only = read_only and not foreign and not unsandboxed
         ruling = self._refusal(tool, text, whole, everything)
@@ -61,17 +65,34 @@ class CommandPolicy:
             ruling = deny(joined(" ", (foreign or self._first_unapproved(script, (), ()) or "", STRICT.reason)))
         if ruling is None:
             approved = mode == "yolo" or text in self._approved
-            question = None if approved else self._question(tool, script, everything, mode, read_only)
+            question = None if approved else self._question(intent, script, everything, mode, read_only)
             ruling = ask(question) if question else ALLOW
         return Ruling(ruling.decision, ruling.reason, read_only)
 
-    def remember(self, text: str) -> None:
+    def remember(self, text: str, rules: Sequence[Rule]) -> None:
         self._approved.add(text)
-        self._runners.update(Rule(runner, "bash", f"{runner} *") for runner in runners_in(text))
+        self._for_session += rules
 
     def forget(self) -> None:
         self._approved.clear()
-        self._runners.clear()
+        self._for_session.clear()
+
+    def has_tests(self, intent: Intent) -> bool:
+        commands = locate(parse(intent.script).commands, self._root)
+        return intent.is_suite or any(runs_tests(located, self._root) for located in commands)
+
+    def others(self, intent: Intent) -> list[Command]:
+        """The parts of a call that need a rule of their own, once the project's tests are allowed."""
+        commands = () if intent.is_suite else locate(parse(intent.script).commands, self._root)
+        return [each.command for each in commands if not only_reads(each.command) and not self._is_for_tests(each)]
+
+    def _is_for_tests(self, located: Located) -> bool:
+        return runs_tests(located, self._root) or activates(located, self._root)
+
+    def _is_allowed(self, located: Located, rules: Sequence[Rule]) -> bool:
+        if _covered(located.command, [rule for rule in rules if rule.tool != TESTS]):
+            return True
+        return any(rule.tool == TESTS for rule in rules) and self._is_for_tests(located)
 
     def _refusal(self, tool: str, text: str, whole: Script, everything: list[Located]) -> Ruling | None:
         if whole.forks_itself:
@@ -92,9 +113,9 @@ class CommandPolicy:
         return None
 
     def _question(
-        self, tool: str, script: Script, everything: list[Located], mode: Mode, read_only: bool
+        self, intent: Intent, script: Script, everything: list[Located], mode: Mode, read_only: bool
     ) -> str | None:
-        rules = [rule for rule in self._allow if rule.names(tool)]
+        rules = [rule for rule in self._allow if rule.names(intent.tool)]
         if not read_only and (question := next(self._beyond_undo(everything, rules), None)):
             return question
         if mode == "autonomous":
@@ -103,7 +124,10 @@ class CommandPolicy:
             return hidden
         if any(rule.pattern in (None, "*") for rule in rules):
             return None
-        rules += self._runners
+        rules += [rule for rule in self._allow if rule.tool == TESTS and rule.covers_path(self._root, self._root)]
+        rules += self._for_session
+        if intent.is_suite and any(rule.tool == TESTS for rule in rules):
+            return None
         writable = [rule for rule in self._allow if rule.tool == "write"]
         doubts = chain(self._outside(script, rules), self._foreign_repositories(everything))
         return self._first_unapproved(script, rules, writable) or next(doubts, None)
@@ -191,7 +215,7 @@ class CommandPolicy:
             return msg("The command holds {why}, so what it runs is not certain.", why=script.doubt)
         for located in locate(script.commands, self._root):
             command = located.command
-            if not only_reads(command) and not _covered(command, rules):
+            if not only_reads(command) and not self._is_allowed(located, rules):
                 return msg("{command} is not known to only read.", command=_quote(command))
             for word in command.writes:
                 fixed = word.known and not word.pattern and len(located.folders) == 1 and not located.lost
@@ -206,7 +230,7 @@ class CommandPolicy:
     def _outside(self, script: Script, rules: Sequence[Rule]) -> Iterator[str]:
         for located in locate(script.commands, self._root):
             command = located.command
-            if _covered(command, rules):
+            if self._is_allowed(located, rules):
                 located = Located(Command(reads=command.reads), located.folders)
             for path in located.named():
                 if path is None:
@@ -223,28 +247,17 @@ class CommandPolicy:
         )
 
 
-def runners_in(text: str) -> list[str]:
-    return list(dict.fromkeys(found[0] for command in parse(text).commands if (found := _RUNNER.match(command.text))))
+def with_any_arguments(command: Command) -> str | None:
+    """The pattern for all commands that do what this one does."""
+    prefix = _PREFIX.match(command.text)
+    return f"{prefix[0]} *" if prefix else None
 
 
-def patterns_for(text: str) -> list[str]:
-    """Patterns of rules that allow these commands: a test runner with any arguments, and all else exactly."""
-    patterns = []
-    for command in parse(text).commands:
-        if runner := _RUNNER.match(command.text):
-            patterns.append(f"{runner[0]} *")
-        elif not only_reads(command):
-            patterns += _exactly(command)
-    return patterns
-
-
-def exact_patterns(text: str) -> list[str]:
-    return [pattern for command in parse(text).commands if command.program != "cd" for pattern in _exactly(command)]
-
-
-def _exactly(command: Command) -> list[str]:
-    """The pattern for just this command. There is none if it holds a star, which would stand for anything."""
-    return [] if "*" in command.text else [shlex.join(command.text.split(" "))]
+def exactly(command: Command) -> str | None:
+    """The pattern for just this command. None if it holds a star, or a text that is unlikely to come again."""
+    words = command.text.split(" ")
+    has_prose = len(words) != len(command.assignments) + len(command.words) or "\n" in command.text
+    return None if "*" in command.text or has_prose or len(command.text) > _LONGEST_RULE else shlex.join(words)
 
 
 def _covered(command: Command, rules: Sequence[Rule]) -> bool:

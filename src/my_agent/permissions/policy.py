@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from my_agent.i18n import msg
+from my_agent.i18n import joined, msg
 from my_agent.models.config import Mode, Permissions
 from my_agent.models.errors import UsageError
 from my_agent.models.tools import Intent
-from my_agent.permissions.commands import CommandPolicy, exact_patterns, patterns_for, runners_in
+from my_agent.permissions.commands import CommandPolicy, exactly, with_any_arguments
 from my_agent.permissions.path_classes import PathClasses
 from my_agent.permissions.rules import (
     ALLOW,
     STRICT,
+    TESTS,
     UNSANDBOXED,
     Rule,
     Ruling,
@@ -23,6 +24,7 @@ from my_agent.permissions.rules import (
     read_rules,
     strictest,
 )
+from my_agent.shell.syntax import parse
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.patterns import matches
 
@@ -40,7 +42,7 @@ class Policy:
 
     def rule(self, intent: Intent, mode: Mode, protect: Sequence[str] = ()) -> Ruling:
         if intent.effect == "execute":
-            return self._commands.rule(intent.tool, _command(intent), mode, intent.unsandboxed, intent.unkept)
+            return self._commands.rule(intent, mode)
         rule = next((rule for rule in self._deny if self._denies(rule, intent)), None)
         ruling = denied_by(rule) if rule else self._rule_on_effect(intent, mode, protect)
         return Ruling(ruling.decision, ruling.reason, read_only=intent.effect in ("read", "network"))
@@ -55,7 +57,7 @@ class Policy:
         if intent.unsandboxed:
             return
         if intent.effect == "execute":
-            self._commands.remember(_command(intent))
+            self._commands.remember(intent.script, read_rules(self._alike(intent), "allow"))
         elif intent.effect in ("read", "write") and intent.paths:
             self._approved.update(self._path_scope(intent, path) for path in intent.paths)
         else:
@@ -66,11 +68,10 @@ class Policy:
         if intent.unsandboxed:
             return ""
         if intent.effect == "execute":
-            runners = ", ".join(f"`{runner}`" for runner in runners_in(_command(intent)))
-            if runners:
-                return msg(
-                    "Allows this command, and {runners} with any arguments, until the session ends.", runners=runners
-                )
+            covered = [f"`{prefix}`" for prefix in map(with_any_arguments, self._commands.others(intent)) if prefix]
+            covered += [msg("the project's tests")] if self._commands.has_tests(intent) else []
+            if covered:
+                return msg("Allows this command, and {others}, until the session ends.", others=joined(", ", covered))
             return msg("Allows this exact command until the session ends.")
         if intent.effect in ("read", "write") and intent.paths:
             if any(not self._path_scope(intent, path)[1] for path in intent.paths):
@@ -101,8 +102,10 @@ class Policy:
         """Rules that might allow this call. A saved rule holds in every project, so a path in it is absolute."""
         if intent.effect == "execute":
             if intent.unsandboxed:
-                return [f"{UNSANDBOXED}({pattern})" for pattern in exact_patterns(_command(intent))]
-            return [f"{intent.tool}({pattern})" for pattern in patterns_for(_command(intent))]
+                parts = (command for command in parse(intent.script).commands if command.program != "cd")
+                return [f"{UNSANDBOXED}({pattern})" for pattern in map(exactly, parts) if pattern]
+            parts = (command for command in self._commands.others(intent) if not with_any_arguments(command))
+            return [*self._alike(intent), *(f"{intent.tool}({pattern})" for pattern in map(exactly, parts) if pattern)]
         if intent.effect in ("read", "write") and intent.paths:
             places = intent.paths if intent.effect == "read" else (self._layout.root,)
             below = "/**" if intent.effect == "write" else ""
@@ -110,6 +113,12 @@ class Policy:
         if (host := _tool_scope(intent)[1]) and (address := re.match(r"https?://[\w.:-]+(?=/|\Z)", intent.subject)):
             return [f"{intent.tool}({address[0]}/*)"]
         return [] if host else [intent.tool]
+
+    def _alike(self, intent: Intent) -> list[str]:
+        """The rules that allow commands like these, with other arguments."""
+        tests = [f"{TESTS}({_literal(self._layout.root)})"] if self._commands.has_tests(intent) else []
+        prefixes = map(with_any_arguments, self._commands.others(intent))
+        return [*tests, *(f"{intent.tool}({prefix})" for prefix in prefixes if prefix)]
 
     def forget(self) -> None:
         self._approved.clear()
@@ -187,10 +196,6 @@ class Policy:
 
 def _literal(path: Path) -> str:
     return re.sub(r"[][*?\\]", r"\\\g<0>", path.as_posix())
-
-
-def _command(intent: Intent) -> str:
-    return intent.subject if intent.command is None else intent.command
 
 
 def _tool_scope(intent: Intent) -> tuple[str, str]:

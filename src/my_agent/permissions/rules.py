@@ -15,6 +15,8 @@ from my_agent.workspace.patterns import matches
 
 UNSANDBOXED = "unsandboxed"
 """The kind of rule that lets a command out of the sandbox."""
+TESTS = "tests"
+"""The kind of rule that lets a project's tests run. Its pattern is the project's folder."""
 _FORM = re.compile(r"([\w*.-]+)(?:\((.+)\))?")
 
 

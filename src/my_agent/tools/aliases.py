@@ -63,6 +63,8 @@ def _translated(called: str, tool: ToolSpec, given: dict[str, Any]) -> dict[str,
             fields[meant[0]] = fields.pop(name)
     if tool.name == "bash":
         _translate_bash(called, fields)
+    elif tool.name == "edit" and isinstance(edits := fields.get("edits"), list):
+        fields["edits"] = [_translated(called, tool, each) if isinstance(each, dict) else each for each in edits]
     elif tool.name == "read" and "limit" not in fields:
         first, last = fields.get("offset", 1), fields.get("end_line")
         if isinstance(first, int) and isinstance(last, int) and 0 < first <= last:

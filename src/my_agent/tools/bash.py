@@ -23,7 +23,10 @@ class BashArguments(Arguments):
     command: str
     timeout: float | None = Field(default=None, description="seconds")
     background: bool = False
-    check: bool = False
+    check: bool = Field(
+        default=False,
+        description="Keep it as proof: it is run again at the end, and on the old code, where it should fail",
+    )
     unsandboxed: bool = Field(default=False, description="Asks the user; only if the sandbox stopped it")
     keys: str | None = Field(
         default=None,
@@ -105,12 +108,12 @@ def _detail(done: Completed) -> Detail:
 
 class JobsArguments(Arguments):
     action: Literal["list", "read", "stop"]
-    id: str | None = None
+    id: str | None = Field(default=None, description="The number that bash gave; not for list")
 
 
 class JobsTool(Tool[JobsArguments]):
     name = "jobs"
-    description = "List, read or stop background jobs."
+    description = "Manage what bash left running. read gives the output since the last read, and the exit code."
     effect = "session"
     traits = Traits(kind="execute")
 

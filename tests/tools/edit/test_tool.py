@@ -267,3 +267,16 @@ async def test_a_miss_does_not_quote_a_file_that_the_rules_deny(desk):
 async def test_a_gbk_file_that_is_mostly_code_takes_more_chinese(desk, comment):
     text = f"# {comment}\n" + "def load(path):\n    return open(path).read()\n" * 100 + "message = 'todo'\n"
     assert await desk.edited(text.encode("gbk"), "todo", "密码错误") == text.replace("todo", "密码错误").encode("gbk")
+
+
+async def test_several_edits_are_made_in_order_or_not_at_all(desk):
+    path = desk.file("a", "one\r\ntwo\r\ntwo\r\n")
+    edits = [{"old_text": "one", "new_text": "two"}, {"old_text": "two", "new_text": "2", "replace_all": True}]
+    with pytest.raises(ToolError, match="edit 3 of 3 failed"):
+        await desk.call("edit", path="a", edits=[*edits, {"old_text": "absent", "new_text": ""}])
+    for wrong in ({"old_text": "one"}, {"edits": []}, {"edits": edits, "old_text": "one", "new_text": "1"}):
+        with pytest.raises(ToolError, match="Give either"):
+            await desk.call("edit", path="a", **wrong)
+    assert path.read_bytes() == b"one\r\ntwo\r\ntwo\r\n"
+    await desk.call("edit", path="a", edits=edits, old_text="", new_text="")
+    assert path.read_bytes() == b"2\r\n2\r\n2\r\n"

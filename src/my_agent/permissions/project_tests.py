@@ -1,0 +1,93 @@
+"""Which commands run the project's tests and nothing else, so that one approval can cover them all."""
+
+import os
+import re
+from pathlib import Path
+
+from my_agent.shell.options import has_option
+from my_agent.shell.paths import Located
+from my_agent.workspace.programs import is_writable
+
+_LAUNCHER = re.compile(r"(?:timeout \d+[sm]? )?(?:(?:uv|poetry|pdm|pipenv) run |npx |(?:pnpm|bundle) exec )?")
+_PYTHON = r"python[\d.]* -m "
+_NODE = "r import require loader experimental-loader e eval p print config script-shell node-options userconfig"
+# Each runner, and the options with which it would run or wipe something other than the project's code.
+_RUNNERS = {
+    rf"(?:{_PYTHON})?pytest": "p pyargs o override-ini basetemp pdbcls tx",
+    rf"{_PYTHON}unittest": "",
+    r"(?:npm|pnpm|yarn|bun) (?:run )?test|jest|vitest|mocha|node --test": f"{_NODE} test-reporter preload",
+    r"go test": "exec toolexec ldflags gccgoflags overlay",
+    r"cargo (?:test|nextest run)": "config Z",
+    r"rspec": "r require",
+    r"phpunit": "d",
+    # Any further word may be another target, or a variable that holds a command.
+    r"(?:make|just|rake|mvnw?|gradlew?|dotnet)(?: -[qB])* tests?(?: -[qsv]| (?:-Dtest=|--tests )\S+)*$": "",
+}
+_DISABLES_A_PLUGIN = re.compile(r"(?<!\S)-p ?no:\w+")
+_ENVIRONMENT = re.compile(r"(?:^|/)(?:(?:\.?venv[^/]*|env|vendor)/bin|node_modules/\.bin)$")
+_VARIABLE = re.compile(
+    r"(?:CI|NO_COLOR|NODE_ENV|RUST_BACKTRACE|PYTHON(?:DONTWRITEBYTECODE|HASHSEED|UNBUFFERED))=\w*"
+    r"|PYTHONPATH=(?:\.|src)(?::\$PYTHONPATH)?|VIRTUAL_ENV=\$PWD/\.?venv|PATH=\$PWD/\.?venv/bin:\$PATH"
+)
+
+
+def runs_tests(located: Located, root: Path) -> bool:
+    command = located.command
+    if not command.words or not all(_VARIABLE.fullmatch(each) for each in command.assignments):
+        return False
+    if not all(word.known for word in command.words) or not _stays_inside(located, root):
+        return False
+    launcher = _LAUNCHER.match(_spelt([word.text for word in command.words]))
+    words = [word.text for word in command.words[launcher[0].count(" ") if launcher else 0 :]]
+    if not _is_installed(words[0], located, root):
+        return False
+    arguments, spelt = words[1:], _spelt([os.path.basename(words[0]), *words[1:]])
+    for runner, options in _RUNNERS.items():
+        if found := re.match(rf"(?:{runner})(?= |$)", spelt):
+            rest = arguments[found[0].count(" ") :]
+            is_unittest = found[0].endswith("unittest")
+            return not _reaches_out(rest, options.split()) and (not is_unittest or _names_own_modules(rest, located))
+    return False
+
+
+def activates(located: Located, root: Path) -> bool:
+    """Whether it only activates the project's virtual environment, as is usual before its tests."""
+    found = re.fullmatch(r"(?:source|\.) ([\w./-]+/bin/activate)", located.command.text)
+    return found is not None and _is_installed(found[1], located, root)
+
+
+def _spelt(words: list[str]) -> str:
+    """With a space only between words, so that a quoted one is not taken for two."""
+    return " ".join(re.sub(r"\s", "_", word) for word in words)
+
+
+def _stays_inside(located: Located, root: Path) -> bool:
+    return all(path and path.is_relative_to(root) for path in (*located.folders, *located.named()))
+
+
+def _is_installed(program: str, located: Located, root: Path) -> bool:
+    """Whether the path leads where a package manager puts programs, and not to any file of that name."""
+    if "/" not in program or program in ("./mvnw", "./gradlew"):
+        return True
+    folder = located.resolve(os.path.dirname(program))
+    if folder.is_relative_to(root):
+        return bool(_ENVIRONMENT.search(folder.relative_to(root).as_posix()))
+    is_known = str(folder) in map(os.path.realpath, os.get_exec_path()) or (folder.parent / "pyvenv.cfg").is_file()
+    return is_known and not is_writable(str(folder), root)
+
+
+def _reaches_out(arguments: list[str], options: list[str]) -> bool:
+    given = _DISABLES_A_PLUGIN.sub("", _spelt(arguments)).split()
+    letters = "".join(option for option in options if len(option) == 1)
+    names = [option for option in options if len(option) > 1]
+    # Go writes long options with one dash, and `@FILE` holds more arguments.
+    is_spelt_out = any(word.startswith("@") or word.partition("=")[0][1:] in names for word in given)
+    return is_spelt_out or has_option(given, letters, *names)
+
+
+def _names_own_modules(arguments: list[str], located: Located) -> bool:
+    """unittest imports and calls whatever it is given, such as `os.abort`."""
+    pairs = zip(["", *arguments], arguments, strict=False)
+    names = (word for before, word in pairs if before not in ("-k", "-p") and word != "discover" and word[:1] != "-")
+    tops = (name if "/" in name else name.partition(".")[0] for name in names)
+    return all(located.resolve(top).exists() or located.resolve(f"{top}.py").exists() for top in tops)
