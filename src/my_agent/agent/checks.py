@@ -16,7 +16,7 @@ from my_agent.models.errors import ToolError
 from my_agent.models.events import CheckCompared, CheckFinished, CheckSkipped, CheckStarted
 from my_agent.models.evidence import Segment
 from my_agent.process.shell import Author
-from my_agent.process.terminal import split_check
+from my_agent.process.terminal import as_typed
 from my_agent.proof.compare.failures import Examined
 from my_agent.state.threads import MAIN, Scope
 from my_agent.tools.bash import BashTool
@@ -86,7 +86,7 @@ def _is_too_slow(run: Run, scope: Scope, suite: str) -> bool:
 
 
 def _as_call(check: str) -> dict[str, Any]:
-    command, keys = split_check(check)
+    command, keys = as_typed(check)
     return {"command": command} | ({"keys": keys} if keys else {})
 
 

@@ -6,6 +6,7 @@ from itertools import islice
 
 from my_agent.agent.run import Services
 from my_agent.git.run import current_branch
+from my_agent.process.browser import what_is_missing
 from my_agent.proof.discovery.candidates import how_tests_run
 from my_agent.proof.discovery.environment import virtualenv
 from my_agent.proof.files import Files
@@ -25,10 +26,20 @@ def news(services: Services, known: Mapping[str, str]) -> dict[str, str]:
         "Tests": "; ".join(how_tests_run(root)),
         "Virtualenv": f"not activated, so run {environment}/bin/python" if environment else "",
         "Sandbox": "on" if services.shell.sandboxed else "off",
+        "Browser": browser_note(),
         "User": "can be asked" if services.interactor else "away, so a question ends the run",
     }
     changed = {name: fact or "none" for name, fact in facts.items() if (fact or "none") != known.get(name, "none")}
     return changed if "Files" in known else changed | {"Files": outline(services.layout, OUTLINE_LINES)}
+
+
+def browser_note() -> str:
+    if what_is_missing():
+        return ""
+    return (
+        "As a whole bash command or check, `page[KEYS]: FILE or localhost URL` opens a web page, fails on its errors, "
+        "and gives its text and a screenshot. Optional KEYS: text, <up> <enter> <wait> <click CSS> <see TEXT>"
+    )
 
 
 def outline(layout: Layout, lines: int) -> str:

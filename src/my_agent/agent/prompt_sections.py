@@ -4,7 +4,7 @@ import asyncio
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 
-from my_agent.agent.environment import outline
+from my_agent.agent.environment import browser_note, outline
 from my_agent.agent.run import Run
 from my_agent.agent.withholding import Withholding
 from my_agent.context.constraints import choose
@@ -12,7 +12,7 @@ from my_agent.context.fitting import clip, fit
 from my_agent.models.evidence import CheckResult, Comparison, Finding, Gap
 from my_agent.models.messages import Part, Text
 from my_agent.models.plans import Step
-from my_agent.process.terminal import split_check
+from my_agent.process.terminal import as_typed
 from my_agent.proof.discovery.candidates import how_tests_run
 from my_agent.state.run import RunState, StepState
 from my_agent.state.threads import Thread, without_timings
@@ -56,7 +56,7 @@ async def project(run: Run, lines: int) -> dict[str, str]:
         "project_instructions": clip(run.briefing, 8000),
         "workspace": f"The root is {layout.root}; paths and commands start there. It holds:\n{files}",
         "installed": ", ".join(f"{name} {'yes' if shutil.which(name) else 'no'}" for name in PROGRAMS),
-        "how_tests_run": "\n".join([*tests, required]).strip(),
+        "how_tests_run": "\n".join([*tests, browser_note(), required]).strip(),
         "user_checks": bullets(run.state.user_checks),
         "protected_files": f"Any change to these is refused:\n{bullets(started.protect)}" if started.protect else "",
     }
@@ -77,7 +77,7 @@ def step_text(run: Run, step: Step) -> str:
 
 def _in_words(check: str) -> str:
     """A check in words, since a model would paste our `pty[…]:` form into the shell."""
-    command, keys = split_check(check)
+    command, keys = as_typed(check)
     return command if keys is None else f"{command}  (in a terminal, typing: {keys or 'nothing'})"
 
 

@@ -1,6 +1,9 @@
-"""Driving a program under a pseudo-terminal: how a check asks for one, and how keys are written."""
+"""How a check asks for a pseudo-terminal or a browser, and how keys are written."""
 
 import re
+import shlex
+import sys
+from pathlib import Path
 
 ROWS, COLUMNS = 40, 120
 TERM = "linux"
@@ -10,6 +13,7 @@ WAIT_MARK = "\0wait {}\0"
 """Put into the output where each numbered `<wait>` ended."""
 
 _CHECK = re.compile(r"\s*pty(?:\[(.*?)\])?:\s*(.*)", re.DOTALL)
+PAGE_CHECK = re.compile(r"\s*page(?:\[(?P<keys>.*?)\])?:\s*(?P<target>.*?)\s*", re.DOTALL)
 _NAMED = {
     "enter": "\r",
     "tab": "\t",
@@ -31,7 +35,15 @@ _PRESS = re.compile(r"\x1b[\[O][0-9;]*[A-Z~]|.", re.DOTALL)
 
 
 def split_check(check: str) -> tuple[str, str | None]:
-    """`pty: CMD` and `pty[KEYS]: CMD` give the command and the keys; any other check has no keys."""
+    """The shell command for a check, and the keys for its terminal, which only `pty:` and `pty[KEYS]:` have."""
+    if page := PAGE_CHECK.fullmatch(check):
+        program = [sys.executable, "-E", "-P", "-X", "utf8", str(Path(__file__).with_name("browser.py"))]
+        return shlex.join([*program, f"--page={page['target']}", f"--keys={page['keys'] or ''}"]), None
+    return as_typed(check)
+
+
+def as_typed(check: str) -> tuple[str, str | None]:
+    """The command and keys with which a model would run a check. The `bash` tool takes `page:` as it is."""
     found = _CHECK.fullmatch(check)
     return (found[2], found[1] or "") if found else (check, None)
 

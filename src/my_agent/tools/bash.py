@@ -1,15 +1,20 @@
 """The `bash` tool, and the `jobs` tool for what it leaves running."""
 
+import base64
 import shlex
+import tempfile
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from my_agent.i18n import edited, joined
 from my_agent.models.errors import ToolError
+from my_agent.models.messages import Image
 from my_agent.models.tools import Detail, Intent, ToolResult, Traits
+from my_agent.process.browser import SCREENSHOT
 from my_agent.process.shell import Completed, Job, Shell
-from my_agent.process.terminal import keystrokes
+from my_agent.process.terminal import PAGE_CHECK, keystrokes, split_check
 from my_agent.tools.base import Arguments, CallContext, Tool
 
 MAX_TIMEOUT = 3600
@@ -54,6 +59,12 @@ class BashTool(Tool[BashArguments]):
             raise ToolError("A check must end by itself, so it cannot be a background job.")
         if args.check and args.unsandboxed:
             raise ToolError("A check is run again unasked, so it cannot be unsandboxed.")
+        if page := PAGE_CHECK.fullmatch(args.command):
+            if args.background or args.unsandboxed:
+                raise ToolError("A page is opened in the sandbox and closed again: no background, no unsandboxed.")
+            keys, target = page["keys"] or args.keys, page["target"]
+            subject = f"page[{keys}]: {target}" if keys else f"page: {target}"
+            return Intent(self.name, self.effect, subject, command=f"page: {shlex.quote(target)}")
         if not args.keys:
             return Intent(self.name, self.effect, args.command, command=args.command, unsandboxed=args.unsandboxed)
         # Keys typed into a shell are commands too, so the policy and the person who approves must see them as input.
@@ -63,7 +74,12 @@ class BashTool(Tool[BashArguments]):
         return Intent(self.name, self.effect, subject, command=command, unsandboxed=args.unsandboxed)
 
     async def run(self, args: BashArguments, context: CallContext) -> ToolResult:
-        if not args.background:
+        if args.background:
+            return await self._start(args)
+        subject = (await self.intent(args)).subject
+        if PAGE_CHECK.fullmatch(subject):
+            done, result = await self._open(subject, args.timeout)
+        else:
             done = await self._shell.run(
                 args.command,
                 timeout=args.timeout,
@@ -73,12 +89,22 @@ class BashTool(Tool[BashArguments]):
                 unsandboxed=args.unsandboxed,
             )
             result = result_of(done, typed=bool(args.keys))
-            if args.check and done.exit_code in _DID_NOT_START:
-                return result.model_copy(
-                    update={"text": f"{result.text}\n[It did not start, so it is not kept as a check.]"}
-                )
-            offered = _detail(done).model_copy(update={"offered_check": (await self.intent(args)).subject})
-            return result.model_copy(update={"detail": offered}) if args.check else result
+        if args.check and done.exit_code in _DID_NOT_START:
+            return result.model_copy(
+                update={"text": f"{result.text}\n[It did not start, so it is not kept as a check.]"}
+            )
+        offered = _detail(done).model_copy(update={"offered_check": subject})
+        return result.model_copy(update={"detail": offered}) if args.check else result
+
+    async def _open(self, page: str, timeout: float | None) -> tuple[Completed, ToolResult]:
+        with tempfile.TemporaryDirectory(prefix="my-agent-") as folder:
+            file, command = Path(folder, "page.png"), split_check(page)[0]
+            done = await self._shell.run(command, env={SCREENSHOT: str(file)}, timeout=timeout, keep_bytecode=True)
+            shots = [file.read_bytes()] if file.is_file() and not file.is_symlink() else []
+        images = tuple(Image(media_type="image/png", base64=base64.b64encode(shot).decode()) for shot in shots)
+        return done, result_of(done).model_copy(update={"images": images})
+
+    async def _start(self, args: BashArguments) -> ToolResult:
         job = await self._shell.start(args.command, args.unsandboxed)
         # A job that fails at once should say so now, not a turn later.
         await job.wait(_START_SECONDS)

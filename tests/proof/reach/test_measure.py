@@ -70,6 +70,7 @@ async def test_each_line_is_held_only_run_or_not_run(reach):
     found = await reach({"sums.py": code, "test_sums.py": OLD["test_sums.py"] + ODD, "page.html": "<script></script>"})
     assert found.lines == {"sums.py": {"held": (2,), "run": (6,), "not_run": (9, 10)}}
     assert gaps(found) == [(9, "not_run"), (1, "not_loaded"), (6, "only_old_tests")]
+    assert not found.proves  # Nothing has opened the page, so it may crash.
 
 
 async def test_a_test_that_only_names_a_new_function_and_its_constant_proves_nothing(reach):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from my_agent.i18n import msg
-from my_agent.process.terminal import split_check
+from my_agent.process.terminal import PAGE_CHECK, split_check
 from my_agent.proof.discovery.environment import Ask, activated, interpreters, virtualenv
 from my_agent.proof.discovery.written import Written, in_automation
 from my_agent.proof.files import Files
@@ -71,6 +71,9 @@ def _with(python: str, suite: Suite) -> Suite:
 
 
 def in_folder(folder: str, command: str) -> str:
+    if page := PAGE_CHECK.fullmatch(command):
+        is_whole = folder == "." or page["target"].startswith("/") or "://" in page["target"]
+        return command if is_whole else f"{command[: page.start('target')]}{folder}/{page['target']}"
     check, keys = split_check(command)
     moved = f"cd {shlex.quote(f'./{folder}' if folder.startswith('-') else folder)} && {check}"
     return command if folder == "." else moved if keys is None else command.removesuffix(check) + moved

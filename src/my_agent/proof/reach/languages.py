@@ -35,8 +35,8 @@ _PYTHON = Language(
 )
 _JAVASCRIPT = Language(
     "javascript",
-    'void (globalThis[Symbol.for("p$n")] || ((globalThis.process.getBuiltinModule || require)("fs")'
-    '.lutimesSync($file, 1, 1), globalThis[Symbol.for("p$n")] = 1))',
+    'void (globalThis[Symbol.for("p$n")] || ((globalThis.myAgentRequire || globalThis.process.getBuiltinModule'
+    ' || require)("fs").lutimesSync($file, 1, 1), globalThis[Symbol.for("p$n")] = 1))',
     "// @ts-nocheck\n/* eslint-disable */\n",
     runs_on_load=True,
     null="null",

@@ -10,7 +10,8 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import Finding, Gap, GapKind, Hold, Reach, Why
 from my_agent.proof import test_paths
 from my_agent.proof.compare.four_runs import short_name
-from my_agent.proof.reach import planting, suspects
+from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.proof.reach import pages, planting, suspects
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode, Source, is_import
 from my_agent.proof.reach.outline import Unit
@@ -41,7 +42,8 @@ class Measuring:
         self._unnoticed: dict[Unit, Gap] = {}
         self._faults_left, self._began = 0, time.monotonic()
 
-    async def measure(self) -> Reach:
+    async def measure(self, browsed: Sequence[CheckOutcome] = (), open_page: pages.Opener | None = None) -> Reach:
+        """`browsed` are the `page:` checks that passed."""
         code = self._code
         await self._trace()
         entered = [f for source in code.sources for f in source.functions if self._ran(source, f, self._by_fixed)]
@@ -53,14 +55,22 @@ class Measuring:
         tests_ran = bool(self._by_any) or any(check.d.tests("passed") for check in self._checks)
         if not (self._all_are_known and tests_ran):
             unmeasured += [source.path for source in code.sources if self._places_left(source, self._by_any)]
-        pages = await asyncio.to_thread(suspects.pages, code)
-        unmeasured += [path for path, gap in pages.items() if not (gap and tests_ran)]
+        unloaded = await pages.unloaded(code, browsed, open_page)
+        proves = proves and not any(page.may_crash for page in unloaded)
+        gaps += [page.gap for page in unloaded if page.gap and (tests_ran or (page.may_crash and self._fixing))]
+        unmeasured += [page.path for page in unloaded if page.gap not in gaps]
+        # A server gives the browser the real files, and not those with probes.
+        served = {path for outcome in browsed for path in pages.loaded_by(outcome, code.split.diff.paths)}
+        unheard = [s for s in code.sources if s.path in served and planting.loading(s.new) not in self._by_any]
+        for source in unheard:
+            self._probed[source] = {}
+        unmeasured += [source.path for source in unheard if source.path not in unmeasured]
         if tests_ran:
             weakening = Weakening(code, self._checks, self._bench, self._most_faults)
             findings = await weakening.findings()
             await self._plant_faults()
             gaps += [*await asyncio.to_thread(suspects.in_code, code), *weakening.undecided]
-            gaps += [*self._not_run(), *filter(None, pages.values()), *self._unnoticed.values()]
+            gaps += [*self._not_run(), *self._unnoticed.values()]
             gaps += await self._only_old_tests() if entered and self._fixed_are_known else []
         words = msg("Whether the tests run the changes in {files} was not measured.", files=some(unmeasured))
         measured = {source: lines for source in code.sources if tests_ran and (lines := self._lines(source))}
@@ -107,6 +117,7 @@ class Measuring:
     async def _depends_on_the_change(self, check: Subject) -> bool:
         """Whether what it fixed, which was not seen to enter a changed function, fails without the rest."""
         code, bench, is_trusted = self._code, self._bench, check.fixes_tests or check.is_named_by_user
+        is_trusted = is_trusted or bool(pages.loaded_by(check.d, code.others))
         if not bench.has_time:
             return is_trusted and bool(code.sources or code.unread or code.others)
         tests = " ".join(source.new.text for source in code.tests)

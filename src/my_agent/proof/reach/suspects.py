@@ -1,12 +1,10 @@
-"""Gaps that show without a run: code fitted to a test, errors that are swallowed, and pages that nothing loads."""
+"""Gaps that show without a run: code fitted to a test, and errors that are swallowed."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Gap
-from my_agent.proof import test_paths
 from my_agent.proof.reach.changed import ChangedCode, Source
 from my_agent.proof.reach.outline import Unit
 from my_agent.proof.reach.planting import Fault
@@ -59,18 +57,6 @@ def _swallowing(source: Source, unit: Unit) -> Iterator[Gap]:
         ):
             words = msg("{code} hides every error", code=quote(head[0].rstrip(":{ ")))
             yield Gap(path=source.path, line=line, kind="suspect", detail=words)
-
-
-def pages(code: ChangedCode) -> dict[str, Gap | None]:
-    """The changed pages that hold a script. One that no code names is a gap; of the others nothing is known."""
-    project, found = code.split.diff.new, dict[str, Gap | None]()
-    for path in code.others:
-        if path.endswith((".html", ".htm")) and (start := project.text(path).lower().find("<script")) >= 0:
-            name, line = posixpath.basename(path), project.text(path).count("\n", 0, start) + 1
-            is_named = any(name in project.text(other) for other in project.files if test_paths.is_code(other))
-            gap = Gap(path=path, line=line, kind="not_loaded", detail=msg("no test loads this file"))
-            found[path] = None if is_named or test_paths.is_fixture(path) else gap
-    return found
 
 
 def told(fault: Fault) -> str:

@@ -1,0 +1,73 @@
+"""The web pages of a change: which of them a check loaded, and whether the others start without an error."""
+
+import asyncio
+import posixpath
+import re
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import NamedTuple
+
+from my_agent.i18n import msg
+from my_agent.models.evidence import Gap
+from my_agent.proof import test_paths
+from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.proof.reach.changed import ChangedCode
+from my_agent.proof.versions import Version
+from my_agent.proof.words import one_line
+
+Opener = Callable[[str], Awaitable[CheckOutcome]]
+_MOST_OPENED = 5
+_PAGES = (".html", ".htm")
+_SCRIPT_NAME = re.compile(r"<script[^>]*\ssrc=[^\s>]*?([\w.-]+\.m?js)\b")
+_TEMPLATE = re.compile(r"\{%|<%|\{\{\s*[\w.#]+\s*(\}\}|[|(])")
+_NEEDS_A_SERVER = re.compile(r"^Did not load: (http|.*\(script)|Failed to (resolve|load) module", re.MULTILINE)
+
+
+class Page(NamedTuple):
+    path: str
+    gap: Gap | None
+    """None if code names the page, so that a test may load it."""
+    may_crash: bool
+    """It failed as it opened, or else nothing at all has loaded it. No test can prove such work."""
+
+
+def loaded_by(outcome: CheckOutcome, paths: Collection[str]) -> list[str]:
+    """Those of the files that a `page:` check loaded. A server's folder is not known, so it goes by the path's end."""
+    names = re.findall(r"^Loaded: /(.+)", _report(outcome), re.MULTILINE)
+    return [p for name in names for p in ([name] if name in paths else paths) if f"/{p}".endswith(f"/{name}")]
+
+
+async def unloaded(code: ChangedCode, checks: Sequence[CheckOutcome], open_page: Opener | None) -> list[Page]:
+    """The pages with a changed script that none of these checks loaded. The first few are opened now."""
+    project, found = code.split.diff.new, list[Page]()
+    pages = await asyncio.to_thread(_with_changed_scripts, code)
+    loaded = {path for outcome in checks for path in loaded_by(outcome, {*pages, *code.others})}
+    for number, path in enumerate(path for path in pages if path not in loaded):
+        text, is_fixture = project.text(path), test_paths.is_fixture(path)
+        may_open = number < _MOST_OPENED and not is_fixture and not _TEMPLATE.search(text)
+        outcome = await open_page(path) if open_page and may_open else CheckOutcome(None)
+        is_known = bool(loaded_by(outcome, [path])) and not _NEEDS_A_SERVER.search(_report(outcome))
+        line = text.count("\n", 0, text.lower().index("<script")) + 1
+        if is_known and (error := re.search(r"^Uncaught (.*)", _report(outcome), re.MULTILINE)):
+            words = msg("this page fails as it loads: {error}", error=one_line(error[1], 200))
+            found.append(Page(path, Gap(path=path, line=line, kind="not_loaded", detail=words), may_crash=True))
+        elif path in code.others:
+            is_named = is_fixture or await asyncio.to_thread(_is_named, project, posixpath.basename(path))
+            gap = Gap(path=path, line=line, kind="not_loaded", detail=msg("no test loads this file"))
+            found.append(Page(path, None if is_named else gap, may_crash=not (is_named or is_known)))
+    return found
+
+
+def _with_changed_scripts(code: ChangedCode) -> list[str]:
+    project = code.split.diff.new
+    changed = [path for path in code.others if path.endswith(_PAGES) and "<script" in project.text(path).lower()]
+    scripts = {posixpath.basename(source.path) for source in code.sources if source.path.endswith((".js", ".mjs"))}
+    others = (path for path in project.files if path.endswith(_PAGES) and path not in changed) if scripts else ()
+    return changed + [path for path in others if scripts.intersection(_SCRIPT_NAME.findall(project.text(path)))]
+
+
+def _is_named(project: Version, name: str) -> bool:
+    return any(name in project.text(path) for path in project.files if test_paths.is_code(path))
+
+
+def _report(outcome: CheckOutcome) -> str:
+    return outcome.output.partition("\nText:")[0]

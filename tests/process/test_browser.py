@@ -1,0 +1,90 @@
+"""The `page:` check, in a real browser."""
+
+import base64
+import shutil
+
+import pytest
+
+from my_agent.process.browser import what_is_missing
+from my_agent.proof.discovery.candidates import in_folder
+from tests.support.model import call
+from tests.support.website import Website
+from tests.support.workbench import needs_bubblewrap
+
+needs_browser = pytest.mark.skipif(bool(what_is_missing()), reason="there is no browser")
+PAGE = '<button id="go">开始</button><script type="module" src="/game.js"></script>'
+GAME = """\
+function show(text) {
+  document.body.append(text);
+}
+function unused() {
+  return 1;
+}
+document.querySelector("#go").onclick = () => show("started ");
+document.onkeydown = event => event.key == "x" ? missing() : show(event.key);
+"""
+TEST = "import unittest, game\nclass A(unittest.TestCase):\n    def test_a(self): assert game.step(1) == 2\n"
+
+
+def write(files):
+    return [call("write", path=path, content=content) for path, content in files.items()]
+
+
+@needs_browser
+async def test_the_model_plays_a_page_and_gets_its_errors_text_and_picture(project):
+    project.file("my site/index.html", PAGE + '<img src="lost.png">')
+    project.file("my site/game.js", GAME)
+    with Website() as site:
+        site.page("/", b"<script>fetch('/me')</script>Served")
+        visits = [
+            call("bash", command="page: my site/index.html", keys="<click #go><up><see started ArrowUp>x"),
+            call("bash", command=f"page: {site.url}/"),
+            call("bash", command="page: ../config.json"),
+        ]
+        model = project.script({"executor": [*visits, "Done."]})
+        await project.ask()
+    played, served, outside = model.of("executor")[-1].results
+    assert "Uncaught ReferenceError: missing" in played and "Did not load: /my site/lost.png" in played
+    assert "开始started ArrowUp" in played and "Timeout" not in played and "[Exit code 1]" in played
+    assert "Served" in served and "Exit code" not in served and "neither a file" in outside
+    assert base64.b64encode(b"\x89PNG\r\n").decode() in str(model.of("executor")[1].body)
+    assert "page[KEYS]" in model.of("executor")[0].text
+
+
+@needs_browser
+async def test_a_page_check_proves_what_it_runs_and_leaves_no_gap_for_what_it_loads(project):
+    check = call("bash", command="page[<click #go><see started>]: index.html", check=True)
+    project.script({"executor": [*write({"index.html": PAGE, "game.js": GAME}), check, "Done.", "Done."]})
+    proof = (await project.ask()).proof
+    assert proof.level == "proven" and "show" in proof.functions
+    assert {(gap.path, gap.kind) for gap in proof.gaps} == {("game.js", "not_run")}
+
+
+@needs_browser
+@needs_bubblewrap
+@pytest.mark.parametrize(("script", "level"), [("null.x", "unproven"), ("1", "proven")])
+async def test_a_page_that_crashes_as_it_loads_is_not_proven_by_other_tests(project, script, level):
+    files = {"game.py": "PAGE = 'index.html'\ndef step(x):\n    return x + 1\n", "test_game.py": TEST}
+    files["index.html"] = f"<script>{script}</script>"
+    project.script({"executor": [*write(files), "Done.", "Done."]})
+    proof = (await project.ask(checks=("python -m unittest",))).proof
+    assert (proof.level, "TypeError" in str(proof.gaps)) == (level, level == "unproven")
+
+
+async def test_without_a_browser_the_model_hears_of_none_and_a_check_says_how_to_get_one(project, monkeypatch):
+    (programs := project.root / "bin").mkdir()
+    (programs / "bash").symlink_to(shutil.which("bash"))
+    monkeypatch.setenv("PATH", str(programs))
+    project.file("index.html", PAGE)
+    model = project.script({}, review={"max_check_retries": 0})
+    result = await project.ask(checks=("page: index.html",))
+    assert (
+        result.state == "FAILED"
+        and "apt install chromium" in project.events(result.run_id, "check_finished")[0].data.output
+    )
+    assert "page[KEYS]" not in model.of("executor")[0].text
+
+
+def test_a_page_is_found_from_the_folder_in_which_it_was_named():
+    assert in_folder("web", "page[<up>]: a.html") == "page[<up>]: web/a.html"
+    assert in_folder("web", "page: http://localhost:8000/") == "page: http://localhost:8000/"
