@@ -23,7 +23,7 @@ _LOCAL = ("localhost", "127.0.0.1", "::1")
 _FILES = "http://workspace.localhost"
 """Where files seem to be served. Modules and `fetch` do not work from a `file:` address."""
 # The browser can reach no other host, so it cannot call home. What a page asks for is fetched on its behalf.
-_OFFLINE = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE " + ", EXCLUDE ".join(_LOCAL)]
+_OFFLINE = ["--no-proxy-server", "--host-resolver-rules=MAP * ^NOTFOUND, EXCLUDE " + ", EXCLUDE ".join(_LOCAL)]
 _KEYS = {"enter": "Enter", "tab": "Tab", "esc": "Escape", "space": "Space", "backspace": "Backspace"}
 _KEYS |= {name: f"Arrow{name.title()}" for name in ("up", "down", "left", "right")}
 _STEP = re.compile(rf"<(click|see) ([^>]+)>|<({'|'.join(_KEYS)}|wait|ctrl[-+][a-z])>|(.)", re.DOTALL | re.IGNORECASE)
