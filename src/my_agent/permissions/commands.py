@@ -27,7 +27,7 @@ from my_agent.workspace.programs import is_writable
 # The words that say what a command does. What follows them, such as a message or a file, differs each time.
 _PREFIX = re.compile(
     r"(?:git (?:add|commit|switch|checkout|branch|tag|stash|merge|mv)|gh (?:pr|issue|run) \w+"
-    r"|(?:npm|pnpm|yarn|bun) run \w[\w:-]*|(?:cargo|go) (?:build|check|clippy|vet|fmt)|mkdir|touch|page:"
+    r"|(?:npm|pnpm|yarn|bun) run \w[\w:-]*|(?:cargo|go) (?:build|check|clippy|vet|fmt)|mkdir|page:"
     r"|(?:(?:uv|poetry|pdm) run |npx |[\w./]+/)?"
     r"(?:ruff \w+|mypy|black|tsc|eslint|prettier|(?:python3?|node) \w[\w./-]*\.(?:py|[cm]?js)))(?= |\Z)"
 )
