@@ -34,12 +34,8 @@ def news(services: Services, known: Mapping[str, str]) -> dict[str, str]:
 
 
 def browser_note() -> str:
-    if what_is_missing():
-        return ""
-    return (
-        "As a whole bash command or check, `page[KEYS]: FILE or localhost URL` opens a web page, fails on its errors, "
-        "and gives its text and a screenshot. Optional KEYS: text, <up> <enter> <wait> <click CSS> <see TEXT>"
-    )
+    usage = "bash command or check `page[KEYS]: FILE|localhost URL` gives errors, text, screenshot."
+    return "" if what_is_missing() else f"{usage} KEYS: abc<up><wait><click CSS><see TEXT>"
 
 
 def outline(layout: Layout, lines: int) -> str:

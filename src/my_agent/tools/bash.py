@@ -28,10 +28,7 @@ class BashArguments(Arguments):
     command: str
     timeout: float | None = Field(default=None, description="seconds")
     background: bool = False
-    check: bool = Field(
-        default=False,
-        description="Keep it as proof: it is run again at the end, and on the old code, where it should fail",
-    )
+    check: bool = Field(default=False, description="Rerun at the end as proof; should fail on the old code")
     unsandboxed: bool = Field(default=False, description="Asks the user; only if the sandbox stopped it")
     keys: str | None = Field(
         default=None,
@@ -134,12 +131,12 @@ def _detail(done: Completed) -> Detail:
 
 class JobsArguments(Arguments):
     action: Literal["list", "read", "stop"]
-    id: str | None = Field(default=None, description="The number that bash gave; not for list")
+    id: str | None = Field(default=None, description="From bash; not for list")
 
 
 class JobsTool(Tool[JobsArguments]):
     name = "jobs"
-    description = "Manage what bash left running. read gives the output since the last read, and the exit code."
+    description = "bash's background jobs. read gives new output."
     effect = "session"
     traits = Traits(kind="execute")
 

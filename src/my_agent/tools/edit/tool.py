@@ -24,7 +24,7 @@ class EditArguments(Arguments):
     old_text: str | None = None
     new_text: str | None = None
     replace_all: bool | None = None
-    edits: list[Edit] | None = Field(default=None, description="Instead: several, made in order, all or none")
+    edits: list[Edit] | None = Field(default=None, description="Or several; all or none")
 
     def as_list(self) -> list[Edit]:
         if self.edits and not (self.old_text or self.new_text or self.replace_all):
