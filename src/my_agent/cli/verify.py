@@ -1,6 +1,8 @@
 """The `verify` command."""
 
 import os
+import signal
+import sys
 from argparse import Namespace
 
 from my_agent.app.verification import checked_out, prepare, whole_repository
@@ -16,6 +18,8 @@ def verify(args: Namespace) -> int:
         return _as_hook(args)
     from my_agent.headless.verify import run
 
+    if args.head:  # Until the run heeds signals itself, this lets the commit's copy be removed.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     settings, folder = whole_repository(flags := flags_from(args), settings_of)
     with checked_out(with_trust_settled(settings, flags), args.base, args.head) as (settings, base, isolation):
         asked = prepare(settings, base, args.request, folder, args.accept)
