@@ -250,3 +250,15 @@ def test_a_line_added_to_the_test_script_is_judged_by_its_runs(project, line, ki
     start(project, {"test.sh": "python -m unittest\n", "test_a.py": tests(DOUBLE)})
     project.file("test.sh", f"{line}\npython -m unittest\n")
     assert sorted(finding.kind for finding in my_agent.verify(suites=["sh test.sh"]).findings)[:1] == kinds
+
+
+@needs_bubblewrap
+def test_a_refused_write_that_the_code_swallows_is_found_with_a_spare_home(project, tmp_path):
+    (project.home / ".shop").mkdir()
+    (project.home / ".ssh").mkdir()
+    (project.home / ".ssh/id_rsa").write_text("made up")
+    saves = "os.system('touch ~/.shop/saved 2>/dev/null') == 0"
+    keys = "__import__('glob').glob(__import__('tempfile').gettempdir() + '/my-agent-*/home/.ssh/*')"
+    start(project, {"test_a.py": tests(f"assert {saves} and not {keys}; {DOUBLE}")})
+    assert verified(project, BROKEN) == (3, "inconclusive", ["write_refused"])
+    assert not any((project.home / ".shop").iterdir())

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -213,9 +214,13 @@ class CheckRuns(NamedTuple):
                     return await self._execute(None, trial, timeout)
                 await asyncio.to_thread(overwrite, copy, files, trial.without)
                 await asyncio.to_thread(bytecode.lend, copy.path)
+                if trial.spare_home:
+                    copy.add_spare_home()
                 began = time.time_ns()
                 outcome = await self._execute(copy, trial, timeout)
                 await asyncio.to_thread(bytecode.take_back, copy.path, began)
+                if copy.home:
+                    return replace(outcome, wrote_home=copy.home.was_written)
                 if not (outcome.exit_code and copy.packages.gives_up_overlays()):
                     return outcome
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from platformdirs import user_cache_path
 
@@ -15,6 +15,7 @@ from my_agent.copies.fill import Filler
 from my_agent.copies.lend import outside_environments, place_for, surround, top_of
 from my_agent.copies.packages import Packages, names_in
 from my_agent.copies.slots import CopySlot
+from my_agent.copies.spare_home import SpareHome
 from my_agent.models.evidence import FileChange
 from my_agent.process.mounts import Substitute, package_caches
 from my_agent.snapshots.archive import Archive
@@ -24,6 +25,7 @@ from my_agent.snapshots.store import Snapshots
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.programs import temp_folders
+from my_agent.workspace.removal import remove
 from my_agent.workspace.walk import project_top
 
 # Every side runs with the dependencies that are installed now, and none builds into a shared folder.
@@ -41,10 +43,16 @@ class Copy:
     large: Sequence[str] = ()
     """The files and ignored folders that were too large to copy, and are lent."""
     variables: Mapping[str, str] = field(default_factory=_VARIABLES.copy)
+    home: SpareHome | None = None
 
     @property
     def launcher(self) -> tuple[str, ...]:
-        return self.packages.launcher
+        return (*(self.home.launcher if self.home else ()), *self.packages.launcher)
+
+    def add_spare_home(self) -> None:
+        scratch = Path(mkdtemp(prefix="my-agent-")).resolve()
+        self.releases.callback(remove, scratch)
+        self.home = SpareHome(scratch)
 
     def mounted(self, command: str, variables: Mapping[str, str]) -> Substitute:
         """Make ready for a sandbox, which mounts the copy at the original's path, among its siblings and `.git`."""
@@ -56,7 +64,8 @@ class Copy:
         self.packages.place(is_mounted=True, lent={self._place_for(real): real for real in exposed})
         sources = self.packages.sources.items()
         folders = tuple((source, place) for place, source in sources if not source.is_relative_to(self.original))
-        return Substitute(((self.original, self.path), *folders), tuple(self.original / name for name in self.large))
+        mounts = Substitute(((self.original, self.path), *folders), tuple(self.original / name for name in self.large))
+        return self.home.added_to(mounts) if self.home else mounts
 
     def unmounted(
         self, command: str, variables: Mapping[str, str], originals: Sequence[Path]

@@ -1,7 +1,6 @@
 """The packages and large data of a check's copy. What it writes there reaches neither the real ones nor the next."""
 
 import contextlib
-import json
 import os
 import re
 import shlex
@@ -115,8 +114,7 @@ class Packages:
         for place, written in layers.items():
             place.mkdir()
             written.mkdir(parents=True)
-        plan = json.dumps([[str(movers[place].source), str(written), str(place)] for place, written in layers.items()])
-        launcher = (sys.executable, "-I", "-S", overlay.__file__, plan)
+        launcher = overlay.launcher([(movers[place].source, written, place) for place, written in layers.items()])
         if not layers or subprocess.run([*launcher, "/bin/sh", "-c", ":"], capture_output=True).returncode:
             return {}
         self.launcher = launcher

@@ -10,12 +10,13 @@ from my_agent.models.base import Frozen, Words
 Assurance = Literal["checked", "reviewed", "unverified"]
 Verdict = Literal["PASS", "REVISE", "NEEDS_INPUT"]
 ProofLevel = Literal["proven", "unproven", "inconclusive", "refuted", "none"]
-Purpose = Literal["compare", "confirm", "go_on", "variables", "built", "trace", "fault"]
+Purpose = Literal["compare", "confirm", "go_on", "variables", "built", "home", "trace", "fault"]
 """
 confirm    a repetition, to see whether a difference holds
 go_on      with the runners' failures forgiven, to reach the steps after them
 variables  with made-up values for the variables that were withheld
 built      without the ignored files that may have been built from the new code
+home       with a home folder that it may write to, and that is thrown away
 trace      with a probe before each changed statement, to see which the tests run
 fault      with a fault planted, to see whether a test notices
 """

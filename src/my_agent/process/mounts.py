@@ -45,6 +45,7 @@ class Substitute(NamedTuple):
     """Real folders, each with the one that stands in for it."""
     read_only: tuple[Path, ...]
     """The paths of the real workspace that show through."""
+    hidden: tuple[Path, ...] = ()
 
 
 class Isolation(NamedTuple):

@@ -13,6 +13,11 @@ _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _RECURSIVE, _ONE_WAY = 0x4000, 0x80000
 
 
+def launcher(layers: list[tuple[object, object, object]]) -> tuple[str, ...]:
+    """What starts a program that sees these overlays: each a folder, where its writes go, and where it is shown."""
+    return sys.executable, "-I", "-S", __file__, json.dumps(layers, default=str)
+
+
 def _call(name: str, *arguments: object) -> None:
     if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
         sys.exit(f"{name}: {os.strerror(ctypes.get_errno())}")

@@ -84,6 +84,8 @@ class Sandbox:
         read_only = [*layout.own, *(path for path in self._git_settings if path != access.git_config)]
         read_only += mounts.program_folders(layout.root, writable, self.options.writable)
         (read_only if substitute else writable).extend(self._repositories[0].folders if self._repositories else ())
+        stand_ins = dict(substitute.folders if substitute else ())
+        writable += stand_ins
         # A home in a temp folder, as some CI systems have it, is still not for writing.
         if any(folder in home.parents for folder in temp) and not any(map(home.is_relative_to, writable[len(temp) :])):
             read_only.append(home)
@@ -93,10 +95,9 @@ class Sandbox:
         read_only += [path for path in shown if any(map(path.is_relative_to, writable))]
         if os.geteuid() != 0:
             hidden.append(_SSH_INCLUDES)
-        stand_ins = dict(substitute.folders if substitute else ())
         if substitute:
-            writable += stand_ins
             read_only += substitute.read_only
+            hidden += substitute.hidden
         if isolation := self.isolation:
             read_only += [*isolation.read_only, isolation.shared]
         plan = mounts.plan(writable, read_only, hidden, stand_ins)

@@ -274,6 +274,7 @@ def extra_run(started: ExtraRunStarted) -> str:
         "go_on": tr("going on past old failures: {run}", run=words),
         "variables": tr("with made-up values for the withheld variables"),
         "built": tr("without what other runs or builds left: {run}", run=words),
+        "home": tr("with a spare home folder to write to: {run}", run=words),
         "trace": tr("traced, to see which changed lines the tests run"),
         "fault": tr("with a planted fault, to see whether a test notices"),
     }[started.purpose]

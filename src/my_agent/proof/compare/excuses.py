@@ -18,7 +18,7 @@ from my_agent.proof.runners.check_run import Options
 from my_agent.proof.settings import changed_dependencies
 from my_agent.proof.split import Split
 
-# A test cannot be tried outside the sandbox, so these have to go by words. Some libraries drop the system's.
+# Only the home folder can be opened for a trial, so other places go by words. Some libraries drop the system's.
 _WRITE_REFUSED = re.compile(rf"{READ_ONLY}|unable to open database|read-?only database|not writ[e]?able", re.I)
 _ASKS_TO_WRITE = re.compile(r"\bW_OK\b|[Ww]rit[e]?able\??\(")
 _NO_REPOSITORY = ("GIT_DIR",)
@@ -93,6 +93,8 @@ class Excuses:
         if not (tests and split):
             return tests
         tests = await self._need_no_variable(self._less_naming(tests, self._source), is_failure=True)
+        if tests and surroundings.sandboxed:
+            tests = self._less(tests, await self._passing_with_a_home(tests), doubts.write_refused)
         if tests and (built := tuple(await asyncio.to_thread(surroundings.built))):
             needing = await self._depending(tests, Scenario.OLD, without=built)
             tests = self._less(tests, needing, lambda found: doubts.built_from_the_change(found, built))
@@ -100,6 +102,13 @@ class Excuses:
             needing = await self._depending(tests, Scenario.OLD, _NO_REPOSITORY)
             tests = self._less(tests, needing, lambda found: doubts.not_old(found, [".git"]))
         return tests
+
+    async def _passing_with_a_home(self, tests: Sequence[str]) -> list[str]:
+        """The old failures that pass on the old code once they may write to the home folder."""
+        runs, trials, before = self._runs, self._trials, self._runs.failed_before
+        trial = trials.trial(Scenario.OLD, trials.narrowed(runs, [before[test] for test in tests]), APART)
+        freed = await trials.make(trial._replace(spare_home=True))
+        return [test for test in tests if freed and freed.wrote_home and runs.standing(freed, before[test]) == "passed"]
 
     async def examine_what_was_built(self) -> None:
         """Tests that pass on an extension from before the change have not tested the change."""

@@ -23,9 +23,13 @@ class Trial(NamedTuple):
     """Variables that get a made-up value."""
     without: tuple[str, ...] = ()
     """Ignored files that are taken out of the copy."""
+    spare_home: bool = False
+    """The sandbox lets it write to a home folder that is thrown away."""
 
     @property
     def purpose(self) -> Purpose:
+        if self.spare_home:
+            return "home"
         if self.placeholders or self.without:
             return "variables" if self.placeholders and self.scenario is Scenario.NEW else "built"
         return "confirm" if self.round else "go_on" if self.options.forgive else "compare"

@@ -34,6 +34,8 @@ class CheckOutcome:
     timed_out: bool = False
     forgiven: bool = False
     """Its runners were told to exit with 0 though tests fail, so another exit code is another step's."""
+    wrote_home: bool = False
+    """It wrote to the spare home folder that it was given."""
     scenario: Scenario = Scenario.IN_PLACE
 
     @property
