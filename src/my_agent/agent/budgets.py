@@ -16,47 +16,35 @@ UNATTENDED_SECONDS = 4 * 3600
 
 
 class Budget(NamedTuple):
-    unit: str
     used: float
     limit: float
-
-    @property
-    def is_near(self) -> bool:
-        return self.used >= NEAR * self.limit
+    unit: str
+    halt: Halt
 
 
-def check_budget(run: Run) -> None:
-    spent, config, max_cost = run.state.spent, run.config, run.state.started.max_cost
-    if spent.calls >= config.planning.max_model_calls:
-        raise Halt(Reason.CALL_BUDGET, msg("All {n} model calls are spent (planning.max_model_calls).", n=spent.calls))
-    if config.max_tokens and spent.tokens >= config.max_tokens:
-        raise Halt(Reason.TOKEN_BUDGET, msg("The budget of {n:,} tokens is spent (max_tokens).", n=config.max_tokens))
-    if max_cost and spent.cost >= max_cost:
-        raise Halt(Reason.COST_BUDGET, msg("The budget of ${n:g} is spent (--max-cost).", n=max_cost))
+def in_force(run: Run) -> Iterator[Budget]:
+    spent, calls = run.state.spent, run.config.planning.max_model_calls
+    words = msg("All {n} model calls are spent (planning.max_model_calls).", n=calls)
+    yield Budget(spent.calls, calls, "model calls", Halt(Reason.CALL_BUDGET, words))
+    if tokens := run.config.max_tokens:
+        words = msg("The budget of {n:,} tokens is spent (max_tokens).", n=tokens)
+        yield Budget(spent.tokens, tokens, "tokens", Halt(Reason.TOKEN_BUDGET, words))
+    if cost := run.state.started.max_cost:
+        words = msg("The budget of ${n:g} is spent (--max-cost).", n=cost)
+        yield Budget(spent.cost, cost, "US dollars", Halt(Reason.COST_BUDGET, words))
+    if time := time_budget(run):
+        yield time
 
 
 def time_budget(run: Run) -> Budget | None:
     """With a user at hand there is none by default: they can stop the run, and its clock runs while they decide."""
-    state = run.state
-    limit = state.started.timeout or (None if run.services.interactor else UNATTENDED_SECONDS)
-    return Budget("seconds", state.seconds - state.spent.since_seconds, limit) if limit else None
+    if not (limit := run.state.started.timeout or (None if run.services.interactor else UNATTENDED_SECONDS)):
+        return None
+    words = msg("The time limit of {n:g} s is spent (--timeout).", n=limit)
+    return Budget(run.state.seconds - run.state.spent.since_seconds, limit, "seconds", Halt(Reason.TIMEOUT, words))
 
 
-def out_of_time(time: Budget) -> Halt:
-    return Halt(Reason.TIMEOUT, msg("The time limit of {n:g} s is spent (--timeout).", n=time.limit))
-
-
-def leave_time_for_checks(run: Run) -> None:
-    if (time := time_budget(run)) and time.used >= TIME_FOR_WORK * time.limit and run.state.segments:
-        raise out_of_time(time)
-
-
-def in_force(run: Run) -> Iterator[Budget]:
-    spent, config = run.state.spent, run.config
-    yield Budget("model calls", spent.calls, config.planning.max_model_calls)
-    if config.max_tokens:
-        yield Budget("tokens", spent.tokens, config.max_tokens)
-    if max_cost := run.state.started.max_cost:
-        yield Budget("US dollars", spent.cost, max_cost)
-    if time := time_budget(run):
-        yield time
+def check_budget(run: Run) -> None:
+    for budget in in_force(run):
+        if budget.used >= budget.limit:
+            raise budget.halt

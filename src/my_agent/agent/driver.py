@@ -66,7 +66,7 @@ async def follow_table(run: Run) -> None:
             await _follow(run)
     except Exception:
         if time and deadline.expired():
-            raise budgets.out_of_time(time) from None
+            raise time.halt from None
         raise
 
 

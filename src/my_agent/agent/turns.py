@@ -98,11 +98,10 @@ def _name_the_checks(run: Run) -> None:
 
 def _guard(run: Run, scope: Scope) -> None:
     """Warn a run that is getting nowhere once, then stop it."""
-    thread = run.state.thread(scope)
-    idle = budgets.Budget("turns", thread.idle, run.config.max_idle_turns)
+    thread, max_idle = run.state.thread(scope), run.config.max_idle_turns
     if thread.cut_offs >= STOP_CUT_OFF:
         raise Halt(Reason.NO_PROGRESS, msg("{n} replies in a row ran into the output limit.", n=thread.cut_offs))
-    if idle.used >= idle.limit:
+    if thread.idle >= max_idle:
         raise Halt(Reason.NO_PROGRESS, msg("{n} turns in a row made no new change (max_idle_turns).", n=thread.idle))
     if thread.entries and thread.entries[-1].message.role == "assistant":
         run.commit(NoteAdded(kind="reminder", text=prompt("cut_off"), role=scope.role), scope)
@@ -115,18 +114,20 @@ def _guard(run: Run, scope: Scope) -> None:
         run.commit(NoteAdded(kind="warning", text=prompt("repeating"), role=scope.role), scope)
     elif thread.failing >= WARN_FAILING and "failing" not in thread.warned:
         run.commit(NoteAdded(kind="failing", text=prompt("failing", count=thread.failing), role=scope.role), scope)
-    elif idle.is_near and "idle" not in thread.warned:
-        text = prompt("idle", count=idle.used, limit=idle.limit)
+    elif thread.idle >= budgets.NEAR * max_idle and "idle" not in thread.warned:
+        text = prompt("idle", count=thread.idle, limit=max_idle)
         run.commit(NoteAdded(kind="idle", text=text, role=scope.role), scope)
 
 
 def _mind_the_budgets(run: Run, scope: Scope, max_turns: int) -> None:
-    """Tell the model once that a limit is near."""
-    budgets.leave_time_for_checks(run)
-    thread = run.state.thread(scope)
-    for budget in (budgets.Budget("turns", thread.turns, max_turns), *budgets.in_force(run)):
-        if budget.is_near and "limit" not in thread.warned:
-            text = prompt("near_limit", used=round(budget.used, 2), limit=budget.limit, unit=budget.unit)
+    """Leave time for the checks, and tell the model once that a limit is near."""
+    thread, time = run.state.thread(scope), budgets.time_budget(run)
+    if time and time.used >= budgets.TIME_FOR_WORK * time.limit and run.state.segments:
+        raise time.halt
+    of_run = [(budget.used, budget.limit, budget.unit) for budget in budgets.in_force(run)]
+    for used, limit, unit in [(thread.turns, max_turns, "turns"), *of_run]:
+        if used >= budgets.NEAR * limit and "limit" not in thread.warned:
+            text = prompt("near_limit", used=round(used, 2), limit=limit, unit=unit)
             run.commit(NoteAdded(kind="limit", text=text, role=scope.role), scope)
 
 

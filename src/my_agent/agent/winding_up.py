@@ -9,7 +9,6 @@ from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
 from my_agent.i18n import joined, msg
-from my_agent.models.states import Reason
 from my_agent.state.threads import Scope
 
 ACTIVITY_BYTES = 24_000
@@ -22,9 +21,14 @@ async def wind_up(run: Run, halt: Halt) -> Halt:
         await run_final_checks(run)
         await compare_checks(run)
     account = _listed(run)
-    if halt.reason != Reason.TOOLS_FAILING:  # The last error says it all.
-        with suppress(Halt):
-            account = await _written(run, account)
+    threads = [thread for scope, thread in run.state.threads.items() if scope.role == "executor"]
+    texts = prompt_sections.what_was_asked(run) | {
+        "steps_and_todos": account,
+        "tool_results": prompt_sections.activity(run, threads, ACTIVITY_BYTES),
+        "checks": prompt_sections.checks_text(run.state),
+    }
+    with suppress(Halt):  # The summarizer's words join no history, where a resume would take them for the answer.
+        account = await ask_text(run, Scope("summarizer"), prompt("stopped"), texts)
     return Halt(halt.reason, joined("\n", (str(halt), account)), halt.state, halt.resume_to)
 
 
@@ -35,14 +39,3 @@ def _listed(run: Run) -> str:
     return joined(
         "\n", (msg("Done: {item}", item=text) if done else msg("Left: {item}", item=text) for text, done in items)
     )
-
-
-async def _written(run: Run, listed: str) -> str:
-    # As the summarizer, whose words join no history: a resumed run must not take them for the answer.
-    threads = [thread for scope, thread in run.state.threads.items() if scope.role == "executor"]
-    texts = prompt_sections.what_was_asked(run) | {
-        "steps_and_todos": listed,
-        "tool_results": prompt_sections.activity(run, threads, ACTIVITY_BYTES),
-        "checks": prompt_sections.checks_text(run.state),
-    }
-    return await ask_text(run, Scope("summarizer"), prompt("stopped"), texts)

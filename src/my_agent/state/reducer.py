@@ -231,7 +231,7 @@ def _step_ruled(run: RunState, event: e.Event, data: e.StepRuled) -> None:
         run.replan_cause = data.reason
     if (progress := run.steps.get(event.step or "")) is None:
         return
-    progress.failures = run.failures_of(progress.step)
+    progress.failures = run.failures_of(run.as_corrected(progress.step.checks))
     if data.decision == "continue" or data.step_done:
         progress.status = "completed"
     else:
@@ -252,7 +252,7 @@ def _note_added(run: RunState, event: e.Event, data: e.NoteAdded) -> None:
         run.spent.check_retries += 1
         if data.kind == "check_failed":
             run.spent.gains += run.fewer_fail
-            run.spent.failures = run.failures
+            run.spent.failures = run.failures_of(run.wanted_checks)
             run.spent.sent_back |= {command: run.edits for command, check in run.checks.items() if check.fails}
     elif data.kind == "proof":
         run.spent.asked_for_proof = True

@@ -251,17 +251,13 @@ class RunState:
     def as_corrected(self, checks: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(self.replaced_checks.get(check, check) for check in checks if check.strip()))
 
-    @property
-    def failures(self) -> int:
-        return sum(check.failures for check in self.standing_checks)
-
-    def failures_of(self, step: Step) -> int:
-        return sum(self.checks[check].failures for check in self.as_corrected(step.checks) if check in self.checks)
+    def failures_of(self, checks: Iterable[str]) -> int:
+        return sum(self.checks[check].failures for check in checks if check in self.checks)
 
     @property
     def fewer_fail(self) -> bool:
         """Whether fewer tests fail than when checks last went back."""
-        return 0 < self.failures < self.spent.failures
+        return 0 < self.failures_of(self.wanted_checks) < self.spent.failures
 
     @property
     def checks_are_fresh(self) -> bool:

@@ -53,7 +53,8 @@ async def monitor(run: Run) -> State:
 def _may_try_again(run: Run, progress: StepState) -> bool:
     if limit := run.config.planning.max_step_attempts:
         return progress.attempts < limit
-    return progress.attempts < ATTEMPTS_WITHOUT_GAIN or 0 < run.state.failures_of(progress.step) < progress.failures
+    failures = run.state.failures_of(run.state.as_corrected(progress.step.checks))
+    return progress.attempts < ATTEMPTS_WITHOUT_GAIN or 0 < failures < progress.failures
 
 
 async def _rule_on(run: Run, progress: StepState) -> StepRuled:
