@@ -63,7 +63,7 @@ def one_round(sample: Sample, clone: Path, variables: dict[str, str]) -> dict[st
             command = [str(COMMAND), "verify", "--suite", sample.suite, "--output", "json", *flags]
             seconds[kind], output = timed(command, clone, variables | {"XDG_DATA_HOME": home, "XDG_STATE_HOME": home})
             proof = json.loads(output)["proof"]
-            if proof["level"] != level or proof["unmeasured"]:
+            if proof["level"] != level or proof.get("unmeasured"):
                 sys.exit(f"{clone.name}: {kind} should be {level}, with its gaps measured: {proof}")
 
         direct.append(run_directly(sample, clone, variables))

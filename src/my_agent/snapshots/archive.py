@@ -41,7 +41,6 @@ _PATIENCE_SECONDS = 300
 DAY_SECONDS = 86_400
 _SIZE_PRAGMAS = ("page_count", "freelist_count", "page_size")
 _PIECE = 1 << 20
-_SAMPLE = 1 << 17
 
 
 class SnapshotError(Exception):
@@ -123,17 +122,8 @@ class Archive:
             return
         if len(data) <= _PIECE:
             self._db.execute("INSERT OR IGNORE INTO objects VALUES (?, ?)", (digest, isal_zlib.compress(data, 1)))
-            return
-        # In pieces, since zlib and SQLite would each make two more copies of the whole.
-        sample = memoryview(data)[len(data) // 2 :][:_SAMPLE]  # Compressing what is compressed already only takes time.
-        packer = (
-            isal_zlib.compressobj(1) if len(isal_zlib.compress(sample, 1)) < 0.95 * _SAMPLE else zlib.compressobj(0)
-        )
-        pieces = [*(packer.compress(data[at : at + _PIECE]) for at in range(0, len(data), _PIECE)), packer.flush()]
-        row = self._db.execute("INSERT INTO objects VALUES (?, zeroblob(?))", (digest, sum(map(len, pieces)))).lastrowid
-        with self._db.blobopen("objects", "data", row or 0) as blob:
-            for piece in pieces:
-                blob.write(piece)
+        else:  # zlib and SQLite would each make two more copies of the whole.
+            self.put_pieces(data[at : at + _PIECE] for at in range(0, len(data), _PIECE))
 
     def put_pieces(self, pieces: Iterable[bytes]) -> str:
         """Store content that is too large to hold, and return its digest."""

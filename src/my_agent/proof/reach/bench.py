@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -107,6 +107,7 @@ class Bench:
         narrowed = tests if all(test in check.files for test in tests) else ()
         files, names = sorted({check.files[test] for test in narrowed}), sorted(set(map(short_name, narrowed)))
         options = Options(tuple(files), tuple(names), keep_going=True, forgive=check.d.forgiven, afresh=True)
+        options = replace(options, one_failure=aim == "fault" and check.d.is_green)
         limit = _SLOWER * check.seconds + _GRACE_SECONDS[aim]
         outcome = await check.run_on(aim, options, mix, min(budget.seconds, limit))
         budget.seconds -= time.monotonic() - began

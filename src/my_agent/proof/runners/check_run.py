@@ -30,6 +30,8 @@ class Options:
     """Take no result from a cache."""
     seed: int = 0
     """For a runner that shuffles its tests, and was given no seed."""
+    one_failure: bool = False
+    """Only whether a test fails is of interest, so the rest need not run."""
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,8 @@ def attach(config: Any) -> None:
             vars(prepared.option).update(
                 maxfail=0, stepwise=False, stepwise_skip=False, stepwise_reset=False, continue_on_collection_errors=True
             )
+        if SETTINGS["one_failure"]:  # Writing a traceback takes longer than most tests.
+            vars(prepared.option).update(maxfail=1, tbstyle="no")
         if getattr(prepared.option, "randomly_seed", None) == "default":  # pytest-randomly's.
             prepared.option.randomly_seed = SETTINGS["seed"]
         prepared.pluginmanager.register(plugin)
