@@ -86,4 +86,23 @@ async def test_a_one_line_fix(project, runs, own):
     script(project, {"executor": [Reply(calls=[FIX, *own])]})
     result = await project.ask("Fix half.")
     assert (result.state, result.proof.level) == ("COMPLETED", "proven")
-    assert sum("test_add" in files for files in runs()) <= 2 + len(own)
+    assert sum("test_add" in files for files in runs()) <= 2  # The model's own run stands for ours.
+
+
+@pytest.mark.parametrize(
+    ("check", "then", "passes"),
+    [
+        ("test -f flag", ("write", {"path": "other", "content": ""}), True),
+        ("test -f flag", ("bash", {"command": "rm flag"}), False),
+        ("rm flag", ("ls", {}), False),
+    ],
+    ids=["a file changed", "a command ran", "it changed a file itself"],
+)
+async def test_a_check_that_passed_as_a_call_runs_again_after_a_change(project, check, then, passes):
+    project.file("flag", "")
+    counted = ("bash", {"command": f"echo >> ../cache/tally; {check}", "check": True})
+    (project.root / "cache").mkdir()
+    config = {"sandbox": {"writable": [str(project.root / "cache")]}, "proof": {"extra_runs": False}}
+    project.script({"executor": [Reply(calls=[counted, then])]}, **config)
+    (result,) = (await project.ask()).checks
+    assert result.passed == passes and (project.root / "cache" / "tally").read_text().count("\n") >= 2

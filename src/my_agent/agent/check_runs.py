@@ -4,7 +4,7 @@ import asyncio
 import re
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from datetime import datetime
@@ -66,6 +66,8 @@ class CheckRuns(NamedTuple):
     """The command, or what a hook made of it."""
     source: Author
     scope: Scope
+    on_output: Callable[[str], None] | None = None
+    """Where its output goes, if not to the check on the screen."""
 
     async def first(self) -> CheckOutcome:
         trial = Trial(Scenario.IN_PLACE, Options(keep_going=self.is_suite))
@@ -232,7 +234,7 @@ class CheckRuns(NamedTuple):
             why = msg("This check held a secret, which the log does not keep. Pass secrets in variables (shell.env).")
             return CheckOutcome(None, why, unfinished=why)
         run, (command, keys) = self.run, split_check(self.runs)
-        shell, root = run.services.shell, run.services.layout.root
+        shell, root, shows = run.services.shell, run.services.layout.root, self.on_output or show
         if self.source == "model" and _ONLY_SHOWS.search(command):
             command = f"set -o pipefail; {command}"
         folder, seen_as = copy.path if copy else root, root if shell.sandboxed else None
@@ -244,7 +246,7 @@ class CheckRuns(NamedTuple):
             variables |= dict.fromkeys(trial.placeholders, _PLACEHOLDER)
             try:
                 done = await shell.run(
-                    command, by=self.source, env=variables, timeout=timeout, on_output=show, keys=keys, copy=copy
+                    command, by=self.source, env=variables, timeout=timeout, on_output=shows, keys=keys, copy=copy
                 )
             except ToolError as error:
                 return CheckOutcome(None, str(error), unfinished=str(error))

@@ -1,7 +1,7 @@
 """Running the user's and the models' checks."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,7 +15,7 @@ from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
 from my_agent.models.events import CheckCompared, CheckFinished, CheckSkipped, CheckStarted
 from my_agent.models.evidence import Segment
-from my_agent.process.shell import Author
+from my_agent.process.shell import Author, Completed
 from my_agent.process.terminal import as_typed
 from my_agent.proof.compare.failures import Examined
 from my_agent.state.threads import MAIN, Scope
@@ -58,6 +58,15 @@ async def run_final_checks(run: Run) -> None:
 async def run_again(run: Run, results: Iterable[CheckFinished]) -> None:
     for result in results:
         await _run(run, MAIN, result.command, result.rewritten or result.command, result.source)
+
+
+async def try_check(run: Run, scope: Scope, on_output: Callable[[str], None], command: str) -> Completed:
+    """Make a model's call run just as its check would, so that a pass stands until something changes."""
+    key, began = (command, run.state.mutations, run.state.snapshot), time.time()
+    outcome = await CheckRuns(run, command, command, "model", scope, on_output).first()
+    if outcome.is_green:
+        run.tried = {key: (outcome, time.time() - began)}
+    return Completed(outcome.output, outcome.exit_code, outcome.timed_out, time.time() - began)
 
 
 async def compare_checks(run: Run) -> None:
@@ -116,8 +125,9 @@ async def _run(run: Run, scope: Scope, command: str, runs: str, source: Author) 
 
     async with changes.recorded(run, scope, CheckStarted(command=command, source=source), finish):
         began = time.time()
-        examined = Examined(first := await check.first())
-        seconds = round(time.time() - began, 3)
+        tried = run.tried.pop((runs, state.mutations, state.snapshot), None) if source == "model" else None
+        first, seconds = tried or (await check.first(), time.time() - began)
+        examined = Examined(first)
         if first.exit_code != 0 or first.failures:
             during = Segment(before=state.snapshot or "", after=await changes.snapshot(run))
             examined = await check.examine(first, during, began - _CLOCK_SLACK)
@@ -136,7 +146,7 @@ async def _run(run: Run, scope: Scope, command: str, runs: str, source: Author) 
         passed=passed,
         exit_code=first.exit_code if d.forgiven else d.exit_code,
         output=d.output,
-        seconds=seconds,
+        seconds=round(seconds, 3),
         flaky=passed and (failed_last_time or bool(found and found.flaky)),
         output_before=a.output if a and a is not first and a.exit_code else "",
         comparison=found,

@@ -4,12 +4,14 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from my_agent.agent import changes
 from my_agent.agent.approval import DeniedError, authorize
+from my_agent.agent.checks import try_check
 from my_agent.agent.compactor import in_sight
 from my_agent.agent.concurrency import started
 from my_agent.agent.halt import Halt
@@ -201,11 +203,11 @@ class Pipeline:
         async def spawn(subagent: Subagent, task: str) -> str:
             return await self.delegate(run, scope, call.id, subagent, task)
 
+        as_check = partial(try_check, run, scope, progress)
+        context = CallContext(progress, spawn, run.todos, tuple(run.state.model_checks), as_check)
         began = time.monotonic()
         try:
-            result = await ready.tool.run(
-                ready.args, CallContext(progress, spawn, run.todos, tuple(run.state.model_checks))
-            )
+            result = await ready.tool.run(ready.args, context)
         except Exception as error:
             result = _failure(call, error)
         seconds = round(time.monotonic() - began, 3)

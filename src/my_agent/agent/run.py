@@ -22,6 +22,7 @@ from my_agent.process.shell import Shell
 from my_agent.process.spill import Spill
 from my_agent.proof.compare.failures import Examined
 from my_agent.proof.compare.lab import Budget
+from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.snapshots.store import Snapshots
 from my_agent.state.reducer import apply
 from my_agent.state.run import RunState
@@ -77,6 +78,8 @@ class Run:
         self.watched_for: tuple[str, ...] | None = None
         self.outcomes: dict[str, Examined] = {}
         """Each check's latest, test by test, which is too much for the log. After a resume every check runs again."""
+        self.tried: dict[tuple[str, int, str | None], tuple[CheckOutcome, float]] = {}
+        """Checks that passed as a model's calls, with their seconds, by command, count of mutations and snapshot."""
         self.extra_runs = Budget(None)
         self.bytecode: dict[bool, Bytecode] = defaultdict(Bytecode)
         """By whether it is the old code's, which nothing that the new code writes may reach."""

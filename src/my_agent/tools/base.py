@@ -1,7 +1,7 @@
 """The base class of tools, and the registry of those in a session."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar, cast, get_args
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from my_agent.models.messages import ToolSpec
 from my_agent.models.tools import Effect, Intent, Subagent, Todo, ToolResult, Traits
 from my_agent.ports import Spawn
+from my_agent.process.shell import Completed
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -40,6 +41,7 @@ class CallContext(NamedTuple):
     todos: tuple[Todo, ...] = ()
     checks: tuple[str, ...] = ()
     """Those that models have proposed."""
+    run_as_check: Callable[[str], Awaitable[Completed]] | None = None
 
 
 class Tool(ABC, Generic[A]):

@@ -28,7 +28,7 @@ class BashArguments(Arguments):
     command: str
     timeout: float | None = Field(default=None, description="seconds")
     background: bool = False
-    check: bool = Field(default=False, description="Rerun at the end as proof; should fail on the old code")
+    check: bool = Field(default=False, description="Keep it as proof; should fail on the old code")
     unsandboxed: bool = Field(default=False, description="Asks the user; only if the sandbox stopped it")
     keys: str | None = Field(
         default=None,
@@ -76,6 +76,8 @@ class BashTool(Tool[BashArguments]):
         subject = (await self.intent(args)).subject
         if PAGE_CHECK.fullmatch(subject):
             done, result = await self._open(subject, args.timeout)
+        elif args.check and context.run_as_check and not (args.keys or args.timeout):
+            result = result_of(done := await context.run_as_check(subject))
         else:
             done = await self._shell.run(
                 args.command,
