@@ -53,6 +53,16 @@ def test_a_later_call_runs_the_base_again(repo, why):
     assert [verify(repo)[1] for _ in range(2)] == [True, True]
 
 
+def test_a_new_test_that_may_affect_others_runs_alone_on_the_old_code_but_cannot_hide_a_break(repo):
+    repo.script({}, proof={"max_faults": 0})
+    repo.file("sums.py", FIXED.replace("* 2", "* 3"))
+    patching = HEAD.replace("\n\n\n", "\nimport sums\n\nsums.double = lambda n: n * 2\n\n\n")
+    repo.file("test_a.py", patching + ODD)
+    result = verify(repo)[0]
+    assert (result["proof"]["level"], result["proof"]["fixed"]) == ("inconclusive", ["test_a.Sums.test_odd"])
+    assert any("test_double" in finding["detail"] for finding in result["findings"])
+
+
 def test_a_deleted_file_that_is_too_large_to_hold_is_whole_on_the_old_side(repo):
     size = 40_000_000
     (repo.workspace / "data.bin").write_bytes(bytes(size - 3) + b"end")

@@ -81,17 +81,17 @@ class Split:
     def only_imports_changed(self, path: str) -> bool:
         return self.diff.new.has(path) and differs_only_in_imports(path, self._tests_only)
 
-    def is_self_contained(self) -> bool:
-        """Whether the touched files are plain test files that can have no effect on the others."""
-        old, new = self.diff.old, self.diff.new
+    def touches_only_test_files(self) -> bool:
+        """Whether the touched files hold nothing but tests, and no other test imports them."""
         if self._inline or not all(map(test_paths.holds_tests, self.tests)):
             return False
-        imports = Imports(new, new.tests if self.tests else ())
-        for path in self.tests:
-            changed = set(old.text(path).split("\n")) ^ set(new.text(path).split("\n"))
-            if imports.include(path) or any(map(_REACHES_OUT.search, changed)):
-                return False
-        return True
+        return not any(map(Imports(self.diff.new, self.diff.new.tests).include, self.tests))
+
+    def may_reach_out(self) -> bool:
+        """Whether a changed line of a test may have an effect on the tests of other files."""
+        old, new = self.diff.old, self.diff.new
+        changed = (set(old.text(path).split("\n")) ^ set(new.text(path).split("\n")) for path in self.tests)
+        return any(_REACHES_OUT.search(line) for lines in changed for line in lines)
 
     @cached_property
     def renames(self) -> Renames:

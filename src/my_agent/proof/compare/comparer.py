@@ -18,6 +18,7 @@ from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.compare.trials import Trials
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Split
+from my_agent.proof.versions import Version
 from my_agent.proof.words import some
 
 
@@ -84,21 +85,24 @@ class _Comparer:
             return replace(runs, c=a)
         if not split.touched:
             return replace(runs, b=d, c=a)
-        narrow = False
-        if d.results and a.results and bool(await asyncio.to_thread(split.is_self_contained)):
-            narrow = all(test in runs.files for results in (a.results, d.results) for test in results.tests)
-            if narrow and split.touched.isdisjoint({*runs.files.values(), *a.results.unloaded, *d.results.unloaded}):
+        narrow_b = narrow_c = False
+        if d.results and a.results and bool(await asyncio.to_thread(split.touches_only_test_files)):
+            has_files = all(test in runs.files for results in (a.results, d.results) for test in results.tests)
+            narrow_b = has_files and not await asyncio.to_thread(split.may_reach_out)
+            narrow_c = narrow_b or (has_files and a.is_green)  # Then C has no old failure that an edit could hide.
+            if narrow_b and split.touched.isdisjoint({*runs.files.values(), *a.results.unloaded, *d.results.unloaded}):
                 return replace(runs, b=d, c=a)
         if split.only_tests:
             return replace(runs, b=a, c=d)
 
-        async def mixed(scenario: Scenario, files: Sequence[str], same_code: CheckOutcome) -> CheckOutcome | None:
+        async def mixed(scenario: Scenario, side: Version, narrow: bool, rest: CheckOutcome) -> CheckOutcome | None:
+            files = tuple(sorted(filter(side.has, split.touched)))
             if narrow and not files:
-                return same_code
-            return await self._trials.run(scenario, Options(tuple(files)) if narrow else None)
+                return rest
+            return await self._trials.run(scenario, Options(files) if narrow else None)
 
-        b = await mixed(Scenario.OLD_TESTS, sorted(filter(split.diff.old.has, split.touched)), d)
-        c = await mixed(Scenario.NEW_TESTS, sorted(filter(split.diff.new.has, split.touched)), a)
+        b = await mixed(Scenario.OLD_TESTS, split.diff.old, narrow_b, d)
+        c = await mixed(Scenario.NEW_TESTS, split.diff.new, narrow_c, a)
         return replace(runs, b=b, c=c)
 
     async def _differences(self, runs: FourRuns, split: Split, failures: Comparison) -> dict[str, object]:
