@@ -45,7 +45,7 @@ def _warm(place: Path, original: Path, copy: Path, store: Path) -> Iterator[None
             (place.parent / "CACHEDIR.TAG").touch()  # Cargo writes it only in a folder that it makes.
             if not kept.is_dir() and real.is_dir() and is_small(str(real), MAX_SEED_BYTES):
                 seed = place.with_name("seed")
-                shutil.copytree(real, seed, symlinks=True, ignore=shutil.ignore_patterns("incremental"))
+                shutil.copytree(real, seed, symlinks=True)
                 _take_back(seed, kept, copy)
             kept.rename(place)
         yield
