@@ -1,7 +1,10 @@
+import ensurepip
 import os
 import shutil
 import subprocess
 import sys
+import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -155,3 +158,25 @@ async def test_an_environment_outside_the_repository_is_the_copys_own(bench, way
             assert (await bench.shell(confined=confined).run(commands[found_by], copy=copy))[:2] == ("", 0)
     await snapshots.aclose()
     assert not (env / "installed").exists()
+
+
+async def test_pip_changes_nothing_in_a_python_that_has_no_environment(bench, monkeypatch):
+    python, user = Path(sys.base_prefix, "bin/python3"), bench.folder / "user"
+    wheels = Path(ensurepip.__file__).with_name("_bundled")
+    if not (pip := next(wheels.glob("pip-*.whl"), None)):
+        pytest.skip("this Python has no pip")
+    for version in "12":
+        with zipfile.ZipFile(bench.root / f"tally-{version}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr("tally.py", f"def main(): print({version})")
+            about = {"METADATA": f"Metadata-Version: 2.1\nName: tally\nVersion: {version}", "RECORD": ""}
+            about |= {"WHEEL": "Wheel-Version: 1.0", "entry_points.txt": "[console_scripts]\ntally=tally:main"}
+            for name, text in about.items():
+                wheel.writestr(f"tally-{version}.dist-info/{name}", text)
+    monkeypatch.setenv("PYTHONUSERBASE", str(user))
+    install = f"{python} {pip}/pip --isolated install -q --user --no-index tally-%s-*.whl 2>/dev/null"
+    subprocess.run(install % 2, shell=True, cwd=bench.root, check=True)
+    before = picture(user)
+    for command, shown in ((f"{install % 1}; tally", "1\n"), (f"{user}/bin/tally", "2\n")):
+        async with reverted_copy(bench.snapshots(), []) as copy:
+            assert (await bench.shell(confined=False).run(command, copy=copy)).output == shown
+    assert picture(user) == before

@@ -45,6 +45,12 @@ def test_plans_approvals_and_questions_are_answered_in_line(project):
     assert "COMPLETED" in done.stderr
 
 
+def test_a_rule_can_be_saved(project):
+    project.script({"executor": [call("bash", command="mkdir a"), "Done."]})
+    assert "r: Saves bash(mkdir *)" in project.run("chat", input="Go.\nr\n").stdout
+    assert (project.workspace / "a").is_dir() and "bash(mkdir *)" in project.config.read_text()
+
+
 @pytest.mark.parametrize("rest", ["", "/exit\n"])
 def test_when_the_input_ends_nothing_is_approved(project, rest):
     project.script({"executor": [call("write", path="a.txt", content="A")]})

@@ -77,8 +77,11 @@ class Copy:
             if (place := self._place_for(real)) in self.packages.sources:
                 command, variables = imports.move([name], self._plain(place), command, variables)
         command, variables = imports.redirect(originals, self.path, command, variables, is_check=True)
+        top = top_of(self.original, self.path)
+        self.releases.callback(remove, prefix := top.with_name(f"{top.name}.pip"))
+        variables |= {"MY_AGENT_PREFIX": str(prefix), "PATH": f"{prefix}/bin:{variables['PATH']}"}
         # Git must not take a repository around the copy for the copy's own.
-        return command, variables | {"GIT_CEILING_DIRECTORIES": str(top_of(self.original, self.path).parent)}
+        return command, variables | {"GIT_CEILING_DIRECTORIES": str(top.parent)}
 
     def _place_for(self, environment: Path) -> Path:
         """Beside the repository, unless a link in the copy already leads to it."""

@@ -49,6 +49,7 @@ def redirect_variables(workspace: Path) -> None:
         if (active := _active(tree)) and (tree / ".venv").is_dir():
             os.environ.update(imports.move([active], tree / ".venv", "", os.environ)[1])
         os.environ.update(imports.redirect(others, tree, "", os.environ, is_check=False)[1] if others else {})
+        os.environ["PIP_REQUIRE_VIRTUALENV"] = "1"  # Any other Python, such as conda's, is the main tree's too.
 
 
 class _Rehomer(Mover):

@@ -31,8 +31,8 @@ PICK = re.compile(r"([ds]?) ?([0-9]{1,6})")
 class Chat:
     def __init__(self, settings: Settings) -> None:
         self._lines = Lines()
-        self._keyboard = Keyboard(self._lines, self._say)
-        self._runtime = Runtime(settings, self._keyboard)
+        self._keyboard = Keyboard(self._lines, self._say, lambda rules: self._runtime.save_allow_rules(rules))
+        self._runtime: Runtime = Runtime(settings, self._keyboard)
         self._updates = self._runtime.bus.subscribe()
         self._progress = Progress()
         self._app: Controller | None = None

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from my_agent.i18n import display, msg, tr
@@ -65,10 +65,10 @@ class Lines:
 class Keyboard:
     """The chat's `Interactor`."""
 
-    def __init__(self, lines: Lines, say: Callable[[str], None]) -> None:
+    def __init__(self, lines: Lines, say: Callable[[str], None], save: Callable[[Sequence[str]], None]) -> None:
         self.asking = asyncio.Lock()
         self._lines = lines
-        self._say = say
+        self._say, self._save = say, save
 
     async def approve(self, request: ApprovalRequested) -> Approval:
         parts = (request.command or request.subject, request.diff, display(request.reason))
@@ -77,7 +77,12 @@ class Keyboard:
         keys = tr("Allow it? y = once, n = no, or type why not")
         if covers := request.session_covers:
             keys = f"a: {display(covers)}\n" + tr("Allow it? y = once, a = for this session, n = no, or type why not")
+        if rules := ", ".join(request.rules):
+            keys = "r: " + tr("Saves {rules} as allowed in your configuration.", rules=rules) + f"\n{keys}"
         reply = await self._ask(f"{title}\n{what}\n{keys}") or ""
+        if rules and reply.lower() == "r":
+            self._save(request.rules)
+            return Approval(choice="session")
         if reply.lower() in YES + ALWAYS:
             return Approval(choice="once" if reply.lower() in YES else "session")
         return Approval(choice="no", reason="" if reply.lower() in NO else reply)

@@ -4,26 +4,30 @@ import os
 import re
 from pathlib import Path
 
-from my_agent.shell.options import has_option
 from my_agent.shell.paths import Located
 from my_agent.workspace.programs import is_writable
 
 _LAUNCHER = re.compile(r"(?:timeout \d+[sm]? )?(?:(?:uv|poetry|pdm|pipenv) run |npx |(?:pnpm|bundle) exec )?")
 _PYTHON = r"python[\d.]* -m "
-_NODE = "r import require loader experimental-loader e eval p print config script-shell node-options userconfig"
-# Each runner, and the options with which it would run or wipe something other than the project's code.
+_NONE = "(?!)"
+# npm takes any start of an option's name.
+_NODE = (
+    r"-\w*[nrep]|--(?i:scr|node-?o|userc|globalc|config|import|require|(?:experimental-)?loader|eval|print|preload"
+    r"|inspect|env-file|api|typecheck.checker|test-global|test-reporter(?![= ](?:spec|tap|dot)\b)|\S*(?:argv|dir\w+y))"
+)
+# Each runner, and how the options start with which it would run other code, wipe a folder or publish its output.
 _RUNNERS = {
-    rf"(?:{_PYTHON})?pytest": "p pyargs o override-ini basetemp pdbcls tx",
-    rf"{_PYTHON}unittest": "",
-    r"(?:npm|pnpm|yarn|bun) (?:run )?test|jest|vitest|mocha|node --test": f"{_NODE} test-reporter preload",
-    r"go test": "exec toolexec ldflags gccgoflags overlay",
-    r"cargo (?:test|nextest run)": "config Z",
-    r"rspec": "r require",
-    r"phpunit": "d",
+    rf"(?:{_PYTHON})?pytest": r"-[dflqsvx]*(?:o|p(?! ?no:))|--(?:pyargs|override|basetemp|pdb|trace|past|[tp]x|rsync)",
+    rf"{_PYTHON}unittest": _NONE,
+    r"(?:npm|pnpm|yarn|bun) (?:run )?test|jest|vitest|mocha": _NODE,
+    r"node --test": f"{_NODE}|--run",
+    r"go test": r"--?(?:exec|toolexec|(?:ld|gc|gccgo|asm)flags|overlay|modfile)",
+    r"cargo (?:test|nextest run)": r"-[qrv]*Z|--(?:(?:tool-|user-)?config|debugger|tracer)",
+    r"rspec": r"-[bnwX]*r|--r",
+    r"phpunit": r"-[hv]*d",
     # Any further word may be another target, or a variable that holds a command.
-    r"(?:make|just|rake|mvnw?|gradlew?|dotnet)(?: -[qB])* tests?(?: -[qsv]| (?:-Dtest=|--tests )\S+)*$": "",
+    r"(?:make|just|rake|mvnw?|gradlew?|dotnet)(?: -[qB])* tests?(?: -[qsv]| (?:-Dtest=|--tests )\S+)*$": _NONE,
 }
-_DISABLES_A_PLUGIN = re.compile(r"(?<!\S)-p ?no:\w+")
 _ENVIRONMENT = re.compile(r"(?:^|/)(?:(?:\.?venv[^/]*|env|vendor)/bin|node_modules/\.bin)$")
 _VARIABLE = re.compile(
     r"(?:CI|NO_COLOR|NODE_ENV|RUST_BACKTRACE|PYTHON(?:DONTWRITEBYTECODE|HASHSEED|UNBUFFERED))=\w*"
@@ -41,12 +45,13 @@ def runs_tests(located: Located, root: Path) -> bool:
     words = [word.text for word in command.words[launcher[0].count(" ") if launcher else 0 :]]
     if not _is_installed(words[0], located, root):
         return False
-    arguments, spelt = words[1:], _spelt([os.path.basename(words[0]), *words[1:]])
+    spelt = _spelt([os.path.basename(words[0]), *words[1:]])
     for runner, options in _RUNNERS.items():
         if found := re.match(rf"(?:{runner})(?= |$)", spelt):
-            rest = arguments[found[0].count(" ") :]
-            is_unittest = found[0].endswith("unittest")
-            return not _reaches_out(rest, options.split()) and (not is_unittest or _names_own_modules(rest, located))
+            # `@FILE` holds more arguments, and a `data:` address holds code.
+            if re.search(rf" (?:{options}|@)|[ =]data:", spelt[found.end() :]):
+                return False
+            return not found[0].endswith("unittest") or _names_own_modules(words[3:], located)
     return False
 
 
@@ -74,15 +79,6 @@ def _is_installed(program: str, located: Located, root: Path) -> bool:
         return bool(_ENVIRONMENT.search(folder.relative_to(root).as_posix()))
     is_known = str(folder) in map(os.path.realpath, os.get_exec_path()) or (folder.parent / "pyvenv.cfg").is_file()
     return is_known and not is_writable(str(folder), root)
-
-
-def _reaches_out(arguments: list[str], options: list[str]) -> bool:
-    given = _DISABLES_A_PLUGIN.sub("", _spelt(arguments)).split()
-    letters = "".join(option for option in options if len(option) == 1)
-    names = [option for option in options if len(option) > 1]
-    # Go writes long options with one dash, and `@FILE` holds more arguments.
-    is_spelt_out = any(word.startswith("@") or word.partition("=")[0][1:] in names for word in given)
-    return is_spelt_out or has_option(given, letters, *names)
 
 
 def _names_own_modules(arguments: list[str], located: Located) -> bool:

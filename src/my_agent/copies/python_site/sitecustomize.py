@@ -1,14 +1,17 @@
 """Makes Python import from a copy of the workspace whatever an editable install would take from the original.
 
+In a Python with no virtual environment, it also gives pip a folder of the copy's own to install in.
 `imports.redirect` puts this folder on PYTHONPATH. It runs in the project's own Python, which may be an old one.
 """
 
 import importlib
 import importlib.util
 import os
+import site
 import sys
 
 _COPY, *_ORIGINALS = os.environ.get("MY_AGENT_COPY", "").split("\n")
+_PREFIX = os.environ.get("MY_AGENT_PREFIX", "") if sys.prefix == sys.base_prefix else ""
 
 
 def _within(path: str, folder: str) -> bool:
@@ -30,6 +33,11 @@ class _Finder:
     """Many editable installs bring a finder of their own, which never looks at `sys.path`."""
 
     def find_spec(self, name, path=None, target=None):  # type: ignore[no-untyped-def]
+        if name == "pip._internal" and _PREFIX:
+            # pip takes this for a virtual environment, and neither installs nor removes anything outside it.
+            sys.prefix = sys.exec_prefix = _PREFIX
+            sys.modules.pop("sysconfig", None)
+            sys.argv[:] = [word for word in sys.argv if word != "--user"]
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
         spec = next(filter(None, specs), None)
@@ -49,6 +57,11 @@ class _Finder:
 
 def _start() -> None:
     here = os.path.dirname(__file__)
+    if _PREFIX:  # What pip put there comes before the Python's own packages.
+        first = next((n for n, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path))
+        sys.path[:], own = sys.path[:first], sys.path[first:]
+        site.addsitedir(f"{_PREFIX}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages")
+        sys.path += own
     sys.path[:] = [entry and _in_copy(entry) for entry in sys.path if entry != here]
     sys.meta_path.insert(0, _Finder())
     # This file has taken the place of the system's or the project's own.
