@@ -54,6 +54,20 @@ def test_if_none_works_it_says_what_was_tried_though_a_demo_passes(project):
     assert (code, result["reason"]) == (2, "no_tests") and "`make test`; `python -m pytest -q`" in result["message"]
 
 
+@pytest.mark.parametrize(("old", "expected"), [("import absent\n", 2), ("", 1)])
+def test_a_new_file_that_does_not_load_refutes_only_where_some_test_works(project, old, expected):
+    test = "def test_a(): ...\n"
+    assert changed(project, {"test_a.py": old + test}, {"test_b.py": f"import absent\n{test}"})[0] == expected
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+def test_a_go_package_that_does_not_build_is_listed_once(project):
+    test = 'package a\nimport "testing"\nfunc Test{}(t *testing.T) {{}}\n'
+    files = {"go.mod": "module shop\n", "a.go": "package a\n"} | {f"{name}_test.go": test.format(name) for name in "XY"}
+    code, result, _ = changed(project, files, {"a.go": "package a\nvar a = absent\n"})
+    assert (code, len(result["proof"]["broken"]), result["proof"]["failing"]) == (1, 2, ["X_test.go"])
+
+
 def test_a_folder_outside_testpaths_is_tested_and_an_example_raises_no_alarm(project):
     files = {"pytest.ini": "[pytest]\ntestpaths = tests\n", "tests/test_a.py": "def test_a(): ...\n"}
     files |= {"examples/app/Makefile": "test:\n\tabsent\n", "examples/app/test.sh": ""}

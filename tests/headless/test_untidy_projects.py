@@ -233,6 +233,19 @@ def test_a_failure_that_rests_on_the_index_is_not_excused_however_it_is_read(pro
     assert verified(project, GOOD) == (3, "inconclusive", ["old_side_not_old"])
 
 
+def test_an_old_failure_that_needs_git_is_excused_while_git_lacks_the_change(project):
+    start(project, {"test_a.py": tests("assert os.system('git rev-parse HEAD') == 0; self.fail('no printer')")})
+    assert verified(project, COMMENTED) == HARMLESS
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_program_from_before_the_change_does_not_pass_for_it_with_any_runner(project):
+    start(project, {"main.c": "int main() { return 0; }\n", "Makefile": "test:\n\tbuild/main\n"})
+    subprocess.run("mkdir build && cc -o build/main main.c", shell=True, cwd=project.workspace, check=True)
+    project.file("main.c", "int main() { return 1; }\n")
+    assert verified(project, GOOD) == (3, "inconclusive", ["stale_build"])
+
+
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_an_extension_from_before_the_change_does_not_pass_for_it(project):
     build, source = "cc -shared -o half.so half.c", "int half(int n) { return n / 2; }\n"
@@ -261,4 +274,5 @@ def test_a_refused_write_that_the_code_swallows_is_found_with_a_spare_home(proje
     keys = "__import__('glob').glob(__import__('tempfile').gettempdir() + '/my-agent-*/home/.ssh/*')"
     start(project, {"test_a.py": tests(f"assert {saves} and not {keys}; {DOUBLE}")})
     assert verified(project, BROKEN) == (3, "inconclusive", ["write_refused"])
+    assert verified(project, COMMENTED) == HARMLESS
     assert not any((project.home / ".shop").iterdir())

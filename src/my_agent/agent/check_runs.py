@@ -25,7 +25,7 @@ from my_agent.process.environment import withheld
 from my_agent.process.shell import Author
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
-from my_agent.proof.built import built_from, stale_extensions, written_since
+from my_agent.proof.built import built_from, stale_builds, written_since
 from my_agent.proof.compare.cache import OutcomeCache, machine
 from my_agent.proof.compare.comparer import compare
 from my_agent.proof.compare.excuses import Surroundings
@@ -137,7 +137,8 @@ class CheckRuns(NamedTuple):
             withheld(run.services.shell.variables(self.source, is_check=True)),
             partial(self._not_reverted, changed),
             partial(self._built, paths),
-            partial(stale_extensions, run.services.layout, paths),
+            partial(stale_builds, run.services.layout, paths),
+            git_has_the_change=self._git_has_the_change,
             sandboxed=run.services.shell.sandboxed,
         )
         return Lab(check, change, run.extra_runs, partial(self._extra, changed, first)), surroundings
@@ -166,6 +167,10 @@ class CheckRuns(NamedTuple):
         if base := state.started.base:
             since = int(Git(layout.root, layout.root).text("rev-list", "-1", "--timestamp", base.commit).split()[0])
         return built_from(layout, changed, since)
+
+    def _git_has_the_change(self) -> bool:
+        root, base = self.run.services.layout.root, self.run.state.started.base
+        return not base or bool(Git(root, root).text("diff-index", "--cached", "--name-only", base.commit))
 
     def _not_reverted(self, changed: Sequence[FileChange]) -> list[str]:
         run, started = self.run, self.run.state.started

@@ -14,6 +14,7 @@ from my_agent.workspace.walk import walk
 
 _COMPILED = (".so", ".dylib", ".pyd", ".node", ".a", ".o", ".wasm", ".class", ".jar")
 _EXTENSION = re.compile(r"\.(so|dylib|pyd|node|bundle)$")
+_ELF_AND_MACH_O = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 # What an installer or a person writes, whatever the code says.
 _NOT_BUILT = re.compile(r"(^|/)(\.env[^/]*|_?version\.py|[^/]*\.(egg-info|dist-info)/.*)$")
 
@@ -35,18 +36,24 @@ def built_from(layout: Layout, changed: Collection[str], since: float) -> list[s
     return sorted(path for path in _ignored(layout) if path not in changed and may_be_built(path))
 
 
-def stale_extensions(layout: Layout, changed: Collection[str]) -> list[str]:
-    """What an interpreter loads, and was compiled before these files last changed."""
+def stale_builds(layout: Layout, changed: Collection[str]) -> list[str]:
+    """The extensions and programs that were compiled before these files last changed."""
     if not (times := [_written(layout.root / path) for path in changed if NATIVE.search(path)]):
         return []
-    # A folder of build output holds the libraries of programs, which are built by whatever runs their tests.
-    loaded = (path for path in _ignored(layout) if _EXTENSION.search(path))
-    loaded = (path for path in loaded if path.endswith(".node") or BUILT.isdisjoint(path.split("/")))
-    return sorted(path for path in loaded if _written(layout.root / path) < max(times))
+    own = (path for path in _ignored(layout) if "vendor" not in path.split("/"))
+    older = (path for path in own if _written(layout.root / path) < max(times))
+    return sorted(path for path in older if _EXTENSION.search(path) or _is_program(layout.root / path))
 
 
 def written_since(layout: Layout, since: float) -> list[str]:
     return sorted(path for path in _ignored(layout) if _written(layout.root / path) >= since)
+
+
+def _is_program(path: Path) -> bool:
+    if not (path.is_file() and os.access(path, os.R_OK | os.X_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in _ELF_AND_MACH_O
 
 
 def _written(path: Path) -> float:

@@ -68,7 +68,7 @@ def _sentences(*parts: str) -> str:
 
 
 def _count(proof: Proof) -> str:
-    if not proof.ran:
+    if not proof.ran or (proof.failing and proof.passing >= proof.ran):  # Tests that did not load are not counted.
         return ""
     if proof.passing < proof.ran:
         return tr("{passing} of {n} tests pass.", passing=proof.passing, n=proof.ran)

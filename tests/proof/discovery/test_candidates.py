@@ -141,6 +141,7 @@ def test_a_lock_file_names_the_package_manager_only_if_it_is_installed(installed
     [
         {"poetry.lock": ""},
         {"pyproject.toml": "[tool.hatch.envs.default]"},
+        {"pyproject.toml": 'build-backend = "hatchling.build"'},
         {".pdm-python": "{}/bin/python\n"},
         {"environment.yml": "name: shop\n", "../.conda/environments.txt": "/opt/other\n{}\n"},
     ],
@@ -183,3 +184,9 @@ def test_output_is_built_first_only_if_tests_read_it(ranked, imported, test, fir
 def test_an_extension_is_built_if_its_source_changed(ranked, changed, builds):
     found = ranked({"setup.py": "setup(ext_modules=[...])", "test_a.py": CASE}, changed=[changed])
     assert ["build_ext --inplace" in command for command in found] == [builds, builds]
+
+
+def test_maturin_builds_into_the_projects_environment_wherever_it_is_installed(ranked):
+    files = VENV | {"pytest.ini": "", "pyproject.toml": 'build-backend = "maturin"'}
+    build = 'VIRTUAL_ENV="$PWD"/.venv PATH="$PWD"/.venv/bin:"$PATH" maturin develop -q'
+    assert ranked(files, changed=["src/lib.rs"]) == [f"{build} && .venv/bin/{PYTEST}"]

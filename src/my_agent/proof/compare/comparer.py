@@ -151,15 +151,16 @@ class _Comparer:
     async def _doubts(self, runs: FourRuns) -> list[Doubt]:
         """What leaves it open whether something broke, though nothing fails that should not."""
         check, d = self._check, runs.d
-        if not (check.is_suite and d.results) or (self._failures and self._failures.doubts):
+        if not check.is_suite or (self._failures and self._failures.doubts):
             return []
-        if not d.results.complete:
+        if d.results and not d.results.complete:
             return [doubts.cut_off(check.command)]
         excuses = Excuses(self._trials, runs, self._surroundings)
-        if runs.a:
+        if runs.a and d.results:
             await excuses.examine_what_did_not_run()
+        if runs.a:
             await excuses.examine_what_was_built()
-        if not (excuses.doubts or d.tests("passed", "failed") or d.results.unnamed):
+        if d.results and not (excuses.doubts or d.tests("passed", "failed") or d.results.unnamed):
             return [doubts.no_tests(check.command)]
         return excuses.doubts
 

@@ -35,9 +35,11 @@ class Surroundings(NamedTuple):
     built: Callable[[], Sequence[str]] = tuple
     """Ignored files that may have been built from the new code."""
     stale: Callable[[], Sequence[str]] = tuple
-    """Ignored extensions that are older than the change to their source. Called though no test fails."""
+    """Ignored extensions and programs that are older than the change to their source. Called though no test fails."""
     left_behind: Callable[[], Sequence[str]] = tuple
     """Ignored files that the check's first run wrote in the workspace."""
+    git_has_the_change: Callable[[], bool] = lambda: True
+    """Whether it may be staged or committed, so that git shows it to the old side too."""
     sandboxed: bool = False
 
 
@@ -94,24 +96,32 @@ class Excuses:
             return tests
         tests = await self._need_no_variable(self._less_naming(tests, self._source), is_failure=True)
         if tests and surroundings.sandboxed:
-            tests = self._less(tests, await self._passing_with_a_home(tests), doubts.write_refused)
+            tests = self._less(tests, await self._hidden_by_the_home(tests), doubts.write_refused)
         if tests and (built := tuple(await asyncio.to_thread(surroundings.built))):
             needing = await self._depending(tests, Scenario.OLD, without=built)
             tests = self._less(tests, needing, lambda found: doubts.built_from_the_change(found, built))
-        if tests and await asyncio.to_thread(self._named_in_the_project, ["git"]):
+        is_in_git = bool(tests) and await asyncio.to_thread(surroundings.git_has_the_change)
+        if is_in_git and await asyncio.to_thread(self._named_in_the_project, ["git"]):
             needing = await self._depending(tests, Scenario.OLD, _NO_REPOSITORY)
             tests = self._less(tests, needing, lambda found: doubts.not_old(found, [".git"]))
         return tests
 
-    async def _passing_with_a_home(self, tests: Sequence[str]) -> list[str]:
-        """The old failures that pass on the old code once they may write to the home folder."""
+    async def _hidden_by_the_home(self, tests: list[str]) -> list[str]:
+        """The old failures that pass on the old code, and not on the new, once they may write to the home folder."""
         runs, trials, before = self._runs, self._trials, self._runs.failed_before
-        trial = trials.trial(Scenario.OLD, trials.narrowed(runs, [before[test] for test in tests]), APART)
-        freed = await trials.make(trial._replace(spare_home=True))
-        return [test for test in tests if freed and freed.wrote_home and runs.standing(freed, before[test]) == "passed"]
+
+        async def with_a_home(scenario: Scenario, ids: list[str]) -> CheckOutcome | None:
+            return await trials.make(
+                trials.trial(scenario, trials.narrowed(runs, ids), APART)._replace(spare_home=True)
+            )
+
+        old = await with_a_home(Scenario.OLD, [before[test] for test in tests])
+        freed = [test for test in tests if old and old.wrote_home and runs.standing(old, before[test]) == "passed"]
+        new = await with_a_home(Scenario.NEW, tests) if freed else None
+        return [test for test in freed if runs.standing(new, test) != "passed"]
 
     async def examine_what_was_built(self) -> None:
-        """Tests that pass on an extension from before the change have not tested the change."""
+        """Tests that pass on what was compiled before the change have not tested the change."""
         if stale := tuple(await asyncio.to_thread(self._surroundings.stale)):
             bare = await self._trials.make(self._trials.trial(Scenario.NEW, None, APART)._replace(without=stale))
             passing = self._runs.tests(self._runs.d, "passed")

@@ -79,6 +79,9 @@ class _Failures:
         others += [test for test in runs.d.failures if self._is_new_subtest(runs, test)]
         new = [test for test in others if self._is_new(runs, test)]
         if check.is_suite:
+            if a and a.failures and not (a.tests("passed") or runs.d.tests("passed")):
+                # Where no test ever worked, a file that does not load may lack only what the others lack.
+                new = [test for test in new if runs.in_d(test) != "unloaded"]
             suspects, new, old = map(excuses.none_of_our_doing, (suspects, new, old))
         broken = await self._confirmed(confirmation, runs, suspects)
         flaky: list[str] = []

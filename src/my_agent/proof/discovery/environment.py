@@ -20,8 +20,8 @@ _QUESTIONS = (
     ("pyproject.toml", "[tool.poetry", "poetry env info --path"),
     ("Pipfile", "", "pipenv --venv"),
     ("pyproject.toml", "[tool.hatch.envs.test", "hatch env find test"),
-    ("pyproject.toml", "[tool.hatch", "hatch env find hatch-test"),
-    ("pyproject.toml", "[tool.hatch", "hatch env find"),
+    ("pyproject.toml", "hatch", "hatch env find hatch-test"),
+    ("pyproject.toml", "hatch", "hatch env find"),
     ("hatch.toml", "", "hatch env find"),
 )
 

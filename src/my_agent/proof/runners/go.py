@@ -142,8 +142,11 @@ class _Sources:
 def _read_package(run: CheckRun, package: _Package, end: re.Match[str], files: list[str]) -> Results:
     tally, name, note = Tally(run), end[2], end[3]
     if note in ("[build failed]", "[setup failed]"):
-        for file in files or [name]:
-            tally.not_loaded(file, note.strip("[]"))
+        units = files or [name]
+        for unit in units:
+            tally.not_loaded(unit, f"{name}: {note.strip('[]')}")
+        # They fail as one, so the first stands for the rest. Their folder would take in the packages below it.
+        tally.parents = dict.fromkeys(units[1:], units[0])
     if note.startswith("[") or "[no tests to run]" in note:
         return tally
 

@@ -112,7 +112,7 @@ def _build(project: Files, changed: Collection[str]) -> str:
         setup = "setup.py" if project.has("setup.py") else "-c 'import setuptools; setuptools.setup()'"
         return f"python {setup} -q build_ext --inplace --force"
     if re.search(r"build-backend\W+maturin", project.text("pyproject.toml")):
-        return "python -m maturin develop -q"
+        return "maturin develop -q"
     libraries = re.findall(r"(?m)^([\w./-]+\.(?:so|dylib)) *:", project.text("Makefile"))
     return f"make {' '.join(libraries)}" if libraries else ""
 
