@@ -100,11 +100,13 @@ class Excuses:
         if tests and (built := tuple(await asyncio.to_thread(surroundings.built))):
             needing = await self._depending(tests, Scenario.OLD, without=built)
             tests = self._less(tests, needing, lambda found: doubts.built_from_the_change(found, built))
-        is_in_git = bool(tests) and await asyncio.to_thread(surroundings.git_has_the_change)
-        if is_in_git and await asyncio.to_thread(self._named_in_the_project, ["git"]):
+        if bool(tests) and await asyncio.to_thread(self._may_see_the_change_in_git):
             needing = await self._depending(tests, Scenario.OLD, _NO_REPOSITORY)
             tests = self._less(tests, needing, lambda found: doubts.not_old(found, [".git"]))
         return tests
+
+    def _may_see_the_change_in_git(self) -> bool:
+        return bool(self._named_in_the_project(["git"])) and self._surroundings.git_has_the_change()
 
     async def _hidden_by_the_home(self, tests: list[str]) -> list[str]:
         """The old failures that pass on the old code, and not on the new, once they may write to the home folder."""
