@@ -9,7 +9,7 @@ from my_agent.cli.options import settings_from
 from my_agent.config import onboarding
 from my_agent.i18n import msg, tr
 from my_agent.models.errors import UsageError
-from my_agent.providers.profiles import Profile
+from my_agent.providers.profiles import PROFILES, Profile
 
 
 def init(args: Namespace) -> int:
@@ -31,7 +31,7 @@ def init(args: Namespace) -> int:
 
 
 def _provider(name: str | None) -> Profile:
-    profiles = onboarding.providers()
+    profiles = PROFILES.values()
     if name is None:
         print("\n".join(f"{number:3}  {profile.title}" for number, profile in enumerate(profiles, 1)))
         name = _ask(tr("Provider [1]: ")) or "1"

@@ -11,15 +11,11 @@ from my_agent.models.errors import ModelError, UsageError
 from my_agent.models.messages import Message, ModelRequest
 from my_agent.models.settings import Settings
 from my_agent.providers.connect import connect
-from my_agent.providers.profiles import OVERRIDING_KEY, PROFILES, Profile, resolve
+from my_agent.providers.profiles import OVERRIDING_KEY, PROFILES, resolve
 
 TRIAL_SECONDS = 30
 GENERIC_KEY = "GENERIC_API_KEY"
 """Saved as `LLM_API_KEY`, a key would also go to every provider that is chosen later."""
-
-
-def providers() -> list[Profile]:
-    return list(PROFILES.values())
 
 
 def _keys(provider: str, key: str, model: str, base_url: str | None) -> dict[str, str | None]:

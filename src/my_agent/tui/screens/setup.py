@@ -13,7 +13,7 @@ from my_agent.config import onboarding
 from my_agent.i18n import tr
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
-from my_agent.providers.profiles import Profile
+from my_agent.providers.profiles import PROFILES, Profile
 from my_agent.tui.cards.parts import key_hints
 from my_agent.tui.screens.picker import Dialog, Picker
 from my_agent.view.text import one_line
@@ -21,17 +21,16 @@ from my_agent.view.text import one_line
 
 async def set_up(app: App[int], settings: Settings) -> Settings | Literal["demo"] | None:
     """Ask for a provider, a key and a model. None if the user leaves it for later."""
-    profiles = {profile.name: profile for profile in onboarding.providers()}
     options = [
         Option(tr(p.title), name, tr("on your machine, no key") if p.local else p.default_model)
-        for name, p in profiles.items()
+        for name, p in PROFILES.items()
     ]
     options.insert(1, Option(tr("Watch the demo"), "demo", tr("no key needed")))  # Where a small screen shows it.
     choices = Choices("model", tr("Welcome to my-agent"), tuple(options))
     while chosen := await Picker(choices, tr("Choose where your model runs, or see a demo first.")).ask(app):
         if chosen == "demo":
             return "demo"
-        if saved := await KeyForm(settings, profiles[chosen]).ask(app):
+        if saved := await KeyForm(settings, PROFILES[chosen]).ask(app):
             return saved
     return None
 
