@@ -276,3 +276,11 @@ def test_a_refused_write_that_the_code_swallows_is_found_with_a_spare_home(proje
     assert verified(project, BROKEN) == (3, "inconclusive", ["write_refused"])
     assert verified(project, COMMENTED) == HARMLESS
     assert not any((project.home / ".shop").iterdir())
+
+
+@needs_bubblewrap
+def test_the_spare_home_is_an_empty_folder_where_no_overlay_is_allowed(project, monkeypatch):
+    monkeypatch.setattr("my_agent.process.overlay.launcher", lambda layers: ("false",))
+    start(project, {"test_a.py": tests(f"assert os.system('touch ~/saved 2>/dev/null') == 0; {DOUBLE}")})
+    assert verified(project, BROKEN) == (3, "inconclusive", ["write_refused"])
+    assert not (project.home / "saved").exists()
