@@ -1,8 +1,8 @@
-import ensurepip
 import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -162,7 +162,7 @@ async def test_an_environment_outside_the_repository_is_the_copys_own(bench, way
 
 async def test_pip_changes_nothing_in_a_python_that_has_no_environment(bench, monkeypatch):
     python, user = Path(sys.base_prefix, "bin/python3"), bench.folder / "user"
-    wheels = Path(ensurepip.__file__).with_name("_bundled")
+    wheels = Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or f"{sysconfig.get_path('stdlib')}/ensurepip/_bundled")
     if not (pip := next(wheels.glob("pip-*.whl"), None)):
         pytest.skip("this Python has no pip")
     for version in "12":
@@ -173,7 +173,8 @@ async def test_pip_changes_nothing_in_a_python_that_has_no_environment(bench, mo
             for name, text in about.items():
                 wheel.writestr(f"tally-{version}.dist-info/{name}", text)
     monkeypatch.setenv("PYTHONUSERBASE", str(user))
-    install = f"{python} {pip}/pip --isolated install -q --user --no-index tally-%s-*.whl 2>/dev/null"
+    monkeypatch.setenv("PIP_BREAK_SYSTEM_PACKAGES", "1")
+    install = f"{python} {pip}/pip install -q --user --no-index tally-%s-*.whl 2>/dev/null"
     subprocess.run(install % 2, shell=True, cwd=bench.root, check=True)
     before = picture(user)
     for command, shown in ((f"{install % 1}; tally", "1\n"), (f"{user}/bin/tally", "2\n")):

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -60,3 +61,18 @@ def test_a_worktree_that_cannot_be_made_is_refused(project, start, name):
     done = project.run("-p", "Go.", "--worktree", name)
     assert done.returncode == 2 and f"Cannot make the worktree {name}: fatal" in done.stderr
     assert not [*project.root.glob("work-*")]
+
+
+def test_a_check_with_its_own_path_in_a_shared_python_runs_the_worktrees_code(project):
+    project.file("src/tally.py", "AGE = 'old'\n")
+    sh(project, "git init -q; git add .; git commit -qm first")
+    python = f"{sys.base_prefix}/bin/python3"
+    site = Path(sh(project, f"{python} -c 'import site; print(site.getusersitepackages())'").strip())
+    assert site.is_relative_to(project.root)
+    site.mkdir(parents=True)
+    (site / "tally.pth").write_text(str(project.workspace / "src"))
+    work = call("write", path="src/tally.py", content="AGE = 'newer'\n")
+    project.script({"executor": [work, "Done."]}, review={"max_check_retries": 0})
+    check = f"PYTHONPATH=tests {python} -c \"import tally; assert tally.AGE == 'old'\""
+    result = project.prompt("Go.", "--worktree", "second", "--check", check)
+    assert result["state"] == "FAILED" and result["proof"]["broken"]

@@ -1,6 +1,7 @@
 """The `page:` check, in a real browser."""
 
 import base64
+import re
 import shutil
 
 import pytest
@@ -69,6 +70,46 @@ async def test_a_page_that_crashes_as_it_loads_is_not_proven_by_other_tests(proj
     project.script({"executor": [*write(files), "Done.", "Done."]})
     proof = (await project.ask(checks=("python -m unittest",))).proof
     assert (proof.level, "TypeError" in str(proof.gaps)) == (level, level == "unproven")
+
+
+@needs_browser
+@needs_bubblewrap
+async def test_a_crash_in_a_module_that_a_page_imports_is_not_proven_by_other_tests(project):
+    project.file("index.html", "<script type=module src=main.mjs></script>")
+    project.file("main.mjs", "import './draw.mjs'")
+    files = {"game.py": "def step(x):\n    return x + 1\n", "test_game.py": TEST, "draw.mjs": "null.x"}
+    project.script({"executor": [*write(files), "Done.", "Done."]})
+    proof = (await project.ask(checks=("python -m unittest",))).proof
+    assert proof.level == "unproven" and "TypeError" in str(proof.gaps)
+
+
+async def test_a_page_that_cannot_be_opened_is_said_not_to_have_been_loaded(project):
+    files = {"game.py": "PAGE = 'index.html'\ndef step(x):\n    return x + 1\n", "test_game.py": TEST}
+    project.script({"executor": [*write(files | {"index.html": "{{ title }}<script>null.x</script>"}), "Done."]})
+    proof = (await project.ask(checks=("python -m unittest",))).proof
+    assert "No browser loaded `index.html`" in str(proof.not_known)
+
+
+@needs_browser
+async def test_a_users_page_check_sends_its_screenshot_back_and_a_server_is_not_taken_for_the_old_code(project):
+    with Website() as site:
+        site.page("/", b"<script>null.x</script>")
+        model = project.script({"executor": [*write({"a.txt": ""}), "Done.", "Done."]})
+        result = await project.ask(checks=(f"page: {site.url}/",))
+    assert re.search(r"\[Screenshot: /\S+\.png]", model.of("executor")[-1].text)
+    assert result.state == "FAILED" and "server has only the new code" in str(result.proof.not_known)
+
+
+@needs_browser
+@needs_bubblewrap
+async def test_with_the_network_cut_a_check_reaches_the_models_server_and_is_not_flaky(project):
+    serve = call("bash", command="python -m http.server 8765 -b 127.0.0.1", background=True)
+    wait = call("bash", command="until (: < /dev/tcp/127.0.0.1/8765) 2>&-; do sleep 0.1; done")
+    check = call("bash", command="page: http://localhost:8765/", check=True)
+    work = [*write({"index.html": PAGE, "game.js": GAME}), serve, wait, check, "Done."]
+    project.script({"executor": work}, sandbox={"network": False})
+    result = await project.ask()
+    assert result.state == "COMPLETED" and not (result.proof.flaky or result.proof.gaps)
 
 
 async def test_without_a_browser_the_model_hears_of_none_and_a_check_says_how_to_get_one(project, monkeypatch):

@@ -23,3 +23,4 @@ async def test_a_mere_answer_shows_no_pass(project):
     project.script({"analyzer": [{"route": "direct_response"}], "executor": ["Hello."]})
     async with open_chat(project, "Hi.") as ui:
         await ui.shows("Hello.", "✓ Completed", without=["PASS"])
+        assert "PASS" not in render_report(ui.chat.presenter.controller.session.events(), [])

@@ -17,7 +17,6 @@ from my_agent.workspace.skipped_folders import GENERATED
 
 INSTALL_RECORDS = ("*.pth", "*editable*.py", "*.egg-link")
 _SITE = str(Path(__file__).with_name("python_site"))
-_SETS_PATH = re.compile(r"(?<![\w$])PYTHONPATH=")
 _IGNORES_PATH = re.compile(
     r"\bpython[\d.]* +(?:-\w+ +)*?-[bBdOqsuv]*[IE]|\benv +(?:-i?\s|-u *PYTHONPATH)|unset PYTHONPATH"
 )
@@ -45,7 +44,7 @@ def redirect(
         raise ToolError(msg("with no sandbox it would import the original's code through an editable install."))
     for link in _linked_node_modules(originals[0], copy):
         _relink(link, originals[0], copy)
-    return _SETS_PATH.sub('PYTHONPATH="$MY_AGENT_SITE":', moved), variables
+    return moved, variables
 
 
 def move(
@@ -82,12 +81,8 @@ def _install_records(originals: Sequence[Path], variables: Mapping[str, str]) ->
 
 
 def _linked_node_modules(original: Path, copy: Path) -> list[Path]:
-    found = [folder / "node_modules" for folder in copy.parents]
-    found = [
-        link
-        for link, above in zip(found, original.parents, strict=False)
-        if link.is_symlink() and link.readlink() == above / link.name
-    ]
+    above = zip((folder / "node_modules" for folder in copy.parents), original.parents, strict=False)
+    found = [link for link, real in above if link.is_symlink() and link.readlink() == real / link.name]
     for folder, folders, _ in os.walk(copy):
         found += filter(Path.is_symlink, [Path(folder, "node_modules")])
         folders[:] = [name for name in folders if name not in GENERATED]

@@ -130,9 +130,7 @@ class Mover(Mirror):
         self, source: Path, root: Path, moves: Mapping[Path, Path], known: Stamps, withheld: Container[str], stop: Event
     ) -> None:
         super().__init__(known, withheld)
-        self._stop = stop
-        self.source = source
-        self._root = root
+        self.source, self._root, self._stop = source, root, stop
         self._moves = {os.fsencode(old): os.fsencode(new) for old, new in moves.items()}
 
     def write_moved(self, copy: Path) -> None:

@@ -62,9 +62,8 @@ def _fill(git: Git, tree: Path) -> None:
     top = git.folder
     ignored = map(Path, git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
     names = [name for name in ignored if name.name in _BORROWED or (top / name).is_file()] + names_in(top)
-    sources = {tree / name: (top / name).resolve() for name in names}
-    if active := _active(top):
-        sources.setdefault(tree / ".venv", active.resolve())
+    sources = {tree / ".venv": active.resolve()} if (active := _active(top)) else {}
+    sources |= {tree / name: (top / name).resolve() for name in names}
     for place, source in sorted(sources.items()):
         if os.path.lexists(place) or not place.parent.is_dir():
             continue

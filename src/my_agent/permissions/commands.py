@@ -90,9 +90,8 @@ class CommandPolicy:
         return runs_tests(located, self._root) or activates(located, self._root)
 
     def _is_allowed(self, located: Located, rules: Sequence[Rule]) -> bool:
-        if _covered(located.command, [rule for rule in rules if rule.tool != TESTS]):
-            return True
-        return any(rule.tool == TESTS for rule in rules) and self._is_for_tests(located)
+        text = located.command.text
+        return any(self._is_for_tests(located) if rule.tool == TESTS else rule.covers_text(text) for rule in rules)
 
     def _refusal(self, tool: str, text: str, whole: Script, everything: list[Located]) -> Ruling | None:
         if whole.forks_itself:

@@ -39,7 +39,8 @@ def runs_tests(located: Located, root: Path) -> bool:
     command = located.command
     if not command.words or not all(_VARIABLE.fullmatch(each) for each in command.assignments):
         return False
-    if not all(word.known for word in command.words) or not _stays_inside(located, root):
+    stays_inside = all(path and path.is_relative_to(root) for path in (*located.folders, *located.named()))
+    if not (stays_inside and all(word.known for word in command.words)):
         return False
     launcher = _LAUNCHER.match(_spelt([word.text for word in command.words]))
     words = [word.text for word in command.words[launcher[0].count(" ") if launcher else 0 :]]
@@ -64,10 +65,6 @@ def activates(located: Located, root: Path) -> bool:
 def _spelt(words: list[str]) -> str:
     """With a space only between words, so that a quoted one is not taken for two."""
     return " ".join(re.sub(r"\s", "_", word) for word in words)
-
-
-def _stays_inside(located: Located, root: Path) -> bool:
-    return all(path and path.is_relative_to(root) for path in (*located.folders, *located.named()))
 
 
 def _is_installed(program: str, located: Located, root: Path) -> bool:

@@ -50,8 +50,7 @@ class _Visit:
         self.notes: list[str] = []
         self.loaded: list[str] = []
         self._page, self._folder = page, Path(target).parent
-        path = quote(os.path.relpath(target))
-        self._address = target if "://" in target else f"{_FILES}/{path}"
+        self._address = target if "://" in target else f"{_FILES}/{quote(os.path.relpath(target))}"
         page.set_default_timeout(_STEP_MS)
         page.context.route("**/*", self._answer)
         page.expose_function("myAgentProbe", _touch)
@@ -121,7 +120,8 @@ def main(target: str, keys: str) -> int:
     if missing := what_is_missing():
         print(missing)
         return 127
-    if not (urlsplit(target).hostname in _LOCAL if "://" in target else _is_here(target)):
+    is_here = os.path.exists(target) and not os.path.relpath(target).startswith("../")
+    if not (urlsplit(target).hostname in _LOCAL if "://" in target else is_here):
         print(f"{target!r} is neither a file of the workspace nor an address on localhost.")
         return 1
     from playwright.sync_api import Error, sync_playwright
@@ -144,10 +144,6 @@ def main(target: str, keys: str) -> int:
         lines = [*visit.errors, *(f"Loaded: {path}" for path in visit.loaded), *visit.notes[:50]]
         print("\n".join([*dict.fromkeys(lines), "Text:", text]).replace(f"{_FILES}/", ""))
         return 1 if visit.errors else 0
-
-
-def _is_here(target: str) -> bool:
-    return os.path.exists(target) and not os.path.relpath(target).startswith("../")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +17,7 @@ from my_agent.i18n import joined, msg
 from my_agent.models.config import ShellOptions
 from my_agent.models.errors import ToolError
 from my_agent.process import hints, login_files, terminal
+from my_agent.process.browser import SCREENSHOT
 from my_agent.process.bytecode import discard_bytecode
 from my_agent.process.credential_access import PlainCall, names_an_owner, plain_call
 from my_agent.process.credentials import EVERY_OWNER, start_gpg_agent
@@ -33,6 +35,7 @@ MAX_COMMAND_BYTES = 128_000
 """Linux takes no single argument much longer."""
 MAX_JOBS = 32
 _DRAIN_SECONDS = 0.2
+_SETS_PATH = re.compile(r"(?<![\w$])PYTHONPATH=")
 
 Author = Literal["user", "model"]
 """Who wrote a command."""
@@ -67,6 +70,7 @@ class Completed(NamedTuple):
     spill: Path | None = None
     job: str | None = None
     """The job that holds what the command left running."""
+    screenshot: Path | None = None
 
 
 class Job(NamedTuple):
@@ -154,6 +158,8 @@ class Shell:
         started = time.monotonic()
         async with contextlib.AsyncExitStack() as cleanup:
             extra = dict(env or {}) | ({} if keys is None else {"TERM": terminal.TERM})
+            if command.startswith(terminal.BROWSER):
+                extra[SCREENSHOT] = f"{cleanup.enter_context(tempfile.TemporaryDirectory())}/page.png"
             if copy:
                 extra |= copy.variables
             elif not keep_bytecode and not await asyncio.to_thread(discard_bytecode, self._layout):
@@ -173,11 +179,14 @@ class Shell:
             if keys:
                 cleanup.callback(asyncio.create_task(type_keys(process, keys)).cancel)
             finished = await self._finish(process, timeout or self._options.timeout)
+            shot = Path(extra.get(SCREENSHOT, ""))
+            kept = self._spill.keep(shot.read_bytes(), ".png") if shot.is_file() and not shot.is_symlink() else None
+            ready.notes += [msg("Screenshot: {path}", path=kept)] if kept and is_check else []
         job = None if process.silent.is_set() else self._add_job(command, process, ready).id
         output, spill = await self._output(capture, drawn=keys is not None)
         exit_code = process.exit_code if finished else None
         output = self._with_notes(output, command, ready, exit_code != 0)
-        return Completed(output, exit_code, not finished, time.monotonic() - started, spill, job)
+        return Completed(output, exit_code, not finished, time.monotonic() - started, spill, job, kept)
 
     async def start(self, command: str, unsandboxed: bool = False) -> Job:
         """Start a model's command, which runs until it ends, is stopped, or the shell closes."""
@@ -271,6 +280,8 @@ class Shell:
         if isolation and isolation.shares_environment:  # Syncing it would point the original's install at this copy.
             ready.variables["UV_NO_SYNC"] = "1"
         if self.sandboxed and not unsandboxed:
+            if not sandbox.options.network:  # Made later, it would take a new sandbox, cut off from the jobs' servers.
+                self._layout.spill.mkdir(mode=0o700, parents=True, exist_ok=True)
             substitute = await asyncio.to_thread(copy.mounted, command, ready.variables) if copy else None
             ready.access = self._access(by, plain, substitute)
             ready.is_shared &= not plain
@@ -286,6 +297,8 @@ class Shell:
             ready.command, ready.variables = await asyncio.to_thread(
                 isolation.redirect, command, ready.variables, is_check=is_check
             )
+        if is_check and "MY_AGENT_SITE" in ready.variables:  # Its own path must not bring an original's code back.
+            ready.command = _SETS_PATH.sub('PYTHONPATH="$MY_AGENT_SITE":', ready.command)
         ready.launcher = copy.launcher if copy else ()
         return ready
 

@@ -43,10 +43,13 @@ class Spill:
     def save(self, text: str) -> Path:
         """Write the text, redacted and capped, to a new private file. The oldest files make room."""
         kept = self._redact(shorten(text, MAX_CHARACTERS * 4 // 5, MAX_CHARACTERS // 5))
+        return self.keep(kept.encode(errors="replace"), ".txt")
+
+    def keep(self, data: bytes, suffix: str) -> Path:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(".txt", "output-", self._folder)
+        descriptor, name = tempfile.mkstemp(suffix, "output-", self._folder)
         with os.fdopen(descriptor, "wb") as file:
-            file.write(kept.encode(errors="replace"))
+            file.write(data)
         self._saved.append(Path(name))
         if len(self._saved) > MAX_FILES:
             self._saved.popleft().unlink(missing_ok=True)

@@ -14,6 +14,7 @@ WAIT_MARK = "\0wait {}\0"
 
 _CHECK = re.compile(r"\s*pty(?:\[(.*?)\])?:\s*(.*)", re.DOTALL)
 PAGE_CHECK = re.compile(r"\s*page(?:\[(?P<keys>.*?)\])?:\s*(?P<target>.*?)\s*", re.DOTALL)
+BROWSER = shlex.join([sys.executable, "-E", "-P", "-X", "utf8", str(Path(__file__).with_name("browser.py"))])
 _NAMED = {
     "enter": "\r",
     "tab": "\t",
@@ -37,9 +38,12 @@ _PRESS = re.compile(r"\x1b[\[O][0-9;]*[A-Z~]|.", re.DOTALL)
 def split_check(check: str) -> tuple[str, str | None]:
     """The shell command for a check, and the keys for its terminal, which only `pty:` and `pty[KEYS]:` have."""
     if page := PAGE_CHECK.fullmatch(check):
-        program = [sys.executable, "-E", "-P", "-X", "utf8", str(Path(__file__).with_name("browser.py"))]
-        return shlex.join([*program, f"--page={page['target']}", f"--keys={page['keys'] or ''}"]), None
+        return " ".join([BROWSER, shlex.join([f"--page={page['target']}", f"--keys={page['keys'] or ''}"])]), None
     return as_typed(check)
+
+
+def opens_a_server(check: str) -> bool:
+    return bool((page := PAGE_CHECK.fullmatch(check)) and "://" in page["target"])
 
 
 def as_typed(check: str) -> tuple[str, str | None]:

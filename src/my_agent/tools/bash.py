@@ -2,8 +2,6 @@
 
 import base64
 import shlex
-import tempfile
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -12,7 +10,6 @@ from my_agent.i18n import edited, joined
 from my_agent.models.errors import ToolError
 from my_agent.models.messages import Image
 from my_agent.models.tools import Detail, Intent, ToolResult, Traits
-from my_agent.process.browser import SCREENSHOT
 from my_agent.process.shell import Completed, Job, Shell
 from my_agent.process.terminal import PAGE_CHECK, keystrokes, split_check
 from my_agent.tools.base import Arguments, CallContext, Tool
@@ -75,9 +72,9 @@ class BashTool(Tool[BashArguments]):
             return await self._start(args)
         subject = (await self.intent(args)).subject
         if PAGE_CHECK.fullmatch(subject):
-            done, result = await self._open(subject, args.timeout)
+            done = await self._shell.run(split_check(subject)[0], timeout=args.timeout, keep_bytecode=True)
         elif args.check and context.run_as_check and not (args.keys or args.timeout):
-            result = result_of(done := await context.run_as_check(subject))
+            done = await context.run_as_check(subject)
         else:
             done = await self._shell.run(
                 args.command,
@@ -87,21 +84,13 @@ class BashTool(Tool[BashArguments]):
                 keep_bytecode=True,
                 unsandboxed=args.unsandboxed,
             )
-            result = result_of(done, typed=bool(args.keys))
+        result = result_of(done, typed=bool(args.keys) and not PAGE_CHECK.fullmatch(subject))
         if args.check and done.exit_code in _DID_NOT_START:
             return result.model_copy(
                 update={"text": f"{result.text}\n[It did not start, so it is not kept as a check.]"}
             )
         offered = _detail(done).model_copy(update={"offered_check": subject})
         return result.model_copy(update={"detail": offered}) if args.check else result
-
-    async def _open(self, page: str, timeout: float | None) -> tuple[Completed, ToolResult]:
-        with tempfile.TemporaryDirectory(prefix="my-agent-") as folder:
-            file, command = Path(folder, "page.png"), split_check(page)[0]
-            done = await self._shell.run(command, env={SCREENSHOT: str(file)}, timeout=timeout, keep_bytecode=True)
-            shots = [file.read_bytes()] if file.is_file() and not file.is_symlink() else []
-        images = tuple(Image(media_type="image/png", base64=base64.b64encode(shot).decode()) for shot in shots)
-        return done, result_of(done).model_copy(update={"images": images})
 
     async def _start(self, args: BashArguments) -> ToolResult:
         job = await self._shell.start(args.command, args.unsandboxed)
@@ -124,7 +113,9 @@ def result_of(done: Completed, typed: bool = False) -> ToolResult:
     if done.job:
         lines.append(f"[What it left running is job {done.job}.]")
     text = joined("\n", lines) or "(no output)"
-    return ToolResult(text=text, status="ok" if done.exit_code == 0 else "error", detail=_detail(done))
+    shot = done.screenshot
+    images = (Image(media_type="image/png", base64=base64.b64encode(shot.read_bytes()).decode()),) if shot else ()
+    return ToolResult(text=text, status="ok" if done.exit_code == 0 else "error", images=images, detail=_detail(done))
 
 
 def _detail(done: Completed) -> Detail:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Purpose
+from my_agent.process.terminal import opens_a_server
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Mix, Split
@@ -120,6 +121,9 @@ class Lab:
             return CheckOutcome(None, unfinished=msg("proof.extra_runs is off."))
         if budget.seconds <= 0:
             return CheckOutcome(None, unfinished=msg("The time for extra runs is spent (proof.max_seconds)."))
+        if trial.scenario is not Scenario.IN_PLACE and opens_a_server(self.check.command):
+            why = msg("a running server has only the new code. For proof, name the page's file.")
+            return CheckOutcome(None, unfinished=why)
         outcome = await self._run_on(trial, self._mix(trial.scenario), budget.seconds)
         budget.seconds -= time.monotonic() - began
         outcome = budget.made[self._key(trial)] = replace(

@@ -8,6 +8,7 @@ from typing import get_args
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Finding, Gap, GapKind, Hold, Reach, Why
+from my_agent.process.terminal import opens_a_server
 from my_agent.proof import test_paths
 from my_agent.proof.compare.four_runs import short_name
 from my_agent.proof.compare.outcome import CheckOutcome
@@ -58,13 +59,7 @@ class Measuring:
         unloaded = await pages.unloaded(code, browsed, open_page)
         proves = proves and not any(page.may_crash for page in unloaded)
         gaps += [page.gap for page in unloaded if page.gap and (tests_ran or (page.may_crash and self._fixing))]
-        unmeasured += [page.path for page in unloaded if page.gap not in gaps]
-        # A server gives the browser the real files, and not those with probes.
-        served = {path for outcome in browsed for path in pages.loaded_by(outcome, code.split.diff.paths)}
-        unheard = [s for s in code.sources if s.path in served and planting.loading(s.new) not in self._by_any]
-        for source in unheard:
-            self._probed[source] = {}
-        unmeasured += [source.path for source in unheard if source.path not in unmeasured]
+        unmeasured += [page.path for page in unloaded if page.gap not in gaps and page.path in code.others]
         if tests_ran:
             weakening = Weakening(code, self._checks, self._bench, self._most_faults)
             findings = await weakening.findings()
@@ -73,6 +68,9 @@ class Measuring:
             gaps += [*self._not_run(), *self._unnoticed.values()]
             gaps += await self._only_old_tests() if entered and self._fixed_are_known else []
         words = msg("Whether the tests run the changes in {files} was not measured.", files=some(unmeasured))
+        not_known = [words] if unmeasured else []
+        if unseen := [page.path for page in unloaded if page.is_unseen]:
+            not_known.append(msg("No browser loaded {files}, so a crash there would not show.", files=some(unseen)))
         measured = {source: lines for source in code.sources if tests_ran and (lines := self._lines(source))}
         return Reach(
             proves=proves,
@@ -84,7 +82,7 @@ class Measuring:
             unmeasured=tuple(unmeasured),
             faults_left=self._faults_left,
             findings=tuple(findings),
-            not_known=(words,) if unmeasured and (tests_ran or self._fixing) else (),
+            not_known=tuple(not_known) if tests_ran or self._fixing else (),
         )
 
     def _ran(self, source: Source, unit: Unit, ran: set[Unit]) -> bool:
@@ -98,6 +96,8 @@ class Measuring:
         places = {source.path: (source.new, self._places_left(source, ran)) for source in self._probed}
         if not any(left for _, left in places.values()):
             return True
+        if opens_a_server(check.command):  # The server runs the real files, and not those with probes.
+            return False
         traced = await self._bench.trace(check, places, tests)
         ran |= traced.ran
         return traced.is_whole

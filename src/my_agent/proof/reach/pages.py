@@ -16,8 +16,8 @@ from my_agent.proof.words import one_line
 
 Opener = Callable[[str], Awaitable[CheckOutcome]]
 _MOST_OPENED = 5
-_PAGES = (".html", ".htm")
-_SCRIPT_NAME = re.compile(r"<script[^>]*\ssrc=[^\s>]*?([\w.-]+\.m?js)\b")
+_PAGES, _SCRIPTS = (".html", ".htm"), (".js", ".mjs")
+_SCRIPT_NAME = re.compile(r"""(?:<script[^>]*\ssrc=|\b(?:from|import)[ (]*['"])[^\s>]*?([\w.-]+\.m?js)\b""")
 _TEMPLATE = re.compile(r"\{%|<%|\{\{\s*[\w.#]+\s*(\}\}|[|(])")
 _NEEDS_A_SERVER = re.compile(r"^Did not load: (http|.*\(script)|Failed to (resolve|load) module", re.MULTILINE)
 
@@ -25,9 +25,11 @@ _NEEDS_A_SERVER = re.compile(r"^Did not load: (http|.*\(script)|Failed to (resol
 class Page(NamedTuple):
     path: str
     gap: Gap | None
-    """None if code names the page, so that a test may load it."""
+    """None if code names the page, so that a test may load it, or if only a script that it loads has changed."""
     may_crash: bool
     """It failed as it opened, or else nothing at all has loaded it. No test can prove such work."""
+    is_unseen: bool = False
+    """No browser has been seen to load it, so it may crash for all that is known."""
 
 
 def loaded_by(outcome: CheckOutcome, paths: Collection[str]) -> list[str]:
@@ -50,23 +52,32 @@ async def unloaded(code: ChangedCode, checks: Sequence[CheckOutcome], open_page:
         if is_known and (error := re.search(r"^Uncaught (.*)", _report(outcome), re.MULTILINE)):
             words = msg("this page fails as it loads: {error}", error=one_line(error[1], 200))
             found.append(Page(path, Gap(path=path, line=line, kind="not_loaded", detail=words), may_crash=True))
-        elif path in code.others:
-            is_named = is_fixture or await asyncio.to_thread(_is_named, project, posixpath.basename(path))
+        elif path in code.others or not (is_known or is_fixture):
+            is_named = is_fixture or path not in code.others or await asyncio.to_thread(_is_named, project, path)
             gap = Gap(path=path, line=line, kind="not_loaded", detail=msg("no test loads this file"))
-            found.append(Page(path, None if is_named else gap, may_crash=not (is_named or is_known)))
+            is_unseen = is_named and not (is_known or is_fixture)
+            found.append(Page(path, None if is_named else gap, not (is_named or is_known), is_unseen))
     return found
 
 
 def _with_changed_scripts(code: ChangedCode) -> list[str]:
     project = code.split.diff.new
     changed = [path for path in code.others if path.endswith(_PAGES) and "<script" in project.text(path).lower()]
-    scripts = {posixpath.basename(source.path) for source in code.sources if source.path.endswith((".js", ".mjs"))}
-    others = (path for path in project.files if path.endswith(_PAGES) and path not in changed) if scripts else ()
-    return changed + [path for path in others if scripts.intersection(_SCRIPT_NAME.findall(project.text(path)))]
+    others = [path for path in project.files if path.endswith(_PAGES) and path not in changed]
+    scripts, more = set[str](), {posixpath.basename(file.path) for file in code.sources if file.path.endswith(_SCRIPTS)}
+    while others and (more := more - scripts):  # A module is loaded with those that import it.
+        scripts |= more
+        modules = (path for path in project.files if path.endswith(_SCRIPTS))
+        more = {posixpath.basename(path) for path in modules if _loads(project, path, scripts)}
+    return changed + [path for path in others if scripts and _loads(project, path, scripts)]
 
 
-def _is_named(project: Version, name: str) -> bool:
-    return any(name in project.text(path) for path in project.files if test_paths.is_code(path))
+def _loads(project: Version, path: str, scripts: set[str]) -> bool:
+    return not scripts.isdisjoint(_SCRIPT_NAME.findall(project.text(path)))
+
+
+def _is_named(project: Version, page: str) -> bool:
+    return any(posixpath.basename(page) in project.text(path) for path in project.files if test_paths.is_code(path))
 
 
 def _report(outcome: CheckOutcome) -> str:

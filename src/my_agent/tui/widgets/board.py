@@ -1,7 +1,7 @@
 """The evidence board: how far the plan is, a tally of the evidence, and the files. The cards have the details."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -30,8 +30,7 @@ _MARKS = {
 }
 
 
-@dataclass(frozen=True)
-class BoardRow:
+class BoardRow(NamedTuple):
     id: str
     text: str
     status: str
@@ -61,9 +60,8 @@ class Board(Static):
 
     def show(self, transcript: Transcript, *, wide: bool, cramped: bool) -> None:
         run = transcript.run
-        if (
-            seen := (transcript, run.run_id, run.seq, transcript.outdated, transcript.files, wide, cramped)
-        ) == self._seen:
+        seen = (transcript, run.run_id, run.seq, transcript.outdated, transcript.files, wide, cramped)
+        if seen == self._seen:
             return
         self._seen = seen
         sections = _sections(transcript) if wide or not cramped else []
@@ -72,7 +70,8 @@ class Board(Static):
             sections = [section for section in sections if running and not all(e.done for e in section[1])][:1]
         result = result_of(run).model_copy(update={"files_changed": tuple(transcript.files)})
         evident = wording.has_evidence(result) and (wide or not cramped)
-        doubt = _in_doubt(transcript, result)
+        stopped = transcript.outdated or (run.finished and result.state is not State.COMPLETED)
+        doubt = stopped or result.proof.level == "refuted" or any(not finding.accepted for finding in result.findings)
         tally = _tally(transcript, result, doubt) if evident else None
         # Updating lays the screen out again, which most events must not.
         shown = (sections, wide, doubt, tally and tally.markup, dict(transcript.files))
@@ -82,11 +81,6 @@ class Board(Static):
             if tally is not None:
                 rows += _beside(tally, transcript.files, doubt) if wide else [_below(tally, transcript.files, doubt)]
             self.update(Group(*rows))
-
-
-def _in_doubt(transcript: Transcript, result: RunResult) -> bool:
-    stopped = transcript.outdated or (transcript.run.finished and result.state is not State.COMPLETED)
-    return stopped or result.proof.level == "refuted" or any(not finding.accepted for finding in result.findings)
 
 
 def _tally(transcript: Transcript, result: RunResult, doubt: bool) -> Text:
@@ -170,6 +164,6 @@ def _name(entry: BoardRow) -> Text:
 
 
 def _remarks(entry: BoardRow) -> Text:
-    after = [Text(tr("after {steps}", steps=one_line(", ".join(entry.depends_on), 30)), "muted")]
-    attempt = [Text(tr("attempt {n}", n=entry.attempts), "warn")]
-    return Text(" · ", "muted").join((after if entry.depends_on else []) + (attempt if entry.attempts > 1 else []))
+    after = entry.depends_on and Text(tr("after {steps}", steps=one_line(", ".join(entry.depends_on), 30)), "muted")
+    attempt = entry.attempts > 1 and Text(tr("attempt {n}", n=entry.attempts), "warn")
+    return Text(" · ", "muted").join(remark for remark in (after, attempt) if remark)

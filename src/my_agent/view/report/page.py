@@ -52,16 +52,18 @@ def render_report(events: Sequence[Event], diffs: Sequence[FileDiff]) -> str:
     """A run's page. Nothing is redacted here: pass stored events, and redacted diffs."""
     transcript = Transcript.of(events)
     run = transcript.run
+    unshown = [item for item in transcript.items if isinstance(item, it.Judgement) and item.repeated]
+    shown = [item for item in transcript.items if not isinstance(item, it.Thought) and item not in unshown]
     page = _environment().get_template("report.html")
     return page.render(
         run=run,
         result=result_of(run),
         began=events[0].time[:16].replace("T", " ") if events else "",
-        timeline=[item for item in transcript.items if not isinstance(item, it.Thought)],
+        timeline=shown,
         plans=[item for item in transcript.items if isinstance(item, it.PlanMade | it.Revision)],
         files=[_File(diff, standing_reach(run)) for diff in diffs],
         most=MAX_NAMED,
-        judgements=[item for item in transcript.items if isinstance(item, it.Judgement)],
+        judgements=[item for item in shown if isinstance(item, it.Judgement)],
         roles=_usage_by_role(events),
     )
 
