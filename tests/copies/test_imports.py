@@ -52,6 +52,14 @@ async def test_with_no_sandbox_a_copy_imports_its_own_code_or_does_not_run(bench
     assert isolated.exit_code is None and "editable install" in isolated.output
 
 
+async def test_with_no_sandbox_an_install_that_would_build_in_the_original_does_not_run(bench):
+    install(bench, "path")
+    site = next(bench.root.glob(".venv/lib/*/site-packages"))
+    (site / "_tally_editable_loader.py").write_text(f"BUILD = '{bench.root}/build/cp311'")
+    [done] = await in_old_copy(bench, "touch src/added.py", f".venv/bin/python {SHOW}")
+    assert done.exit_code is None and "editable install" in done.output
+
+
 @needs_bubblewrap
 async def test_the_sandbox_needs_no_help_with_an_editable_install(bench):
     install(bench, "path")

@@ -40,7 +40,9 @@ def redirect(
         problem = msg("with no sandbox it would run in the original workspace, which it names. Use relative paths.")
         raise ToolError(problem)
     records, mention = _install_records(originals, variables), _mention(originals, copy)
-    if _IGNORES_PATH.search(command) and any(mention.search(os.fsdecode(file.read_bytes())) for file in records):
+    # meson-python's loader builds in the original's folder at each import.
+    stuck = (file for file in records if _IGNORES_PATH.search(command) or file.name.endswith("_editable_loader.py"))
+    if any(mention.search(os.fsdecode(file.read_bytes())) for file in stuck):
         raise ToolError(msg("with no sandbox it would import the original's code through an editable install."))
     for link in _linked_node_modules(originals[0], copy):
         _relink(link, originals[0], copy)
