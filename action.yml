@@ -27,7 +27,9 @@ inputs:
     description: The folder to start from.
     default: .
   sandbox:
-    description: Set up bubblewrap on GitHub's own Linux runners. The base's results are reused only under it.
+    description: >-
+      On GitHub's own Linux runners, install bubblewrap with sudo and, if it cannot start, turn off AppArmor's limit on
+      user namespaces for the rest of the job. The base's results are reused only under the sandbox.
     default: "true"
 
 runs:
@@ -52,7 +54,9 @@ runs:
     - name: Set up the sandbox
       if: inputs.sandbox == 'true' && runner.os == 'Linux' && runner.environment == 'github-hosted' && !job.container.id
       shell: bash
-      # Ubuntu keeps user namespaces, which bubblewrap needs, from users other than root.
+      # Without it the tests still run, each in a copy.
+      continue-on-error: true
+      # A profile for bubblewrap alone would not do: the overlays on installed packages need a user namespace too.
       run: |
         command -v bwrap > /dev/null || { sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap; }
         bwrap --ro-bind / / true 2> /dev/null || sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
@@ -65,22 +69,36 @@ runs:
         key: my-agent-${{ runner.os }}-${{ github.job }}-${{ github.run_id }}-${{ job.check_run_id }}
         restore-keys: my-agent-${{ runner.os }}-${{ github.job }}-
 
+    - name: Read the labels of a queued pull request
+      id: queued
+      if: github.event_name == 'merge_group'
+      shell: bash
+      # A step of its own, so that no test gets the token.
+      env:
+        GH_TOKEN: ${{ github.token }}
+      run: |
+        [[ $GITHUB_REF =~ /pr-([0-9]+)-[0-9a-f]+$ ]] &&
+          labels=$(gh api "repos/$GITHUB_REPOSITORY/pulls/${BASH_REMATCH[1]}" --jq '[.labels[].name] | join(" ")') ||
+          echo "::warning::The labels were not read, so they accept no finding. The job needs pull-requests: read."
+        echo "labels=$labels" >> "$GITHUB_OUTPUT"
+
     - name: Verify
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        # Branches go by their full names, since git would prefer a tag called origin/main.
         INPUT_BASE: >-
           ${{ inputs.base
-          || github.base_ref && format('origin/{0}', github.base_ref)
+          || github.event.pull_request && format('refs/remotes/origin/{0}', github.event.pull_request.base.ref)
           || github.event.merge_group.base_sha
           || github.ref_name == github.event.repository.default_branch && github.event.before
-          || format('origin/{0}', github.event.repository.default_branch) }}
+          || format('refs/remotes/origin/{0}', github.event.repository.default_branch) }}
         INPUT_SUITE: ${{ inputs.suite }}
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_PROTECT: ${{ inputs.protect }}
         INPUT_ENV: ${{ inputs.env }}
         INPUT_ACCEPT: ${{ inputs.accept }}
-        INPUT_LABELS: ${{ join(github.event.pull_request.labels.*.name, ' ') }}
+        INPUT_LABELS: ${{ join(github.event.pull_request.labels.*.name, ' ') || steps.queued.outputs.labels }}
         INPUT_REQUIRE_PROOF: ${{ inputs.require-proof }}
         INPUT_REQUIRE_TESTED: ${{ inputs.require-tested }}
       run: |

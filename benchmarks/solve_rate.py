@@ -40,7 +40,9 @@ def task_for(exercise: Path, workspaces: Path) -> dict:
     language = exercise.parents[2].name
     files = json.loads((exercise / ".meta/config.json").read_bytes())["files"]
     withheld = {exercise / name for name in (".meta", ".docs", ".approaches", ".articles")}
-    withheld |= {exercise / name for name in (*files["test"], *files.get("example", ()))}
+    # Go keeps tables of cases in a file that is listed apart from the tests.
+    test_files = [*files["test"], *(name for name in files.get("editor", ()) if name.endswith("_test.go"))]
+    withheld |= {exercise / name for name in (*test_files, *files.get("example", ()))}
     workspace = workspaces / language / exercise.name
 
     def left_out(folder: str, names: list[str]) -> list[str]:
@@ -49,7 +51,7 @@ def task_for(exercise: Path, workspaces: Path) -> dict:
     shutil.copytree(exercise, workspace, ignore=left_out, dirs_exist_ok=True)
     docs = [path.read_text("utf-8") for name in DOCS if (path := exercise / ".docs" / name).exists()]
     ask = f"Implement this in {', '.join(files['solution'])}. Keep the names that are there: hidden tests use them."
-    tests = {name: (exercise / name).read_text("utf-8") for name in files["test"]}
+    tests = {name: (exercise / name).read_text("utf-8") for name in test_files}
     if off := SWITCHED_OFF.get(language):
         tests = {name: re.sub(off, "", text) for name, text in tests.items()}
     return {

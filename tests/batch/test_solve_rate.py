@@ -13,10 +13,12 @@ SCRIPT = Path(__file__).parents[2] / "benchmarks/solve_rate.py"
 
 def write_exercise(folder, name, factor):
     files = {"solution": ["scale.py"], "test": ["scale_test.py"], "example": [".meta/example.py"]}
+    files["editor"] = ["cases_test.go"]
     for path, text in {
         ".docs/instructions.md": f"Return the {name} of a number.",
         ".meta/config.json": json.dumps({"files": files}),
         ".meta/example.py": f"def scale(n):\n    return n * {factor}  # withheld\n",
+        "cases_test.go": "// withheld\n",
         "scale.py": "def scale(n):\n    pass\n",
         "scale_test.py": f"from scale import scale\n\n\ndef test_withheld():\n    assert scale(5) == {5 * factor}\n",
     }.items():

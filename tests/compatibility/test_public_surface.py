@@ -27,7 +27,7 @@ FLAGS = {
     "resume": f"--output --answer {WORK} {PLACE}",
     "undo": f"--dry-run {PLACE}",
     "redo": f"--dry-run {PLACE}",
-    "verify": f"--base --request --output --hook -m --model {CHECKS} {PLACE}",
+    "verify": f"--base --head --accept --request --output --hook -m --model {CHECKS} {PLACE}",
     "mcp": f"--scope {PLACE}",
     "report": f"-o --out {PLACE}",
     "batch": f"--out --jobs --scheduler {WORK} {PLACE}",
@@ -40,7 +40,7 @@ FLAGS = {
 SIGNATURES = {
     "run": "request tools options",
     "replay": "run options",
-    "verify": "base request options",
+    "verify": "base request head accept options",
     "Agent": "options",
     "Agent.run": "self request",
     "Agent.stream": "self request",
@@ -102,10 +102,6 @@ def test_parameters_keep_their_names_and_order_and_new_ones_are_optional(name):
     for part in name.split("."):
         target = getattr(target, part)
     pinned, parameters = SIGNATURES[name].split(), list(inspect.signature(target).parameters.values())
-    # A new keyword can only stand before `**options`.
-    parameters = [
-        one for one in parameters if one.name in pinned or one.kind != one.KEYWORD_ONLY or one.default is one.empty
-    ]
     assert [parameter.name for parameter in parameters[: len(pinned)]] == pinned
     assert all(parameter.default is not parameter.empty for parameter in parameters[len(pinned) :])
 

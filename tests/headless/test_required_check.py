@@ -14,7 +14,7 @@ from my_agent.models.evidence import Finding
 from my_agent.proof.findings.keys import keys_of
 from my_agent.proof.versions import ChangedFile
 from my_agent.view import github, markdown
-from tests.support.repository import BROKEN, BUGGY, FIXED, ODD, TESTS, commit, git, start
+from tests.support.repository import BROKEN, BUGGY, DOUBLE, FIXED, HEAD, ODD, OLD, TESTS, commit, git, start
 
 
 def verify(project, *args):
@@ -40,9 +40,9 @@ def test_a_key_accepts_one_finding_until_its_file_changes(project):
     [
         ("test_a.py", "conftest.py", True),
         ("test_a.py", "tests/data/expected.json", True),
-        ("test_a.py", "test_b.py", False),
+        ("test_a.py", "test_b.py", True),  # It may import a helper from there.
         ("test_a.py", "a.py", False),
-        (None, "test_b.py", True),
+        (None, "a.py", True),
     ],
 )
 def test_what_a_key_covers(path, other, is_covered):
@@ -90,6 +90,7 @@ def test_head_may_be_another_branch_and_the_base_is_named_from_here(project):
 def test_annotations_name_lines_from_the_top_and_output_gives_no_command(project):
     start(project, "a,b/").script({}, workspace="work/a,b")
     project.file("a,b/sums.py", BROKEN)
+    project.file("a,b/.my-agent/##[error]x\n::error::x", "")
     project.file("a,b/test_sums.py", TESTS.replace("8)", r"8, '100%\n::add-mask::x')"))
     done = project.run(
         "verify",
@@ -114,3 +115,44 @@ def test_mentions_issues_and_formulas_are_code_in_markdown():
     words = "ask @name, (a/b#12) or GH-3 `@b about $a$ *now*"
     page = MarkdownIt().renderInline(markdown.plain(words))
     assert re.sub("</?code>", "", page) == words and not re.search("[@#$]|GH", re.sub("<code>.*?</code>", "", page))
+
+
+def test_head_has_its_own_submodules(project):
+    library = project.root / "library"
+    library.mkdir()
+    (library / "sums.py").write_text(BUGGY)
+    git(library, "init -q -b main")
+    commit(library)
+    git(project.workspace, "init -q -b main")
+    git(project.workspace, "-c protocol.file.allow=always submodule add -q ../library")
+    project.file("test_sums.py", TESTS.replace(OLD, "").replace("from sums", "from library.sums"))
+    commit(project.workspace)
+    project.file("library/sums.py", BROKEN)
+    commit(project.workspace / "library")
+    commit(project.workspace)
+    git(project.workspace, "config submodule.recurse true")
+    git(project.workspace / "library", "checkout -q HEAD^")
+    fixed = project.file("library/sums.py", FIXED)
+    assert verify(project, "--head", "HEAD")[0] != 0 and fixed.read_text() == FIXED
+    assert verify(project, "--head", "HEAD", "--check", "grep -F '* 3' library/sums.py")[0] == 0
+
+
+def test_an_edit_while_head_is_tested_does_not_pass_for_it(project):
+    start(project).script({}, sandbox={"enabled": False})
+    project.file("sums.py", BROKEN)
+    commit(project.workspace)
+    (fix := project.root / "fix.py").write_text(FIXED)
+    edit = f"python -c \"import shutil; shutil.copy('{fix}', '{project.root}' + '/work/sums.py')\""
+    code, result = verify(project, "--head", "HEAD", "--suite", f"{edit}; python -m unittest")
+    assert (code, result["reason"]) == (3, "files_changing")
+
+
+def test_a_change_cannot_narrow_what_is_checked_with_a_configuration(project):
+    project.script({}, workspace=None)
+    project.file(
+        "inner/test_inner.py", HEAD.replace("from sums import double, half", "") + "    def test_a(self): ...\n"
+    )
+    start(project).file("test_sums.py", TESTS.replace(DOUBLE, ""))
+    project.file("inner/.my-agent/config.json", "{}")
+    done = project.run("verify", cwd=project.workspace / "inner")
+    assert done.returncode == 3 and "test_double" in done.stdout

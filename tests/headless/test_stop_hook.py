@@ -6,9 +6,9 @@ from my_agent.headless.stop_hook import MAX_IN_A_ROW
 from tests.support.repository import BROKEN, FIXED, start
 
 
-def stop(project, again=False, *args, session="s"):
+def stop(project, again=False, *args, session="s", **more):
     event = {"hook_event_name": "Stop", "session_id": session, "cwd": str(project.workspace), "stop_hook_active": again}
-    done = project.run("verify", "--hook", *args, input=json.dumps(event))
+    done = project.run("verify", "--hook", *args, input=json.dumps(event | more))
     return done.returncode, json.loads(done.stdout)["systemMessage"] if done.stdout else done.stderr
 
 
@@ -37,12 +37,13 @@ def test_an_agent_that_never_mends_it_can_still_stop(repo):
     for turn in range(MAX_IN_A_ROW + 1):
         repo.file("notes", str(turn))
         answers.append(stop(repo, turn > 0, "--check", "test ! -e notes"))
-    assert [code for code, _ in answers] == [2] * MAX_IN_A_ROW + [0] and "test ! -e notes" in answers[-1][1]
+    assert [code for code, _ in answers] == [2] * MAX_IN_A_ROW + [1] and "test ! -e notes" in answers[-1][1]
 
 
-def test_its_own_error_is_a_message_for_the_user(repo):
-    code, message = stop(repo, False, "--base", "absent")
-    assert code == 0 and "no commit named absent" in message
+@pytest.mark.parametrize(("from_codex", "expected"), [({}, 1), ({"turn_id": "t"}, 0)])
+def test_its_own_error_exits_1_except_where_that_would_hide_the_reason(repo, from_codex, expected):
+    code, message = stop(repo, False, "--base", "absent", **from_codex)
+    assert code == expected and "no commit named absent" in message
 
 
 @pytest.mark.parametrize(("args", "event"), [((), "{"), (("--wrong",), "{}")])

@@ -55,6 +55,15 @@ def test_the_action_fails_until_a_label_accepts_the_finding(branch):
     assert act(branch, "pull_request_target").returncode == 2
 
 
+@pytest.mark.parametrize(("number", "labels"), [(12, "bug accept:k"), (13, "")])
+def test_in_a_merge_queue_the_action_asks_for_the_labels(project, number, labels):
+    [step] = [step for step in ACTION["runs"]["steps"] if step.get("id") == "queued"]
+    gh = 'gh() { [[ $2 == repos/a/b/pulls/12 ]] && echo "bug accept:k"; }'
+    ref, output = f"refs/heads/gh-readonly-queue/pr-1-a/pr-{number}-5bf0", project.root / "output"
+    done = shell(project, f"{gh}\n{step['run']}", GITHUB_REF=ref, GITHUB_REPOSITORY="a/b", GITHUB_OUTPUT=str(output))
+    assert output.read_text() == f"labels={labels}\n" and done.stdout.startswith("::warning::") == (not labels)
+
+
 def test_no_value_is_pasted_into_a_script_of_the_action():
     assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
 

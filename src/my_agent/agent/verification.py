@@ -15,7 +15,7 @@ from my_agent.agent.roles.judge import judge
 from my_agent.agent.run import Run
 from my_agent.agent.suites import run_own_suites
 from my_agent.context.fitting import clip, sections
-from my_agent.git.change import GitChange, find_change
+from my_agent.git.change import GitChange, departures, find_change
 from my_agent.git.repository import find_repository
 from my_agent.i18n import msg
 from my_agent.models.events import NoteAdded, SnapshotTaken
@@ -37,10 +37,13 @@ _LOG_OR_SWAP_FILE = re.compile(r"(\.log|(^|/)nohup\.out|(^|/)\.[^/]+\.sw[op])$")
 async def verify(run: Run, change: GitChange, judged: bool, start: str | None, accept: Sequence[str]) -> None:
     """`start` is the folder from which to look for the project's suites, where the user named no check."""
     run.move(State.REVIEWING)
+    root = run.services.layout.root
     async with _turn(run) as waited:
-        if waited:
-            change = await asyncio.to_thread(find_change, run.services.layout.root, change.commit)
-        untested = await _test(run, change, start)
+        present = await asyncio.to_thread(find_change, root, change.commit) if waited else change
+        untested = await _test(run, present, start)
+    if change.head:
+        edited = await asyncio.to_thread(departures, root, change.head)
+        untested = untested or [path for path in edited if not _LOG_OR_SWAP_FILE.search(path)]
     await changes.gather(run, accept)
     for key in sorted({*accept} - {finding.key for finding in run.state.findings}):
         run.warn(msg("No finding has the key {key}. A key changes with the edits that it covers.", key=key))

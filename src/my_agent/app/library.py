@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypedDict, Unpack, get_args
 from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
-from my_agent.app.verification import checked_out, prepare, whole_repository
+from my_agent.app.verification import checked_out, whole_repository
 from my_agent.config.loading import Flags, load_settings
 from my_agent.hooks.extension import Extension
 from my_agent.models.config import HookPoint, Mode, PlanMode
@@ -165,12 +165,12 @@ def verify(
     **options: Unpack[Options],
 ) -> RunResult:
     """Check the uncommitted change or, with `base`, all since the merge base. Only a `request` calls a model."""
-    settings, folder = whole_repository(_flags(options))
-    with checked_out(settings, base, head) as (settings, base, isolation):
-        asked = prepare(settings, base, request, folder, (accept,) if isinstance(accept, str) else accept)
+    settings, folder = whole_repository(_flags(options), base)
+    keys = (accept,) if isinstance(accept, str) else accept
+    with checked_out(settings, base, head, request, folder, keys) as (settings, asked):
 
         async def once() -> RunResult:
-            async with Runtime(settings, isolation=isolation, servers=False) as runtime:
+            async with Runtime(settings, isolation=asked.isolation, servers=False) as runtime:
                 with closing(Session.open(runtime, _choice(options))) as session:
                     return await session.verify(asked)
 

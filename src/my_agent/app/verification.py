@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from my_agent.config.loading import Flags, load_settings
-from my_agent.git.change import GitChange, commit_and_base, find_change
+from my_agent.git.change import GitChange, commit_and_base, departures, find_change
 from my_agent.i18n import msg
 from my_agent.models.errors import UsageError
 from my_agent.models.settings import Settings
@@ -28,9 +28,13 @@ class Verification(NamedTuple):
     """With one, the judge rules too."""
     accept: Sequence[str] = ()
     """The keys of findings that a person accepts."""
+    isolation: Isolation | None = None
+    """Where the workspace is a copy, made to check a commit."""
 
 
-def whole_repository(flags: Flags, load: Callable[[Flags], Settings] = load_settings) -> tuple[Settings, str]:
+def whole_repository(
+    flags: Flags, base: str | None, load: Callable[[Flags], Settings] = load_settings
+) -> tuple[Settings, str]:
     """The settings, and the folder in their workspace from which the command was given.
 
     A change is the repository's, so from a sub-folder all of it is compared, unless that was named with `-w`
@@ -38,7 +42,7 @@ def whole_repository(flags: Flags, load: Callable[[Flags], Settings] = load_sett
     """
     settings = load(flags)
     here, top = settings.workspace, project_top(settings.workspace)
-    if here == top or flags.workspace or (here / ".my-agent" / "config.json").exists():
+    if here == top or flags.workspace or _stands_alone(settings, base):
         return settings, "."
     folder = here.relative_to(top).as_posix()
     moved = replace(
@@ -51,6 +55,14 @@ def whole_repository(flags: Flags, load: Callable[[Flags], Settings] = load_sett
     return load(moved), folder
 
 
+def _stands_alone(settings: Settings, base: str | None) -> bool:
+    """Whether the workspace has a configuration. One that the change brings must be trusted, or it hides the rest."""
+    root, names = settings.workspace, (".my-agent", ".my-agent/config.json")
+    if not (root / names[1]).exists():
+        return False
+    return settings.trusted or None not in (find_change(root, base).old.get(name, True) for name in names)
+
+
 def _from_top(pattern: str, here: Path, folder: str) -> str:
     is_anchored = "/" in pattern.rstrip("/") and not pattern.startswith("/")
     return f"{folder}/{pattern.removeprefix('./')}" if is_anchored and matches_a_file(pattern, here) else pattern
@@ -58,26 +70,26 @@ def _from_top(pattern: str, here: Path, folder: str) -> str:
 
 @contextmanager
 def checked_out(
-    settings: Settings, base: str | None, head: str | None
-) -> Iterator[tuple[Settings, str | None, Isolation | None]]:
-    """The settings, base and isolation for checking the commit `head`: in a copy, unless the workspace is just that."""
-    if head is None:
-        yield settings, base, None
-        return
+    settings: Settings, base: str | None, head: str | None, request: str | None, folder: str, accept: Sequence[str]
+) -> Iterator[tuple[Settings, Verification]]:
+    """As `prepare`, or else for the commit `head`: in a copy, unless the workspace is just that."""
     root, top = settings.workspace, project_top(settings.workspace)
-    present = find_change(top, None)
-    commit, base = commit_and_base(top, head, base)
-    if present.commit == commit and not (present.old or present.apart):
-        yield settings, base, None
+    if head is not None:
+        head, base = commit_and_base(top, head, base)
+    if head is None or not departures(top, head):
+        asked = prepare(settings, base, request, folder, accept)
+        yield settings, asked._replace(change=asked.change._replace(head=head))
         return
-    from my_agent.copies.task import copy_at
+    from my_agent.copies.task import Source, make_copy
 
-    with TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as folder:
-        holder, private = Path(folder).resolve(), (settings.runs_dir, settings.data_dir, settings.cache_dir)
-        copy = copy_at(top, commit, holder, (*settings.hidden, *private)) / root.relative_to(top)
+    with TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as name:
+        holder, private = Path(name).resolve(), (settings.runs_dir, settings.data_dir, settings.cache_dir)
+        copy = make_copy(Source(top), holder, (*settings.hidden, *private), head=head) / root.relative_to(top)
         if not copy.is_dir():
             raise UsageError(msg("{head} has no folder {folder}.", head=head, folder=root.relative_to(top)))
-        yield replace(settings, workspace=copy), base, Isolation(root, holder, holder, shares_environment=True)
+        settings = replace(settings, workspace=copy)
+        isolation = Isolation(root, holder, holder, shares_environment=True)
+        yield settings, prepare(settings, base, request, folder, accept)._replace(isolation=isolation)
 
 
 def prepare(

@@ -9,22 +9,29 @@ from importlib.resources import files
 from pathlib import Path
 
 from my_agent.app.session_choice import SessionChoice
+from my_agent.cli.options import tell
+from my_agent.cli.parser import parse
+from my_agent.cli.start import start
 from my_agent.demo import recorded
 from my_agent.i18n import tr
 from my_agent.models.config import Appearance, Config
 from my_agent.models.settings import Settings
 
 
-def print_run(args: Namespace) -> int:
-    """Play the demo with no interface."""
+def demo(args: Namespace) -> int:
+    if not args.output and sys.stdin.isatty() and sys.stdout.isatty():
+        from my_agent.tui.app import WANTS_SET_UP
+
+        code = watch(Appearance())
+        return start(parse([])) if code == WANTS_SET_UP else code
     from my_agent.app.runtime import Runtime
     from my_agent.headless.request import run_request
 
     with temporary_settings(Appearance()) as settings:
         request = recorded.recording()["request"]
-        print(f"{banner()}\n> {request}", file=sys.stderr)
+        tell(f"{banner()}\n> {request}")
         code = run_request(Runtime(settings), SessionChoice(), request, args.output or "text")
-    print(tr("That was the demo. `my-agent init` sets up a model of your own."), file=sys.stderr)
+    tell(tr("That was the demo. `my-agent init` sets up a model of your own."))
     return code
 
 
@@ -52,13 +59,8 @@ def demo_settings(folder: Path, ui: Appearance) -> Settings:
     workspace.mkdir()
     for source in files("my_agent.demo").joinpath("project").iterdir():
         (workspace / source.name.removesuffix(".txt")).write_bytes(source.read_bytes())
-    config = Config(
-        provider="recording",
-        model="recorded-replies",
-        parallel_requests=False,
-        ui=ui,
-        extensions=(Path(recorded.__file__),),
-    )
+    provider = (Path(recorded.__file__),)
+    config = Config(provider="recording", model="recorded-replies", parallel_requests=False, ui=ui, extensions=provider)
     return Settings(
         config=config,
         workspace=workspace,

@@ -46,9 +46,8 @@ class Diagnosis:
 
 def doctor(args: Namespace) -> int:
     """Print each diagnosis. A configuration that does not load gives exit code 2, as for any command."""
-    settings = settings_for_work(args)
 
-    async def show() -> int:
+    async def show(settings: Settings) -> int:
         code = 0
         async for diagnosis in examine(settings, args.smoke):
             line = f"{MARKS[diagnosis.status]} {diagnosis.part}: {display(diagnosis.detail)}"
@@ -56,7 +55,7 @@ def doctor(args: Namespace) -> int:
             code |= diagnosis.status == "failed"
         return code
 
-    return asyncio.run(show())
+    return asyncio.run(show(settings_for_work(args)))
 
 
 async def examine(settings: Settings, smoke: bool) -> AsyncIterator[Diagnosis]:

@@ -1,11 +1,10 @@
 """`my-agent mcp login` and `logout`."""
 
 import asyncio
-import sys
 from argparse import Namespace
 from contextlib import aclosing
 
-from my_agent.cli.options import settings_for_work
+from my_agent.cli.options import settings_for_work, tell
 from my_agent.extensions.discovery import Extensions
 from my_agent.i18n import tr
 from my_agent.view.text import printable
@@ -15,7 +14,7 @@ def mcp(args: Namespace) -> int:
     warnings: list[str] = []
     extensions = Extensions(settings_for_work(args, interactive=True), warnings.append)
     for warning in warnings:  # Those that follow would only say that the server needs a login.
-        _tell(f"! {warning}")
+        tell(f"! {warning}")
     print(printable(asyncio.run(_act(extensions, args))))
     return 0
 
@@ -25,9 +24,5 @@ async def _act(extensions: Extensions, args: Namespace) -> str:
         server = extensions.mcp.named(args.server)
         if args.action == "logout":
             return await server.log_out()
-        await server.log_in([scope for given in args.scopes for scope in given.split()], _tell)
+        await server.log_in([scope for given in args.scopes for scope in given.split()], tell)
         return tr("Logged in to {name}.", name=server.name)
-
-
-def _tell(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

@@ -16,14 +16,18 @@ from my_agent.view.text import printable
 from my_agent.workspace.walk import project_top
 
 
+def tell(text: str, end: str = "\n") -> None:
+    print(printable(text), end=end, file=sys.stderr, flush=True)
+
+
 def flags_from(args: Namespace, interactive: bool = False) -> Flags:
     given = {field.name: getattr(args, field.name) for field in fields(Flags) if hasattr(args, field.name)}
     given |= {name: tuple(given.get(name, ())) for name in ("checks", "suites", "protect", "env")}
     return Flags(**given, interactive=interactive)
 
 
-def settings_from(args: Namespace, interactive: bool = False) -> Settings:
-    return settings_of(flags_from(args, interactive))
+def settings_from(args: Namespace) -> Settings:
+    return settings_of(flags_from(args))
 
 
 def settings_of(flags: Flags) -> Settings:
@@ -35,7 +39,7 @@ def settings_of(flags: Flags) -> Settings:
 
 def settings_for_work(args: Namespace, interactive: bool = False) -> Settings:
     """The settings, after asking about a project's untrusted files, or saying that they are left out."""
-    return with_trust_settled(settings_from(args, interactive), flags_from(args, interactive))
+    return with_trust_settled(settings_of(flags := flags_from(args, interactive)), flags)
 
 
 @contextmanager
@@ -53,20 +57,19 @@ def in_worktree(args: Namespace) -> Iterator[None]:
     finally:
         words = tr("The work is in {folder}. To merge it, and then remove that folder:", folder=folder)
         commit = f"git -C {folder} add -A && git -C {folder} commit"
-        print(printable(f"{words}\n  {commit}\n  git merge {branch} && git worktree remove {folder}"), file=sys.stderr)
+        tell(f"{words}\n  {commit}\n  git merge {branch} && git worktree remove {folder}")
 
 
 def with_trust_settled(settings: Settings, flags: Flags) -> Settings:
     if settings.trusted or not (found := project_files(settings.workspace)):
         return settings
-    names = printable(", ".join(path.relative_to(settings.workspace).as_posix() for path in found))
-    if changed := printable(", ".join(Trust(settings.data_dir).changed(settings.workspace))):
-        print(tr("! Changed since you trusted this project: {names}", names=changed), file=sys.stderr)
+    names = ", ".join(path.relative_to(settings.workspace).as_posix() for path in found)
+    if changed := Trust(settings.data_dir).changed(settings.workspace):
+        tell(tr("! Changed since you trusted this project: {names}", names=", ".join(changed)))
     if flags.interactive and sys.stdin.isatty():
-        question = tr("This project brings its own {names}, which can run commands. Trust it? [y/N] ", names=names)
-        print(question, end="", file=sys.stderr, flush=True)
+        tell(tr("This project brings its own {names}, which can run commands. Trust it? [y/N] ", names=names), end="")
         if sys.stdin.readline().strip().lower() in ("y", "yes", "是"):
             return load_settings(replace(flags, trust=True))
         return replace(settings, lacks_checks=False)
-    print(tr("! Not loaded until you pass --trust: {names}", names=names), file=sys.stderr)
+    tell(tr("! Not loaded until you pass --trust: {names}", names=names))
     return settings

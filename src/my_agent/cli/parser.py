@@ -26,12 +26,6 @@ COMMANDS = {
     "completions": "print the script that completes these commands in a shell",
     "mcp": "log in to an MCP server, or out",
 }
-FLAGS_WITH_VALUE = (
-    *("-p", "--prompt", "--attempts", "--output", "--check", "--protect", "--plan", "--mode", "-m", "--model"),
-    *("--thinking", "--timeout", "--max-cost", "-r", "--resume", "--session", "-n", "--name", "--config", "-w"),
-    *("--workspace", "--worktree", "--user", "--suite", "--env"),
-)
-"""Of the main parser. The word after one of these is never a command."""
 _COMPLAINTS = (
     "argument {name}: expected one argument",
     "argument {name}: invalid choice: {value} (choose from {choices})",
@@ -44,14 +38,9 @@ _COMPLAINTS = (
 
 
 def _epilog() -> str:
-    return "\n".join(
-        [
-            tr("commands (see `my-agent COMMAND --help`):"),
-            *(f"  {name:13}{tr(purpose)}" for name, purpose in COMMANDS.items()),
-            "",
-            tr("exit codes: 0 completed, 1 failed, 2 wrong usage, 3 needs input, 130 cancelled"),
-        ]
-    )
+    commands = "".join(f"  {name:13}{tr(purpose)}\n" for name, purpose in COMMANDS.items())
+    codes = tr("exit codes: 0 completed, 1 failed, 2 wrong usage, 3 needs input, 130 cancelled")
+    return f"{tr('commands (see `my-agent COMMAND --help`):')}\n{commands}\n{codes}"
 
 
 class _Help(RawDescriptionHelpFormatter):
@@ -221,8 +210,9 @@ def command_parser(name: str) -> ArgumentParser:
 def parse(arguments: Sequence[str]) -> Namespace:
     """The parsed arguments. A command may come after options, as in `my-agent --config FILE runs`."""
     parser = main_parser()
+    valued = {flag for action in parser._actions if action.nargs != 0 for flag in action.option_strings}  # noqa: SLF001
     words = enumerate(zip(["", *arguments], arguments, strict=False))
-    at = next((n for n, (before, word) in words if not word.startswith("-") and before not in FLAGS_WITH_VALUE), None)
+    at = next((n for n, (before, word) in words if not word.startswith("-") and before not in valued), None)
     if at is None or arguments[at] not in COMMANDS or "--" in arguments[:at]:
         return parser.parse_args(arguments, Namespace(command=None))
     rest = [*arguments[:at], *arguments[at + 1 :]]

@@ -8,7 +8,7 @@ from contextlib import aclosing, closing
 from dataclasses import replace
 from pathlib import Path
 
-from my_agent.cli.options import settings_for_work, settings_from
+from my_agent.cli.options import settings_for_work, settings_from, tell
 from my_agent.cli.start import need_terminal
 from my_agent.headless import output
 from my_agent.i18n import msg, tr
@@ -40,9 +40,7 @@ def runs(args: Namespace) -> int:
     if args.output in ("json", "jsonl"):
         lines = [json.dumps(record, ensure_ascii=False) for record in ([rows] if args.output == "json" else rows)]
     else:
-        lines = [
-            f"{row['run_id']}  {row['state'] or 'unfinished':11}  {printable(str(row['request']))}" for row in rows
-        ]
+        lines = [printable(f"{row['run_id']}  {row['state'] or 'unfinished':11}  {row['request']}") for row in rows]
         lines = lines or [tr("No runs yet in {workspace}.", workspace=settings.workspace)]
     output.write(sys.stdout, "".join(f"{line}\n" for line in lines))
     return 0
@@ -106,14 +104,13 @@ def report(args: Namespace) -> int:
             try:
                 return await diffs_of(runtime, state)
             except UsageError as error:
-                print(f"! {printable(str(error))}", file=sys.stderr)
+                tell(f"! {error}")
                 return []
 
     log = Path(args.run) if args.run.endswith(".jsonl") else JsonlEventStore(settings.runs_dir).path(state.run_id)
     patch = diff_beside(log)
-    page = render_report(
-        events, asyncio.run(diffs()) if patch is None else split_patch(Redactor(secrets_in(settings.variables))(patch))
-    )
+    changed = asyncio.run(diffs()) if patch is None else split_patch(Redactor(secrets_in(settings.variables))(patch))
+    page = render_report(events, changed)
     with failing_as("Cannot write {path}: {why}.", args.out):
         Path(args.out).write_text(page, encoding="utf-8")
     print(args.out)
@@ -123,7 +120,7 @@ def report(args: Namespace) -> int:
 def _stored(args: Namespace) -> tuple[Settings, list[Event]]:
     """The stored run that RUN names, which may also be the path of a log from a batch or a CI job."""
     settings = settings_from(args)
-    store = JsonlEventStore(settings.runs_dir, lambda text: print(f"! {text}", file=sys.stderr))
+    store = JsonlEventStore(settings.runs_dir, lambda text: tell(f"! {text}"))
     if not args.run.endswith(".jsonl"):
         to_undo = args.command in ("undo", "redo")
         events = store.replay(store.resolve(args.run, settings.workspace, settings.user, to_undo=to_undo))

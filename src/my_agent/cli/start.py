@@ -1,17 +1,17 @@
 """The conversation itself: in the terminal interface, in the plain chat, in an editor, or as one request."""
 
 import asyncio
+import fcntl
 import os
-import select
 import stat
 import sys
+import termios
 from argparse import Namespace
+from contextlib import suppress
 
 from my_agent.app.session_choice import SessionChoice
-from my_agent.cli.options import flags_from, in_worktree, settings_for_work
-from my_agent.cli.parser import parse
+from my_agent.cli.options import flags_from, in_worktree, settings_for_work, tell
 from my_agent.i18n import msg, tr
-from my_agent.models.config import Appearance
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import MAX_REQUEST_BYTES
 from my_agent.models.settings import Settings
@@ -47,17 +47,6 @@ def chat(args: Namespace) -> int:
     if args.resume == "":
         raise UsageError(msg("Name the session after --resume, or use /sessions in the chat."))
     return asyncio.run(Chat(settings).run(_choice(args, settings)))
-
-
-def demo(args: Namespace) -> int:
-    from my_agent.cli.demo import print_run, watch
-
-    if args.output or not (sys.stdin.isatty() and sys.stdout.isatty()):
-        return print_run(args)
-    from my_agent.tui.app import WANTS_SET_UP
-
-    code = watch(Appearance())
-    return start(parse([])) if code == WANTS_SET_UP else code
 
 
 def acp(args: Namespace) -> int:
@@ -122,22 +111,15 @@ def _one_request(args: Namespace) -> int:
 def _read_stdin() -> str:
     data = sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1) if sys.stdin else b""
     if len(data) > MAX_REQUEST_BYTES:
-        raise UsageError(
-            msg("The piped input is larger than the limit of {n:,} bytes. Name a file instead.", n=MAX_REQUEST_BYTES)
-        )
+        problem = "The piped input is larger than the limit of {n:,} bytes. Name a file instead."
+        raise UsageError(msg(problem, n=MAX_REQUEST_BYTES))
     return decode(data, "The piped input")
 
 
 def _mention_ignored_input() -> bool:
     """Say if piped input goes unread. It only looks: in a `while read` loop the input is the shell's."""
-    try:
-        found = os.fstat(0)
-    except OSError:
-        return False
-    poller = select.poll()
-    poller.register(0, select.POLLIN)
-    readable = any(flags & select.POLLIN for _, flags in poller.poll(0))
-    waiting = readable if stat.S_ISFIFO(found.st_mode) else stat.S_ISREG(found.st_mode) and found.st_size > 0
-    if waiting:
-        print(tr("! The piped input is ignored. Add --stdin to use it."), file=sys.stderr)
-    return waiting
+    with suppress(OSError):  # Nothing waits in /dev/null, which cannot be asked.
+        if not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4))):
+            tell(tr("! The piped input is ignored. Add --stdin to use it."))
+            return True
+    return False

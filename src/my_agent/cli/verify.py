@@ -17,13 +17,16 @@ def verify(args: Namespace) -> int:
     if args.hook:
         return _as_hook(args)
     from my_agent.headless.verify import run
+    from my_agent.view.github import InertLog
 
+    if args.output == "github":
+        sys.stderr = InertLog(sys.stderr.buffer, "utf-8", "backslashreplace", line_buffering=True)
     if args.head:  # Until the run heeds signals itself, this lets the commit's copy be removed.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    settings, folder = whole_repository(flags := flags_from(args), settings_of)
-    with checked_out(with_trust_settled(settings, flags), args.base, args.head) as (settings, base, isolation):
-        asked = prepare(settings, base, args.request, folder, args.accept)
-        return run(settings, asked, args.output or "text", isolation)
+    settings, folder = whole_repository(flags := flags_from(args), args.base, settings_of)
+    settings = with_trust_settled(settings, flags)
+    with checked_out(settings, args.base, args.head, args.request, folder, args.accept) as (settings, asked):
+        return run(settings, asked, args.output or "text")
 
 
 def _as_hook(args: Namespace) -> int:
@@ -33,7 +36,7 @@ def _as_hook(args: Namespace) -> int:
     if event.cwd and os.path.isdir(event.cwd) and not (args.workspace or args.config):
         os.chdir(event.cwd)
     try:
-        settings, folder = whole_repository(flags_from(args), settings_of)
+        settings, folder = whole_repository(flags_from(args), args.base, settings_of)
         return stop_hook.answer(event, settings, prepare(settings, args.base, args.request, folder, args.accept))
     except UsageError as error:
-        return stop_hook.tell_user(f"my-agent: {printable(str(error))}")
+        return stop_hook.tell_user(event, f"my-agent: {printable(str(error))}")

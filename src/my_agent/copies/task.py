@@ -32,33 +32,35 @@ class Source:
     """A ready copy of `folder`, for a machine that does not have it."""
 
 
-def make_copy(source: Source, holder: Path, left_out: Collection[Path], alone: bool = False) -> Path:
+def make_copy(source: Source, holder: Path, left_out: Collection[Path], alone: bool = False, head: str = "") -> Path:
     """Make a copy in `holder`, under the original's name, which some build tools go by.
 
     Unless it is to be `alone`, a package of a repository also keeps its place there, among links to the rest.
+    With `head`, that commit takes the place of all but ignored files, such as installed packages.
     """
     try:
         folder = None if alone or source.archive or source.revision else source.folder
         if folder and _repository(folder) and project_top(folder) != folder:
             return _copy_package(folder, holder, left_out)
-        return _copy_alone(source, holder, left_out)
+        copy = _copy_alone(source, holder, left_out)
+        if head:
+            _reset(Git(copy, source.folder or copy), head)
+        return copy
     except GitError as error:
         raise UsageError(f"git could not make the copy: {str(error)[-1000:]}") from None
     except (OSError, RecursionError, tarfile.TarError) as error:
         raise UsageError(f"Cannot copy {source.url or source.folder}: {error}") from None
 
 
-def copy_at(top: Path, commit: str, holder: Path, left_out: Collection[Path]) -> Path:
-    """A copy of a repository with this commit checked out. It keeps ignored files, such as installed packages."""
-    git = Git(make_copy(Source(top), holder, left_out), top)
+def _reset(git: Git, commit: str) -> None:
+    """Each submodule of a copy is a repository of its own, which git's own recursion would not find."""
     kept = (f"--exclude={name}" for name in DEPENDENCIES)
-    try:
-        # The index is read anew, since git leaves alone what it was told to assume unchanged.
-        for words in (("read-tree", "HEAD"), ("checkout", "--force", "--detach", commit), ("clean", "-fd", *kept)):
-            git.write("--git-dir=.git", "--work-tree=.", *words)
-    except GitError as error:
-        raise UsageError(f"git could not make the copy: {str(error)[-1000:]}") from None
-    return git.folder
+    # The index is read anew, since git leaves alone what it was told to assume unchanged.
+    for words in (("read-tree", "HEAD"), ("checkout", "--force", "--detach", commit), ("clean", "-ffd", *kept)):
+        git.write("-c", "submodule.recurse=false", "--git-dir=.git", "--work-tree=.", *words)
+    for _, kind, id, path in (line.split(maxsplit=3) for line in git.fields("ls-tree", "-r", "-z", commit)):
+        if kind == "commit" and (git.folder / path / ".git").is_dir():
+            _reset(Git(git.folder / path, git.root), id)
 
 
 def _copy_package(folder: Path, holder: Path, left_out: Collection[Path]) -> Path:

@@ -44,19 +44,13 @@ class GitChange(NamedTuple):
     """False on a disk whose executable bits git ignores."""
     apart: tuple[str, ...] = ()
     """The paths that `left_out` is about."""
+    head: str | None = None
+    """The commit to be judged, where the user's working tree stands in for it."""
 
 
 def find_change(root: Path, base: str | None) -> GitChange:
     """The uncommitted change or, with `base`, all since the merge base with it. Raises `UsageError`."""
-    if repository_top(root) is None:
-        raise UsageError(
-            msg(
-                "{folder} is not in a git repository, so there is no old code to compare with. "
-                "Run this inside one, or name one with -w.",
-                folder=root,
-            )
-        )
-    git = Git(root, root)
+    git = _git_in(root)
     try:
         prefix, commit = git.text("rev-parse", "--show-prefix"), _merge_base(git, base)
         try:
@@ -68,6 +62,17 @@ def find_change(root: Path, base: str | None) -> GitChange:
         return _change(git, prefix, base, commit)
     except GitError as error:
         raise UsageError(msg("git could not read the repository: {why}", why=error)) from None
+
+
+def _git_in(root: Path) -> Git:
+    if repository_top(root) is None:
+        problem = msg(
+            "{folder} is not in a git repository, so there is no old code to compare with. "
+            "Run this inside one, or name one with -w.",
+            folder=root,
+        )
+        raise UsageError(problem)
+    return Git(root, root)
 
 
 def _fetch_old_files(git: Git, commit: str) -> None:
@@ -91,9 +96,15 @@ def _fetch_old_files(git: Git, commit: str) -> None:
 
 def commit_and_base(root: Path, head: str, base: str | None) -> tuple[str, str]:
     """The commit `head`, and a name of its base that holds in any checkout. With no `base`, that is its parent."""
-    git = Git(root, root)
+    git = _git_in(root)
     commit, other = _named(git, head), _named(git, base or f"{head}^")
     return commit, other if base is None or re.search("HEAD|@", base) else base
+
+
+def departures(root: Path, commit: str) -> list[str]:
+    """What keeps the working tree from being just this commit."""
+    present = find_change(root, None)
+    return [*present.old, *present.apart] if present.commit == commit else ["HEAD"]
 
 
 def _named(git: Git, name: str) -> str:

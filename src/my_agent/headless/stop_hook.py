@@ -1,7 +1,6 @@
 """`verify` as the Stop hook of Claude Code and Codex.
 
-Both send an event as JSON on stdin. Exit code 2 makes the agent go on, with stderr as its instruction. What
-is for the user goes out as a `systemMessage` with exit code 0, since after any other Codex shows only the code.
+Both send an event as JSON on stdin. Exit code 2 makes the agent go on, with stderr as its instruction.
 """
 
 import hashlib
@@ -41,6 +40,8 @@ class StopEvent(Frozen):
     cwd: str | None = None
     stop_hook_active: bool = False
     """The agent is stopping after a hook has already sent it back."""
+    turn_id: str | None = None
+    """Codex sends this, and Claude Code does not."""
 
 
 class _Seen(Frozen):
@@ -84,14 +85,19 @@ def answer(event: StopEvent, settings: Settings, asked: Verification) -> int:
     if objects and in_a_row < MAX_IN_A_ROW:
         # Keys are for a person to accept.
         findings = tuple(finding.model_copy(update={"key": ""}) for finding in result.findings)
-        print(_reasons(result.model_copy(update={"findings": findings}), sends_back=True), file=sys.stderr)
+        plea = tr("Do not weaken a test to get past this. If the user asked for what it shows, say so and stop.")
+        print(_reasons(result.model_copy(update={"findings": findings})), plea, sep="\n", file=sys.stderr)
         return 2
-    return tell_user(_reasons(result, sends_back=False))
+    return tell_user(event, _reasons(result), is_doubt=not objects and result.proof.level == "inconclusive")
 
 
-def tell_user(text: str) -> int:
-    print(json.dumps({"systemMessage": text}))
-    return 0
+def tell_user(event: StopEvent, text: str, is_doubt: bool = False) -> int:
+    """A failure exits 1, except under Codex, which would show only that code. Both show a `systemMessage`."""
+    if is_doubt or event.turn_id is not None:
+        print(json.dumps({"systemMessage": text}))
+        return 0
+    print(text, file=sys.stderr)
+    return 1
 
 
 def _read(record: Path) -> _Seen:
@@ -112,9 +118,8 @@ def _state(settings: Settings, asked: Verification) -> str:
     return digest.hexdigest()[:32]
 
 
-def _reasons(result: RunResult, sends_back: bool) -> str:
+def _reasons(result: RunResult) -> str:
     from my_agent.headless.progress import Progress
 
     lead = tr("`my-agent verify` ran the tests with and without this change.")
-    plea = tr("Do not weaken a test to get past this. If the user asked for what it shows, say so and stop.")
-    return f"{lead}\n{Progress(io.StringIO()).closing(result)}{plea if sends_back else ''}".rstrip()
+    return f"{lead}\n{Progress(io.StringIO()).closing(result)}".rstrip()

@@ -21,7 +21,6 @@ from my_agent.models import events as ev
 from my_agent.models.results import RunResult
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason
-from my_agent.process.mounts import Isolation
 from my_agent.store.sessions import MemorySessionStore
 from my_agent.view import github, markdown, wording
 from my_agent.view.text import one_line, printable
@@ -29,15 +28,12 @@ from my_agent.view.text import one_line, printable
 Output = Literal["text", "json", "markdown", "github"]
 
 
-def run(settings: Settings, asked: Verification, output: Output, isolation: Isolation | None) -> int:
-    shown = github.inert if output == "github" else str
-    result, code = verified(
-        settings, asked, lambda update: write(sys.stderr, shown(_line(update))), isolation=isolation
-    )
+def run(settings: Settings, asked: Verification, output: Output) -> int:
+    result, code = verified(settings, asked, lambda update: write(sys.stderr, _line(update)))
     if output == "text":
         write(sys.stdout, Progress(sys.stdout).closing(result))
     elif output == "github":
-        write(sys.stdout, shown(Progress(io.StringIO()).closing(result)))
+        write(sys.stdout, github.inert(Progress(io.StringIO()).closing(result)))
         write(sys.stdout, "".join(github.annotations(result, settings.workspace, asked.change)))
         _add_to_summary(_markdown(result, asked))
     else:
@@ -46,15 +42,10 @@ def run(settings: Settings, asked: Verification, output: Output, isolation: Isol
 
 
 def verified(
-    settings: Settings,
-    asked: Verification,
-    tell: Callable[[ev.Update], None],
-    unlisted: str = "",
-    isolation: Isolation | None = None,
-    tries: int = 2,
+    settings: Settings, asked: Verification, tell: Callable[[ev.Update], None], unlisted: str = "", tries: int = 2
 ) -> tuple[RunResult, int]:
     """The result and the exit code. `unlisted` names a session that is not stored, so that `-c` passes over it."""
-    runtime, choice, store = Runtime(settings, isolation=isolation, servers=False), SessionChoice(), None
+    runtime, choice, store = Runtime(settings, isolation=asked.isolation, servers=False), SessionChoice(), None
     if unlisted:
         choice = SessionChoice("named", unlisted)
         store = MemorySessionStore(settings.workspace, settings.user, runtime.redactor, runtime.warn)
@@ -66,7 +57,7 @@ def verified(
     open_session = partial(Session.open, runtime, choice, store)
     ended = asyncio.run(attend(runtime, open_session, lambda session: session.verify(asked), follow))
     if runtime.snapshots.were_lost and ended[0].reason != Reason.CANCELLED and tries > 1:  # The store is new now.
-        return verified(settings, asked, tell, unlisted, isolation, tries - 1)
+        return verified(settings, asked, tell, unlisted, tries - 1)
     return ended
 
 

@@ -1,5 +1,6 @@
 """A result as the annotations of GitHub Actions, and text that its runner cannot take for a command."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -26,6 +27,13 @@ MOST = 10
 def inert(text: str) -> str:
     """Lines for the log. The runner obeys `::` at the start of one and `##[` anywhere, also across invisible marks."""
     return re.sub(r"#(?=[^ -~\n]*\[)", "# ", re.sub(r"(?m)^(?=[^!-~\n]*:)", "| ", text))
+
+
+class InertLog(io.TextIOWrapper):
+    """A stream on which nothing is a command, be it a test's output or the name of a file in a warning."""
+
+    def write(self, text: str) -> int:
+        return super().write(inert(text))
 
 
 def annotations(result: RunResult, root: Path, change: GitChange) -> Iterator[str]:

@@ -9,9 +9,9 @@ from my_agent.proof.versions import ChangedFile
 
 
 def keys_of(findings: Sequence[Finding], changes: Sequence[ChangedFile]) -> list[str]:
-    """A finding quotes only its first edit, so its key covers its whole file, and the tests' helpers and data."""
+    """A finding quotes only its first edit, so its key covers its whole file, and any test code or data."""
     digests = {change.path: _digest(change) for change in changes} if findings else {}
-    relied_on = {path for path in digests if _supports_tests(path)}
+    relied_on = {path for path in digests if test_paths.is_test_code(path) or test_paths.is_test_data(path)}
     deleted = {change.path for change in changes if change.new is None}
 
     def key(finding: Finding) -> str:
@@ -21,10 +21,6 @@ def keys_of(findings: Sequence[Finding], changes: Sequence[ChangedFile]) -> list
         return _digest((finding.kind, finding.path, str(finding.detail), sorted(digests[path] for path in covered)))
 
     return list(map(key, findings))
-
-
-def _supports_tests(path: str) -> bool:
-    return test_paths.is_test_data(path) or (test_paths.is_test_code(path) and not test_paths.holds_tests(path))
 
 
 def _digest(value: object) -> str:
