@@ -137,6 +137,16 @@ def test_head_has_its_own_submodules(project):
     assert verify(project, "--head", "HEAD", "--check", "grep -F '* 3' library/sums.py")[0] == 0
 
 
+def test_head_does_not_use_what_was_built_from_uncommitted_code(project):
+    project.file(".gitignore", "dist\nnode_modules\n")
+    start(project).file("sums.py", BROKEN)
+    commit(project.workspace)
+    for name in ("sums.py", "dist/sums.py", "node_modules/a/dist/a.js"):
+        project.file(name, FIXED)
+    assert verify(project, "--head", "HEAD", "--check", "test ! -e dist -a -e node_modules/a/dist/a.js")[0] == 0
+    assert (project.workspace / "dist/sums.py").exists()
+
+
 def test_an_edit_while_head_is_tested_does_not_pass_for_it(project):
     start(project).script({}, sandbox={"enabled": False})
     project.file("sums.py", BROKEN)

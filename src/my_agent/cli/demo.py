@@ -1,38 +1,16 @@
 """The demo: a recorded run in a throwaway workspace."""
 
-import sys
 import tempfile
-from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
 from my_agent.app.session_choice import SessionChoice
-from my_agent.cli.options import tell
-from my_agent.cli.parser import parse
-from my_agent.cli.start import start
 from my_agent.demo import recorded
 from my_agent.i18n import tr
 from my_agent.models.config import Appearance, Config
 from my_agent.models.settings import Settings
-
-
-def demo(args: Namespace) -> int:
-    if not args.output and sys.stdin.isatty() and sys.stdout.isatty():
-        from my_agent.tui.app import WANTS_SET_UP
-
-        code = watch(Appearance())
-        return start(parse([])) if code == WANTS_SET_UP else code
-    from my_agent.app.runtime import Runtime
-    from my_agent.headless.request import run_request
-
-    with temporary_settings(Appearance()) as settings:
-        request = recorded.recording()["request"]
-        tell(f"{banner()}\n> {request}")
-        code = run_request(Runtime(settings), SessionChoice(), request, args.output or "text")
-    tell(tr("That was the demo. `my-agent init` sets up a model of your own."))
-    return code
 
 
 def watch(ui: Appearance) -> int:

@@ -10,7 +10,8 @@ from my_agent.cli.parser import parse
 from my_agent.i18n import set_language
 
 # A command is a function of its name, in a module of its name or the one given here, imported only when it runs.
-_MODULES = {"chat": "start", "acp": "start"} | dict.fromkeys(("replay", "resume", "undo", "redo", "report"), "runs")
+_MODULES = dict.fromkeys(("replay", "resume", "undo", "redo", "report"), "runs")
+_MODULES |= dict.fromkeys(("chat", "demo", "acp"), "start")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -11,7 +11,9 @@ from contextlib import suppress
 
 from my_agent.app.session_choice import SessionChoice
 from my_agent.cli.options import flags_from, in_worktree, settings_for_work, tell
+from my_agent.cli.parser import parse
 from my_agent.i18n import msg, tr
+from my_agent.models.config import Appearance
 from my_agent.models.errors import UsageError
 from my_agent.models.messages import MAX_REQUEST_BYTES
 from my_agent.models.settings import Settings
@@ -47,6 +49,26 @@ def chat(args: Namespace) -> int:
     if args.resume == "":
         raise UsageError(msg("Name the session after --resume, or use /sessions in the chat."))
     return asyncio.run(Chat(settings).run(_choice(args, settings)))
+
+
+def demo(args: Namespace) -> int:
+    from my_agent.cli.demo import banner, temporary_settings, watch
+
+    if not args.output and sys.stdin.isatty() and sys.stdout.isatty():
+        from my_agent.tui.app import WANTS_SET_UP
+
+        code = watch(Appearance())
+        return start(parse([])) if code == WANTS_SET_UP else code
+    from my_agent.app.runtime import Runtime
+    from my_agent.demo.recorded import recording
+    from my_agent.headless.request import run_request
+
+    with temporary_settings(Appearance()) as settings:
+        request = recording()["request"]
+        tell(f"{banner()}\n> {request}")
+        code = run_request(Runtime(settings), SessionChoice(), request, args.output or "text")
+    tell(tr("That was the demo. `my-agent init` sets up a model of your own."))
+    return code
 
 
 def acp(args: Namespace) -> int:

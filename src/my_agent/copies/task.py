@@ -15,7 +15,7 @@ from my_agent.git.repository import find_repository
 from my_agent.git.run import Git, GitError
 from my_agent.models.errors import UsageError
 from my_agent.workspace.removal import remove
-from my_agent.workspace.skipped_folders import CACHES, DEPENDENCIES
+from my_agent.workspace.skipped_folders import BUILT, CACHES, DEPENDENCIES
 from my_agent.workspace.walk import project_top
 
 _AUTHOR = ("-c", "user.name=my-agent", "-c", "user.email=my-agent@localhost", "-c", "commit.gpgsign=false")
@@ -36,7 +36,7 @@ def make_copy(source: Source, holder: Path, left_out: Collection[Path], alone: b
     """Make a copy in `holder`, under the original's name, which some build tools go by.
 
     Unless it is to be `alone`, a package of a repository also keeps its place there, among links to the rest.
-    With `head`, that commit takes the place of all but ignored files, such as installed packages.
+    With `head`, that commit replaces all but ignored files, such as installed packages; build output goes.
     """
     try:
         folder = None if alone or source.archive or source.revision else source.folder
@@ -58,6 +58,10 @@ def _reset(git: Git, commit: str) -> None:
     # The index is read anew, since git leaves alone what it was told to assume unchanged.
     for words in (("read-tree", "HEAD"), ("checkout", "--force", "--detach", commit), ("clean", "-ffd", *kept)):
         git.write("-c", "submodule.recurse=false", "--git-dir=.git", "--work-tree=.", *words)
+    for name in git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
+        # It was built from other code. Cargo's is a tagged cache, and is built again.
+        if Path(name).name in BUILT - {"vendor"} and not (git.folder / name / "CACHEDIR.TAG").exists():
+            remove(git.folder / name)
     for _, kind, id, path in (line.split(maxsplit=3) for line in git.fields("ls-tree", "-r", "-z", commit)):
         if kind == "commit" and (git.folder / path / ".git").is_dir():
             _reset(Git(git.folder / path, git.root), id)

@@ -9,7 +9,6 @@ import json
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, ValidationError
@@ -66,7 +65,9 @@ def answer(event: StopEvent, settings: Settings, asked: Verification) -> int:
     if not (asked.change.old or asked.change.apart):
         return 0
     record = settings.data_dir / "stop-hook" / f"{file_name(str(settings.workspace))}.json"
-    seen, state = _read(record), _state(settings, asked)
+    seen, state = _Seen(), _state(settings, asked)
+    with suppress(OSError, ValidationError):
+        seen = _Seen.model_validate_json(record.read_bytes())
     in_a_row = seen.in_a_row if event.stop_hook_active else 0
     told = f"{state} {file_name(event.session_id)}"  # What is wrong is said once in each session.
     if state in seen.states or told in seen.states:
@@ -98,12 +99,6 @@ def tell_user(event: StopEvent, text: str, is_doubt: bool = False) -> int:
         return 0
     print(text, file=sys.stderr)
     return 1
-
-
-def _read(record: Path) -> _Seen:
-    with suppress(OSError, ValidationError):
-        return _Seen.model_validate_json(record.read_bytes())
-    return _Seen()
 
 
 def _state(settings: Settings, asked: Verification) -> str:
