@@ -6,8 +6,7 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -23,11 +22,12 @@ from my_agent.process.credential_access import PlainCall, names_an_owner, plain_
 from my_agent.process.credentials import EVERY_OWNER, start_gpg_agent
 from my_agent.process.environment import command_environment, ssh_agent, withheld
 from my_agent.process.mounts import Substitute
-from my_agent.process.processes import Process, Supervisor, launch, type_keys
+from my_agent.process.processes import Process, type_keys
 from my_agent.process.sandbox import Access, Sandbox
 from my_agent.process.spill import Capture, Spill, shorten
+from my_agent.process.starting import ReadyCommand, Supervisors
 from my_agent.workspace.layout import Layout
-from my_agent.workspace.programs import installed, without_lookalikes
+from my_agent.workspace.programs import without_lookalikes
 from my_agent.workspace.walk import project_top
 
 SHOWN_HEAD, SHOWN_TAIL = 8_000, 16_000
@@ -77,7 +77,7 @@ class Job(NamedTuple):
     id: str
     command: str
     process: Process
-    launch: "_Launch"
+    launch: ReadyCommand
 
     @property
     def running(self) -> bool:
@@ -98,23 +98,6 @@ class Job(NamedTuple):
             await self.wait(0.1)
 
 
-@dataclass
-class _Launch:
-    """A command, ready to start."""
-
-    command: str
-    variables: dict[str, str]
-    folder: Path
-    access: Access | None
-    """None outside the sandbox."""
-    is_shared: bool = True
-    """Whether its supervisor serves later commands too."""
-    may_leave: bool = False
-    """Whether its author can ask to run it outside the sandbox."""
-    launcher: tuple[str, ...] = ()
-    notes: list[str] = field(default_factory=list)
-
-
 class Shell:
     def __init__(
         self,
@@ -132,9 +115,7 @@ class Shell:
         self._sandbox = sandbox
         self._spill = spill
         self._is_secret = is_secret
-        self._supervisors: list[Supervisor] = []
-        self._shared: dict[Access | None, tuple[Supervisor, object]] = {}
-        """Each with the fingerprint of its sandbox."""
+        self._supervisors = Supervisors(sandbox, layout.root)
 
     async def run(
         self,
@@ -168,12 +149,12 @@ class Shell:
                 is_check = bool(copy) or not keep_bytecode
                 ready = await self._prepare(command, by, extra, unsandboxed, copy, is_check)
                 self._guard(ready, cleanup)
-                supervisor = self._supervisor(ready)
+                supervisor = self._supervisors.choose(ready)
                 if not ready.is_shared:
                     cleanup.push_async_callback(supervisor.aclose)
                 # Pieces of a drawn screen make no sense as a stream.
                 capture = Capture(on_output if keys is None else None)
-                process = self._spawn(supervisor, ready, capture, keys is not None)
+                process = self._supervisors.spawn(supervisor, ready, capture, keys is not None)
             except (OSError, ToolError) as error:
                 return Completed(msg("The command could not start: {why}", why=error), None)
             if keys:
@@ -195,8 +176,8 @@ class Shell:
         try:
             ready = await self._prepare(command, "model", {}, unsandboxed, None, is_check=False)
             ready.access = ready.access and ready.access._replace(git_config=None)
-            supervisor = self._supervisor(ready)
-            job = self._add_job(command, self._spawn(supervisor, ready, Capture(), False), ready)
+            supervisor = self._supervisors.choose(ready)
+            job = self._add_job(command, self._supervisors.spawn(supervisor, ready, Capture(), False), ready)
         except OSError as error:
             raise ToolError(msg("The command could not start: {why}", why=error)) from None
         if not ready.is_shared:
@@ -222,7 +203,7 @@ class Shell:
 
     def listening(self) -> set[tuple[str, int]]:
         """The addresses and TCP ports on which jobs listen. This blocks."""
-        return {place for supervisor in self._supervisors for place in supervisor.listening()}
+        return self._supervisors.listening()
 
     async def stop(self, job_id: str) -> None:
         job = self.job(job_id)
@@ -231,9 +212,7 @@ class Shell:
 
     async def aclose(self) -> None:
         """End every process that any command started."""
-        supervisors, self._supervisors, self._shared = self._supervisors, [], {}
-        await asyncio.gather(*(supervisor.aclose() for supervisor in supervisors))
-        if supervisors and self.sandboxed:
+        if await self._supervisors.end_all() and self.sandboxed:
             self._sandbox.sweep()
 
     @property
@@ -248,13 +227,13 @@ class Shell:
         unsandboxed: bool,
         copy: Elsewhere | None,
         is_check: bool,
-    ) -> _Launch:
+    ) -> ReadyCommand:
         if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
             raise ToolError(
                 f"it is longer than the limit of {MAX_COMMAND_BYTES:,} bytes. Put it in a file and run that."
             )
         root, sandbox = self._layout.root, self._sandbox
-        ready = _Launch(
+        ready = ReadyCommand(
             command,
             self.variables(by, is_check),
             root,
@@ -325,7 +304,7 @@ class Shell:
             return Access(owners, substitute=substitute)
         return Access(owners, plain.git_config if plain else None)
 
-    def _guard(self, ready: _Launch, cleanup: contextlib.AsyncExitStack) -> None:
+    def _guard(self, ready: ReadyCommand, cleanup: contextlib.AsyncExitStack) -> None:
         """Arrange to take back, once the command has ended, what no mount can prevent."""
         if ready.access is None:
             return
@@ -344,34 +323,7 @@ class Shell:
         if config and not cleanup.enter_context(tracking_allowed(config, root, set_aside)):
             ready.access = ready.access._replace(git_config=None)
 
-    def _supervisor(self, ready: _Launch) -> Supervisor:
-        access = ready.access
-        fingerprint = access and self._sandbox.fingerprint(access)
-        if ready.is_shared and access in self._shared:
-            supervisor, old = self._shared[access]
-            if old == fingerprint and not supervisor.gone.is_set():
-                return supervisor
-            self._shared.pop(access)[0].retire()
-        if access:
-            supervisor = Supervisor(partial(self._sandbox.launch, access, ready.launcher))
-        else:
-            supervisor = Supervisor(lambda argv, stdin: launch([*ready.launcher, *argv], stdin))
-        self._supervisors = [*(old for old in self._supervisors if not old.gone.is_set()), supervisor]
-        if ready.is_shared:
-            self._shared[access] = supervisor, fingerprint
-        return supervisor
-
-    def _spawn(self, supervisor: Supervisor, ready: _Launch, capture: Capture, drawn: bool) -> Process:
-        return supervisor.spawn([self._program, "-c", ready.command], ready.folder, ready.variables, capture, drawn)
-
-    @cached_property
-    def _program(self) -> str:
-        try:
-            return installed("bash", self._layout.root)
-        except OSError:
-            return "/bin/sh"
-
-    def _with_notes(self, output: str, command: str, ready: _Launch, failed: bool) -> str:
+    def _with_notes(self, output: str, command: str, ready: ReadyCommand, failed: bool) -> str:
         notes, ready.notes = ready.notes, []
         if ready.access:
             hidden, network = partial(self._sandbox.hidden_credentials, ready.access), self._sandbox.options.network
@@ -399,7 +351,7 @@ class Shell:
                 self._sandbox.sweep()
         return finished
 
-    def _add_job(self, command: str, process: Process, ready: _Launch) -> Job:
+    def _add_job(self, command: str, process: Process, ready: ReadyCommand) -> Job:
         job = Job(str(len(self.jobs) + 1), command, process, ready)
         self.jobs[job.id] = job
         return job
