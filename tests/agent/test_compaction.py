@@ -174,3 +174,11 @@ async def test_one_turn_as_large_as_the_window_is_cut_in_the_view_alone(project,
 async def test_a_request_that_alone_overflows_fails_with_that_reason(project):
     project.script({}, WINDOW)
     assert (await project.ask("word " * 30_000)).reason == "context_overflow"
+
+
+async def test_without_an_analyzer_a_rule_in_a_long_request_outlives_a_summary(project):
+    model = project.script({"executor": forever("A long answer. " * 600)}, WINDOW, context_window=WINDOW)
+    async with project.session(plan="never") as session:
+        for request in ("Hello.", "Mend the parser. " * 80 + "Always use TABS.", *(f"Task {n}." for n in range(6))):
+            await session.submit(request)
+    assert model.of("summarizer") and "Always use TABS." in model.of("executor")[-1].text

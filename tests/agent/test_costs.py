@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.model import PLANNED, Reply, plan, step
+from tests.support.model import PLANNED, Reply, call, plan, step
 
 PYTEST = "python -m pytest -q"
 PLAIN_LOOP_CALLS = 6
@@ -70,7 +70,6 @@ async def test_three_steps_and_a_steer_that_revises_the_plan(project, runs):
             "monitor": [{"decision": "replan", "reason": "The last step changes."}],
             "replanner": [{"mode": "REPLAN_REMAINDER", "steps": [adds("tenfold")]}],
             "executor:tenfold": [Reply(calls=adding("tenfold", 10))],
-            "judge": [{"verdict": "PASS", "accepted_findings": ["f1"]}],
         },
     )
     async with project.session() as session:
@@ -78,6 +77,8 @@ async def test_three_steps_and_a_steer_that_revises_the_plan(project, runs):
     assert (result.state, result.proof.level, len(result.proof.fixed)) == ("COMPLETED", "proven", 3)
     assert len(model.requests) <= 2 * PLAIN_LOOP_CALLS
     assert sum("test_add" in files for files in runs()) <= 3
+    compared = {event.data.command for event in project.events(result.run_id, "extra_run_started")}
+    assert len(compared) == 1 and not result.findings  # The suite's comparison speaks for the steps' checks.
 
 
 @pytest.mark.parametrize("own", [[], [("bash", {"command": PYTEST, "check": True})]], ids=["untried", "tried"])
@@ -106,3 +107,33 @@ async def test_a_check_that_passed_as_a_call_runs_again_after_a_change(project, 
     project.script({"executor": [Reply(calls=[counted, then])]}, **config)
     (result,) = (await project.ask()).checks
     assert result.passed == passes and (project.root / "cache" / "tally").read_text().count("\n") >= 2
+
+
+@pytest.mark.parametrize("by", ["user", "job"])
+async def test_a_check_that_passed_as_a_call_runs_again_after_a_change_that_no_call_made(project, by):
+    project.file(".gitignore", "flag\n")
+    flag, outside = project.file("flag", ""), project.root / "flag"
+    outside.touch()  # It stands for what only a job knows, such as a server's state.
+    job = [call("bash", command="sleep 60", background=True)] if by == "job" else []
+    check = call("bash", command=f"sh -c 'test -f flag -a -f {outside}'", check=True)
+    work = [*job, check, lambda _: (outside if job else flag).unlink() or "Done."]
+    project.script({"executor": work}, proof={"extra_runs": False})
+    result = await project.ask(mode="yolo")
+    assert (result.state, result.checks[0].passed) == ("FAILED", False)
+
+
+async def test_a_models_check_hides_no_failure_that_the_suite_counts(project):
+    project.file("Makefile", "test:\n\t@sh test.sh\n")
+    project.file("test.sh", "grep -q 1 n.c && echo '2 passed, 0 failed' || echo '1 passed, 1 failed'\n")
+    project.file("n.c", "int n = 1;\n")
+    work = [call("edit", path="n.c", old_text="1", new_text="2"), call("bash", command="make test", check=True)]
+    project.script({"executor": work})
+    assert (await project.ask()).reason == "tests_broken"
+
+
+async def test_a_call_that_offers_a_check_keeps_a_commands_limits(project):
+    work = [call("bash", command=command, check=True) for command in ("seq 4000; true", "sleep 3 && touch late")]
+    model = project.script({"executor": [*work, Reply(status=401)]}, shell={"timeout": 2})
+    await project.ask()
+    long, slow = model.of("executor")[-1].results
+    assert "\n2000\n" in long and "Timed out" in slow

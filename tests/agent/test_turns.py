@@ -44,11 +44,13 @@ async def test_a_limit_is_announced_and_ends_with_the_checks_and_an_account(proj
     assert [request.text.count("near a limit") for request in model.of("executor")[-3:]] == [0, 1, 1]
 
 
-async def test_an_unattended_run_has_a_time_limit_whose_last_part_is_for_checks(project, monkeypatch):
-    monkeypatch.setattr("my_agent.agent.budgets.TIME_FOR_WORK", 0)
-    project.script({"executor": itertools.chain([call("write", path="a", content="")], BUSY)})
+@pytest.mark.parametrize("slow", [call("bash", command="sleep 60"), Reply("Late.", delay=60)], ids=["command", "model"])
+async def test_an_unattended_run_has_a_time_limit_whose_last_part_is_for_checks(project, monkeypatch, slow):
+    monkeypatch.setattr("my_agent.agent.budgets.UNATTENDED_SECONDS", 50)
+    monkeypatch.setattr("my_agent.agent.budgets.TIME_FOR_WORK", 0.1)
+    project.script({"executor": [call("write", path="a", content=""), slow], "summarizer": ["HALF-WAY"]})
     result = await project.ask(checks=("test -f a",))
-    assert (result.reason, result.checks[0].passed) == ("timeout", True)
+    assert (result.reason, result.checks[0].passed) == ("timeout", True) and "HALF-WAY" in result.message
 
 
 async def test_a_model_that_only_wanders_is_warned_then_stopped_and_a_change_gives_it_more_turns(project):

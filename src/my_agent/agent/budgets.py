@@ -1,6 +1,9 @@
 """A run's budgets: how much of each is used, and stopping when one is spent."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from my_agent.agent.halt import Halt
@@ -11,7 +14,7 @@ from my_agent.models.states import Reason
 NEAR = 0.8
 """The share of a budget at which the model is warned."""
 TIME_FOR_WORK = 0.9
-"""The share of the time limit after which a run that has changed files only checks them."""
+"""The share of the time limit after which the executor is stopped, so that its work can still be checked."""
 UNATTENDED_SECONDS = 4 * 3600
 
 
@@ -32,16 +35,34 @@ def in_force(run: Run) -> Iterator[Budget]:
     if cost := run.state.started.max_cost:
         words = msg("The budget of ${n:g} is spent (--max-cost).", n=cost)
         yield Budget(spent.cost, cost, "US dollars", Halt(Reason.COST_BUDGET, words))
-    if time := time_budget(run):
+    if time := _time(run):
         yield time
 
 
-def time_budget(run: Run) -> Budget | None:
+def _time(run: Run) -> Budget | None:
     """With a user at hand there is none by default: they can stop the run, and its clock runs while they decide."""
     if not (limit := run.state.started.timeout or (None if run.services.interactor else UNATTENDED_SECONDS)):
         return None
     words = msg("The time limit of {n:g} s is spent (--timeout).", n=limit)
-    return Budget(run.state.seconds - run.state.spent.since_seconds, limit, "seconds", Halt(Reason.TIMEOUT, words))
+    silent = (datetime.now(UTC) - datetime.fromisoformat(run.state.time)).total_seconds() if run.state.time else 0
+    return Budget(
+        run.state.seconds + silent - run.state.spent.since_seconds, limit, "seconds", Halt(Reason.TIMEOUT, words)
+    )
+
+
+@asynccontextmanager
+async def time_limit(run: Run, share: float = 1) -> AsyncIterator[None]:
+    """Stop the block once this share of the run's time is spent, even within a command or a model call."""
+    time = _time(run)
+    if time and time.used >= share * time.limit:
+        raise time.halt
+    try:
+        async with asyncio.timeout(share * time.limit - time.used if time else None) as deadline:
+            yield
+    except Exception:
+        if time and deadline.expired():
+            raise time.halt from None
+        raise
 
 
 def check_budget(run: Run) -> None:

@@ -22,7 +22,7 @@ from my_agent.models.errors import ToolError
 from my_agent.models.events import Delta, ExtraRunStarted
 from my_agent.models.evidence import Comparison, ExtraRun, FileChange, Purpose, Segment
 from my_agent.process.environment import withheld
-from my_agent.process.shell import Author
+from my_agent.process.shell import Author, Completed
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
 from my_agent.proof.built import built_from, stale_builds, written_since
@@ -68,10 +68,11 @@ class CheckRuns(NamedTuple):
     scope: Scope
     on_output: Callable[[str], None] | None = None
     """Where its output goes, if not to the check on the screen."""
+    on_end: Callable[[Completed], None] = lambda _: None
 
-    async def first(self) -> CheckOutcome:
+    async def first(self, timeout: float | None = None) -> CheckOutcome:
         trial = Trial(Scenario.IN_PLACE, Options(keep_going=self.is_suite))
-        return await self._placed(trial, [], {}, self.run.config.review.check_timeout)
+        return await self._placed(trial, [], {}, timeout or self.run.config.review.check_timeout)
 
     @property
     def is_suite(self) -> bool:
@@ -255,6 +256,7 @@ class CheckRuns(NamedTuple):
                 )
             except ToolError as error:
                 return CheckOutcome(None, str(error), unfinished=str(error))
+            self.on_end(done)
             whole = await asyncio.to_thread(done.spill.read_text, "utf-8", "replace") if done.spill else done.output
             results = await asyncio.to_thread(recorder.read, whole)
         output = edited(done.output, lambda text: clip(without_escapes(text), OUTPUT_BYTES))

@@ -1,5 +1,6 @@
 """Running the user's and the models' checks."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -14,13 +15,16 @@ from my_agent.agent.run import Run
 from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
 from my_agent.models.events import CheckCompared, CheckFinished, CheckSkipped, CheckStarted
-from my_agent.models.evidence import Segment
+from my_agent.models.evidence import Comparison, Segment
 from my_agent.process.shell import Author, Completed
 from my_agent.process.terminal import as_typed
 from my_agent.proof.compare.failures import Examined
+from my_agent.proof.compare.outcome import CheckOutcome
+from my_agent.proof.runners.totals import counts_a_failure
 from my_agent.state.threads import MAIN, Scope
 from my_agent.tools.bash import BashTool
 
+_PLAIN = re.compile(r"[\w ./:-]+")
 _CLOCK_SLACK = 0.02
 """A file's time can lag the clock by a tick."""
 
@@ -33,6 +37,8 @@ async def run_checks(run: Run, checks: Iterable[str], scope: Scope = MAIN) -> li
         last = state.checks.get(check)
         source: Author = "user" if check in state.user_checks else "model"
         is_settled = last and (not last.fails or (last.comparison and last.comparison.broken))
+        if last and check in state.suites and last.result.exit_code == 0 and counts_a_failure(last.result.output):
+            is_settled = False  # It may have passed as a model's check, which goes by its exit code alone.
         if last and is_settled and last.mutations == state.mutations and last.result.source == source:
             results.append(last.result)
         elif source == "model" and check in state.suites and _is_too_slow(run, scope, check):
@@ -62,28 +68,56 @@ async def run_again(run: Run, results: Iterable[CheckFinished]) -> None:
 
 async def try_check(run: Run, scope: Scope, on_output: Callable[[str], None], command: str) -> Completed:
     """Make a model's call run just as its check would, so that a pass stands until something changes."""
-    key, began = (command, run.state.mutations, run.state.snapshot), time.time()
-    outcome = await CheckRuns(run, command, command, "model", scope, on_output).first()
-    if outcome.is_green:
-        run.tried = {key: (outcome, time.time() - began)}
-    return Completed(outcome.output, outcome.exit_code, outcome.timed_out, time.time() - began)
+    state, shell, ended = run.state, run.services.shell, list[Completed]()
+    # What a job changes need not be in any file, and a call that only reads has no snapshot before it.
+    may_stand = state.mid_mutation and not any(job.running for job in shell.jobs.values())
+    check = CheckRuns(run, command, command, "model", scope, on_output, ended.append)
+    outcome = await check.first(run.config.shell.timeout)
+    done = ended[0] if ended else Completed(outcome.output, None)
+    may_stand &= outcome.is_green and not done.job and done.seconds <= run.config.review.check_timeout
+    if may_stand and (now := await changes.snapshot(run, ignored=True)) == state.snapshot:
+        run.tried = {(command, state.mutations, run.services.snapshots.full[now]): (outcome, done.seconds)}
+    return done
 
 
 async def compare_checks(run: Run) -> None:
     """Make the extra runs that each standing check still lacks, and commit what they show."""
-    passing, ran = set[str](), set[str]()
-    for standing in run.state.standing_checks:
+    passing, ran, covered = set[str](), set[str](), set[str]()
+    whole: list[tuple[CheckOutcome, Comparison]] = []
+    for standing in sorted(run.state.standing_checks, key=lambda check: _is_only_a_models(check.result)):
         result = standing.result
         if (examined := run.outcomes.get(result.command)) is None:  # From before a resume, and not allowed since.
             continue
-        check = CheckRuns(run, result.command, result.rewritten or result.command, result.source, MAIN)
-        comparison, d = await check.compare(examined), examined.d
+        d, is_models = examined.d, _is_only_a_models(result)
+        if comparison := _as_part_of(whole, result, d) if is_models else None:
+            covered.add(result.command)
+        else:
+            check = CheckRuns(run, result.command, result.rewritten or result.command, result.source, MAIN)
+            comparison = await check.compare(examined)
+            whole += [] if is_models else [(d, comparison)]
         passing.update(d.tests("passed") if d.results else [result.command] if result.passed else [])
         ran.update(d.tests("passed", "failed"))
         comparison = comparison.model_copy(update={"passing_in_all": len(passing), "ran_in_all": len(ran)})
         if comparison != standing.comparison:
             run.commit(CheckCompared(command=result.command, comparison=comparison))
-    await measure_reach(run)
+    await measure_reach(run, covered)
+
+
+def _is_only_a_models(result: CheckFinished) -> bool:
+    return result.source == "model" and not result.suite
+
+
+def _as_part_of(
+    suites: Iterable[tuple[CheckOutcome, Comparison]], result: CheckFinished, d: CheckOutcome
+) -> Comparison | None:
+    """The comparison of a plain command that passes only tests which a suite has passed and compared."""
+    tests = set(d.tests("passed"))
+    if tests and d.is_green and not d.cut_short and _PLAIN.fullmatch(result.rewritten or result.command):
+        for suite, found in suites:
+            if found.passing_before is not None and not found.doubts and tests.issubset(suite.tests("passed")):
+                fixed = tuple(test for test in found.fixed if test in tests)
+                return Comparison(by_test=True, passing=len(tests), fixed=fixed)
+    return None
 
 
 def _is_too_slow(run: Run, scope: Scope, suite: str) -> bool:
@@ -125,7 +159,7 @@ async def _run(run: Run, scope: Scope, command: str, runs: str, source: Author) 
 
     async with changes.recorded(run, scope, CheckStarted(command=command, source=source), finish):
         began = time.time()
-        tried = run.tried.pop((runs, state.mutations, state.snapshot), None) if source == "model" else None
+        tried = run.tried.pop((runs, state.mutations, state.full_snapshot), None) if source == "model" else None
         first, seconds = tried or (await check.first(), time.time() - began)
         examined = Examined(first)
         if first.exit_code != 0 or first.failures:

@@ -137,7 +137,7 @@ def _digest(run: Run, scope: Scope, room: int, summary: str, *, dropping: bool) 
 
 def _users_words(run: Run, room: int) -> dict[str, str]:
     before = Withholding(run).conversation()
-    rules, requests = choose(before.constraints, before.requests, int(STANDING * room))
+    rules, requests = choose(before, int(STANDING * room))
     if not set(rules).issuperset(before.constraints):
         run.warn(
             msg("Your standing instructions no longer all fit the window; the oldest are now only in the summary.")

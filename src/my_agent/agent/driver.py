@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
-from my_agent.agent import budgets, changes
+from my_agent.agent import changes
 from my_agent.agent.approval import approval_needed
+from my_agent.agent.budgets import time_limit
 from my_agent.agent.halt import Halt
 from my_agent.agent.roles.analyzer import analyze, begin, drop_early_reply
 from my_agent.agent.roles.executor import execute, work_on_answer
@@ -60,24 +61,14 @@ OUTCOME_UNKNOWN = (
 
 async def follow_table(run: Run) -> None:
     """The usual work: the handler of each state in turn, from wherever the run stands, within its time limit."""
-    time = budgets.time_budget(run)
-    try:
-        async with asyncio.timeout(time.limit - time.used if time else None) as deadline:
-            await _follow(run)
-    except Exception:
-        if time and deadline.expired():
-            raise time.halt from None
-        raise
-
-
-async def _follow(run: Run) -> None:
     state = run.state
     try:
-        while state.state in ACTIVE:
-            if state.question:
-                await _put_question(run, state.question)
-            elif (after := await HANDLERS[state.state](run)) != state.state:
-                run.move(after)
+        async with time_limit(run):
+            while state.state in ACTIVE:
+                if state.question:
+                    await _put_question(run, state.question)
+                elif (after := await HANDLERS[state.state](run)) != state.state:
+                    run.move(after)
     except Halt as halt:
         if state.denied and halt.reason in GOING_NOWHERE:
             raise approval_needed(state) from None

@@ -31,7 +31,7 @@ def what_was_asked(run: Run, withholding: Withholding | None = None) -> dict[str
     """Sections that every role gets. The request comes last, where a model weighs it most."""
     withholding, started = withholding or Withholding(run), run.state.started
     before, attached = withholding.conversation(), [*started.preamble, *map(_attached, started.attachments)]
-    rules, requests = choose(before.constraints, before.requests, EARLIER_TOKENS)
+    rules, requests = choose(before, EARLIER_TOKENS)
     if before.requests and before.requests[-1] not in requests:
         requests.append(clip(before.requests[-1], 2000))
     return {

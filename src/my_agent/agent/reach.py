@@ -25,8 +25,8 @@ _PAGE_SECONDS = 60
 _INSTALL_ONLY_OTHERS = ("npm", "pnpm", "yarn", "bun", "bundle", "composer")
 
 
-async def measure_reach(run: Run) -> None:
-    """After the comparisons. Work that is refuted is not measured."""
+async def measure_reach(run: Run, covered: set[str]) -> None:
+    """After the comparisons. Work that is refuted is not measured. A suite speaks for the `covered` checks."""
     state, standing = run.state, run.state.standing_checks
     if (state.reach and standing) or not (standing or state.started.require_tested):
         return
@@ -39,7 +39,7 @@ async def measure_reach(run: Run) -> None:
     subjects, browsed = [], []
     for result, _, comparison in standing:
         examined = run.outcomes.get(result.command)
-        if not (examined and comparison) or examined.d.exit_code is None:
+        if not (examined and comparison) or examined.d.exit_code is None or result.command in covered:
             continue
         is_page = result.passed and PAGE_CHECK.fullmatch(commands[result.command])
         browsed += [examined.d] if is_page else []

@@ -79,7 +79,7 @@ class Run:
         self.outcomes: dict[str, Examined] = {}
         """Each check's latest, test by test, which is too much for the log. After a resume every check runs again."""
         self.tried: dict[tuple[str, int, str | None], tuple[CheckOutcome, float]] = {}
-        """Checks that passed as a model's calls, with their seconds, by command, count of mutations and snapshot."""
+        """A check that passed as a model's call, with its seconds, by command, count of mutations and full snapshot."""
         self.extra_runs = Budget(None)
         self.bytecode: dict[bool, Bytecode] = defaultdict(Bytecode)
         """By whether it is the old code's, which nothing that the new code writes may reach."""

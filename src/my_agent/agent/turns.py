@@ -82,7 +82,7 @@ async def tool_loop(run: Run, spec: LoopSpec, max_turns: int) -> bool:
         if scope == MAIN:
             _name_the_checks(run)
         _guard(run, scope)
-        _mind_the_budgets(run, scope, max_turns)
+        _warn_of_limits(run, scope, max_turns)
         if spec.renew:
             run.services.tools.refresh()
             spec = spec.renew()
@@ -119,11 +119,9 @@ def _guard(run: Run, scope: Scope) -> None:
         run.commit(NoteAdded(kind="idle", text=text, role=scope.role), scope)
 
 
-def _mind_the_budgets(run: Run, scope: Scope, max_turns: int) -> None:
-    """Leave time for the checks, and tell the model once that a limit is near."""
-    thread, time = run.state.thread(scope), budgets.time_budget(run)
-    if time and time.used >= budgets.TIME_FOR_WORK * time.limit and run.state.segments:
-        raise time.halt
+def _warn_of_limits(run: Run, scope: Scope, max_turns: int) -> None:
+    """Tell the model once that a limit is near."""
+    thread = run.state.thread(scope)
     of_run = [(budget.used, budget.limit, budget.unit) for budget in budgets.in_force(run)]
     for used, limit, unit in [(thread.turns, max_turns, "turns"), *of_run]:
         if used >= budgets.NEAR * limit and "limit" not in thread.warned:

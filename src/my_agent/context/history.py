@@ -49,6 +49,8 @@ class Conversation:
     requests: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     """Standing instructions, as the analyzer quoted them."""
+    unread: tuple[str, ...] = ()
+    """The requests that no analyzer read for those."""
     answer: str = ""
     """The last one given."""
     todos: tuple[Todo, ...] = ()
@@ -76,6 +78,7 @@ class Conversation:
             entries=(*self.entries, *(entry._replace(pinned=False) for entry in own)),
             requests=(*self.requests, run.started.request, *later),
             constraints=(*self.constraints, *quoted),
+            unread=(*self.unread, *([] if run.analysis or run.started.base else [run.started.request]), *later),
             answer=run.answer or "",
             todos=self.todos if run.todos is None else run.todos,
             facts=(*self.facts, *run.facts),

@@ -196,8 +196,10 @@ class PlanRevised(Payload):
     diff: PlanDiff = Field(default_factory=PlanDiff)
     restarted: tuple[str, ...] = ()
     """Steps that start afresh."""
+    for_user: bool = False
+    """A message of the user's called for it, so the checks that it drops are no findings."""
     abandoned: bool = False
-    """The user withdrew the unfinished steps, and their checks with them."""
+    """The user withdrew all the unfinished steps."""
 
 
 class StepStarted(Payload):

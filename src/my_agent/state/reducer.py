@@ -190,7 +190,9 @@ def _plan_decided(run: RunState, event: e.Event, data: e.PlanDecided) -> None:
 
 @_on(e.PlanRevised)
 def _plan_revised(run: RunState, event: e.Event, data: e.PlanRevised) -> None:
-    before = run.model_checks
+    before = [] if data.for_user else run.model_checks
+    if data.for_user:
+        run.withdrawn += [progress.step for progress in run.steps.values() if progress.step not in data.plan.steps]
     _adopt(run, data.plan, data.restarted)
     for id_ in run.steps.keys() & set(data.restarted):
         run.steps[id_].feedback = f"The plan was revised: {data.reason}\nWhat led to that: {run.replan_cause}"
@@ -198,7 +200,7 @@ def _plan_revised(run: RunState, event: e.Event, data: e.PlanRevised) -> None:
     run.dropped_checks = [check for check in dict.fromkeys(run.dropped_checks + before) if check not in standing]
     run.replan_cause = None
     if data.abandoned:
-        run.abandoned, run.dropped_checks = True, []
+        run.abandoned = True
     elif data.mode == "FULL_REPLAN":
         run.spent.full_replans += 1
     else:
@@ -227,6 +229,8 @@ def _step_finished(run: RunState, event: e.Event, data: e.StepFinished) -> None:
 @_on(e.StepRuled)
 def _step_ruled(run: RunState, event: e.Event, data: e.StepRuled) -> None:
     run.monitored = max(run.monitored, data.heard)
+    if run.replan_cause is None and not (data.decision == "replan" and data.by == "model"):
+        run.planned_for = max(run.planned_for, data.heard)
     if data.decision == "replan":
         run.replan_cause = data.reason
     if (progress := run.steps.get(event.step or "")) is None:

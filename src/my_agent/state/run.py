@@ -1,5 +1,6 @@
 """The state of a run. Only the reducer changes it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,6 +14,8 @@ from my_agent.models.plans import Plan, Step, StepStatus
 from my_agent.models.states import Reason, State
 from my_agent.models.tools import Todo
 from my_agent.state.threads import MAIN, Scope, Thread
+
+GO_ON = re.compile(r"\W*(go on|continue|继续)\W*", re.IGNORECASE)
 
 
 @dataclass
@@ -128,7 +131,9 @@ class RunState:
     steps: dict[str, StepState] = field(default_factory=dict)
     replan_cause: str | None = None
     planned_for: int = 0
-    """How many of the user's later messages the plan was made or revised with."""
+    """How many of the user's later messages the plan was made with, or was found to hold under."""
+    withdrawn: list[Step] = field(default_factory=list)
+    """Steps that a revision for the user took out or changed."""
     abandoned: bool = False
     """The user withdrew the rest of the plan, so the executor goes on without one."""
     planner_reads: Thread = field(default_factory=Thread)
@@ -209,6 +214,11 @@ class RunState:
         except (ValueError, TypeError):
             return self.earlier_seconds
         return self.earlier_seconds + active.total_seconds()
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether the user has said something that may call for another plan."""
+        return any(not GO_ON.fullmatch(said.text) for said in self.user_messages[self.planned_for :])
 
     @property
     def mid_mutation(self) -> bool:

@@ -162,7 +162,7 @@ class Presenter:
         else:
             if text.startswith("!"):
                 self.run_view.transcript.items.append(UserMessage(text, "command"))
-            self._tasks.create_task(self._handle(text))
+            self._tasks.create_task(self._handle(text or tr("go on")))  # The offer at a limit takes Enter alone.
 
     async def _handle(self, text: str) -> None:
         outcome = await self._ask_controller(text)

@@ -10,7 +10,7 @@ from my_agent.app.runtime import Runtime
 from my_agent.app.session import Session
 from my_agent.git.run import current_branch
 from my_agent.i18n import tr
-from my_agent.models.states import State
+from my_agent.models.states import BUDGETS, State
 from my_agent.tui.cards.parts import key_hints
 from my_agent.tui.prompts import Prompter
 from my_agent.tui.widgets.composer import Composer
@@ -50,8 +50,10 @@ class Status:
         self._rule.show(words, thinking)
         self._rule.spin(None if asking else self._busy_since, self._composer.gap_in_typing)
         placeholder, hints = _after_demo() if demo_over else self._input_words(busy)
+        if may_go_on := not busy and has_spent_its_budget(session):
+            placeholder = tr("Press Enter to go on with a new budget, or say what to change.")
         if not asking:
-            self._composer.takes_empty = demo_over
+            self._composer.takes_empty = demo_over or may_go_on
         self._composer.suggest(placeholder)
         self._composer.can_queue = busy and not self._prompter.awaits_reply
         self._hints.show(hints, thinking)
@@ -83,6 +85,10 @@ class Status:
             return tr("Type to steer the run"), hints
         hints = key_hints(("Enter", tr("send")), newline, ("Ctrl+O", tr("fold")), ("Shift+Tab", tr("thinking")))
         return tr("Ask, or describe a task"), hints
+
+
+def has_spent_its_budget(session: Session) -> bool:
+    return (run := session.unfinished) is not None and run.reason in BUDGETS
 
 
 def _after_demo() -> tuple[str, Text]:

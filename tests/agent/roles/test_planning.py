@@ -272,3 +272,27 @@ async def test_a_monitor_that_hears_the_user_cannot_pass_a_failed_check(project)
     project.script(planned(step("a", checks=["test -f a"]), **script))
     result = await project.resume((await project.ask()).run_id, "Either.")
     assert [event.data.decision for event in project.events(result.run_id, "step_ruled")] == ["retry", "continue"]
+
+
+@pytest.mark.parametrize(
+    ("said", "ruling"), [("Either.", "continue"), ("Either.", "retry"), ("go on", "replan")], ids=str
+)
+async def test_a_message_that_asks_for_no_other_plan_lets_no_check_go(project, said, ruling):
+    script = {"executor:b": [call("ask_user", question="Which?")], "monitor": [{"decision": ruling}]}
+    limits = {"max_step_attempts": 1 if ruling == "retry" else 2}
+    project.script(planned(step("a"), step("b", checks=["false"]), replanner=[NO_STEPS], **script), planning=limits)
+    result = await project.resume((await project.ask()).run_id, said)
+    assert result.state == "FAILED" and [finding.kind for finding in result.findings] == ["check_dropped"]
+
+
+async def test_abandoning_a_plan_excuses_no_check_that_was_dropped_before(project):
+    script = {
+        "executor:b": [call("ask_user", question="Which?")],
+        "monitor": [{"decision": "replan", "step_done": False}],
+        "replanner": [{"mode": "PATCH_STEP", "steps": [step("a")]}, NO_STEPS],
+    }
+    model = project.script(planned(step("a", checks=["false"]), step("b", checks=["test -f b"]), **script))
+    result = await project.resume((await project.ask()).run_id, "Leave out b.")
+    assert [finding.detail for finding in result.findings] == ["A revision of the plan dropped the check `false`."]
+    assert "Goal of b" in model.of("judge")[0].text
+    assert {event.data.command for event in project.events(result.run_id, "check_started")} == {"false"}

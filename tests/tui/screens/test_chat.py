@@ -198,3 +198,11 @@ async def test_no_color_leaves_none(project, monkeypatch):
         await ui.shows("Completed", "1 + x = 1")
         styles = [segment.style for line in ui.lines for segment in line if segment.style]
         assert not [c for style in styles for c in (style.color, style.bgcolor) if c and not c.is_default]
+
+
+async def test_at_a_limit_enter_alone_goes_on(project):
+    project.script({"executor": [call("ls"), "All done."]}, max_iterations=1)
+    async with open_chat(project, "Go.") as ui:
+        await ui.shows("Press Enter to go on with a new budget")
+        await ui.press("enter")
+        await ui.shows("All done.", "Completed", without=["Press Enter"])

@@ -1,7 +1,6 @@
 """The Task Analyzer: does this request need a plan?"""
 
 import asyncio
-import re
 from functools import partial
 
 from my_agent.agent import prompt_sections
@@ -14,11 +13,10 @@ from my_agent.agent.structured import ask_object, parse
 from my_agent.agent.turns import executor, take_turn
 from my_agent.models.events import Analyzed
 from my_agent.models.states import Reason, State
-from my_agent.state.run import RunState
+from my_agent.state.run import GO_ON, RunState
 from my_agent.state.threads import Scope
 
 OUTLINE_LINES = 40
-_GO_ON = re.compile(r"\W*(go on|continue|继续)\W*", re.IGNORECASE)
 _UNUSABLE = (Reason.BAD_REPLY, Reason.PROVIDER_REJECTED, Reason.PROVIDER_UNAVAILABLE, Reason.CONTEXT_OVERFLOW)
 
 
@@ -49,7 +47,7 @@ async def analyze(run: Run) -> State:
 
 async def route_afresh(side: Run, cancelled: RunState, request: str) -> Analyzed | None:
     """The route of a message that follows a cancel. None if it goes on with that run, as it does when in doubt."""
-    if cancelled.question or _GO_ON.fullmatch(request):
+    if cancelled.question or GO_ON.fullmatch(request):
         return None
     side.commit(cancelled.started.model_copy(update={"request": request, "attachments": (), "preamble": ()}))
     texts = await prompt_sections.project(side, OUTLINE_LINES)

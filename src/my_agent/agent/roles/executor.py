@@ -2,7 +2,7 @@
 
 import asyncio
 
-from my_agent.agent import prompt_sections
+from my_agent.agent import budgets, prompt_sections
 from my_agent.agent.concurrency import started
 from my_agent.agent.halt import Halt
 from my_agent.agent.prompts import prompt
@@ -45,15 +45,20 @@ def leave_plan(run: Run) -> None:
 
 async def work_on_answer(run: Run) -> State:
     """Work outside a plan's steps: direct execution, and revising."""
-    if await tool_loop(run, executor(run), run.config.max_iterations):
+    if await _work(run, None, run.config.max_iterations):
         return State.REVIEWING
     if run.state.question:
         return run.state.state
     raise Halt(Reason.ITERATION_BUDGET, msg("All {n} turns are spent (max_iterations).", n=run.config.max_iterations))
 
 
+async def _work(run: Run, step: str | None, max_turns: int) -> bool:
+    async with budgets.time_limit(run, budgets.TIME_FOR_WORK):
+        return await tool_loop(run, executor(run, step), max_turns)
+
+
 async def _carry_out(run: Run, step: str) -> None:
-    finished = await tool_loop(run, executor(run, step), run.config.planning.max_step_iterations)
+    finished = await _work(run, step, run.config.planning.max_step_iterations)
     if finished or not run.state.question:
         run.commit(StepFinished(out_of_turns=not finished), Scope(step=step))
 

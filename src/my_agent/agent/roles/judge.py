@@ -97,6 +97,7 @@ async def _evidence(run: Run) -> dict[str, str]:
         "project_instructions": clip(run.briefing, 8000),
         **prompt_sections.what_was_asked(run),
         "plan": "\n\n".join(prompt_sections.step_text(run, progress.step) for progress in state.steps.values()),
+        "steps_taken_out_after_later_messages": "\n\n".join(prompt_sections.step_text(run, s) for s in state.withdrawn),
         # What the executor read matters for an answer; beside a diff it is mostly noise.
         "tool_results": prompt_sections.activity(
             run, working, min(30_000, run.room(JUDGE)), each_look=1000 if changed else 4000

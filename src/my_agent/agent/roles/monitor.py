@@ -21,7 +21,7 @@ ATTEMPTS_WITHOUT_GAIN = 2
 class _Ruling(Frozen):
     decision: Literal["continue", "retry", "replan", "needs_input"]
     reason: str = ""
-    step_done: bool = False
+    step_done: bool | None = None
 
 
 async def monitor(run: Run) -> State:
@@ -33,11 +33,11 @@ async def monitor(run: Run) -> State:
     elif state.replan_cause is not None:
         return State.REPLANNING
     elif state.monitored < len(state.user_messages):
-        ruling = await _ask(run, None, "")
+        ruling = await _ask(run, None)
     else:
         return State.EXECUTING if state.steps_with("pending") else State.REVIEWING
     if ruling.decision == "retry" and not (progress and _may_try_again(run, progress)):
-        ruling = ruling.model_copy(update={"decision": "replan"})
+        ruling = ruling.model_copy(update={"decision": "replan", "by": "rule"})
     if ruling.decision == "replan" and progress and not ruling.step_done and progress.step.id in state.denied.values():
         # What the step lacks is permission, which no other plan would bring.
         run.commit(ruling.model_copy(update={"decision": "needs_input"}), Scope(step=progress.step.id))
@@ -60,6 +60,9 @@ def _may_try_again(run: Run, progress: StepState) -> bool:
 async def _rule_on(run: Run, progress: StepState) -> StepRuled:
     state, step = run.state, progress.step
     scope = Scope(step=step.id)
+    ruling = await _ask(run, progress) if state.monitored < len(state.user_messages) else None
+    if ruling and ruling.decision == "replan" and "step_done" in ruling.model_fields_set and not ruling.step_done:
+        return ruling  # The user may no longer want what its checks would show to be lacking.
     if checks := state.as_corrected(step.checks):
         await changes.drifted(run)
     results = await run_checks(run, checks, scope)
@@ -67,17 +70,16 @@ async def _rule_on(run: Run, progress: StepState) -> StepRuled:
     if progress.out_of_turns and not shortfall:
         turns = run.config.planning.max_step_iterations
         shortfall = msg("Step {step} used its {n} turns without finishing.", step=step.id, n=turns)
-    has_news = state.monitored < len(state.user_messages)  # The user may no longer want what the step lacks.
-    if shortfall and not has_news:
-        return StepRuled(decision="retry", reason=shortfall)
     checked = bool(results) and len(results) == len(checks)
     nothing_to_weigh = not (step.checks or step.completion_criteria or state.thread(scope).errors)
     conditions = any(step.id in later.step.depends_on and later.step.preconditions for later in state.steps.values())
-    if not has_news and (checked or (nothing_to_weigh and not conditions)):
+    if ruling is None and shortfall:
+        return StepRuled(decision="retry", reason=shortfall)
+    if ruling is None and (checked or (nothing_to_weigh and not conditions)):
         return StepRuled(
             decision="continue", reason=msg("Its checks passed.") if checked else msg("It ended without errors.")
         )
-    ruling = await _ask(run, progress, "\n\n".join(map(prompt_sections.check_text, results)))
+    ruling = ruling or await _ask(run, progress, "\n\n".join(map(prompt_sections.check_text, results)))
     if shortfall:
         decision = "retry" if ruling.decision == "continue" else ruling.decision
         reason = ruling.reason if decision == "needs_input" else joined("\n\n", (ruling.reason, shortfall))
@@ -85,7 +87,7 @@ async def _rule_on(run: Run, progress: StepState) -> StepRuled:
     return ruling.model_copy(update={"step_done": ruling.decision != "retry" and (ruling.step_done or checked)})
 
 
-async def _ask(run: Run, progress: StepState | None, checks: str) -> StepRuled:
+async def _ask(run: Run, progress: StepState | None, checks: str = "") -> StepRuled:
     state, heard = run.state, len(run.state.user_messages)
     texts = prompt_sections.what_was_asked(run) | {
         "later_messages": prompt_sections.bullets(state.user_messages[: state.monitored]),
@@ -101,4 +103,4 @@ async def _ask(run: Run, progress: StepState | None, checks: str) -> StepRuled:
         }
     scope = Scope("monitor", progress.step.id if progress else None)
     ruling = await ask_object(run, scope, prompt("monitor"), texts, lambda text: parse(text, _Ruling), thinking="off")
-    return StepRuled(**ruling.model_dump(), by="model", heard=heard)
+    return StepRuled(**ruling.model_dump(exclude_none=True), by="model", heard=heard)

@@ -1,5 +1,7 @@
 """The Adaptive Planner and the Dynamic Replanner."""
 
+from functools import partial
+
 from my_agent.agent import prompt_sections
 from my_agent.agent.halt import Halt, RefusedError
 from my_agent.agent.inquiry import Inquiry
@@ -96,8 +98,8 @@ async def replan(run: Run) -> State:
         Reason.REPLAN_BUDGET,
         msg("The plan may not be revised again, and it does not hold: {why}", why=state.replan_cause),
     )
-    may_abandon = state.planned_for < len(state.user_messages)
-    if not (modes or may_abandon):
+    for_user = state.is_steered
+    if not (modes or for_user):
         raise spent
     completed = [progress.step.id for progress in state.steps_with("completed")]
     failed = [progress.step.id for progress in state.steps_with("failed")]
@@ -105,10 +107,10 @@ async def replan(run: Run) -> State:
 
     def read(text: str) -> PlanRevised:
         revision = parse(text, _Revision)
-        if not revision.steps and may_abandon:
+        revised = partial(PlanRevised, mode=revision.mode, reason=revision.reason, for_user=for_user)
+        if for_user and not revision.steps:
             new = plans.revise(old, "FULL_REPLAN", (), completed)
-            diff = plans.diff(old, new)
-            return PlanRevised(plan=new, mode=revision.mode, reason=revision.reason, diff=diff, abandoned=True)
+            return revised(plan=new, diff=plans.diff(old, new), abandoned=True)
         chosen.append(revision.mode)
         if not modes:
             raise spent
@@ -118,7 +120,7 @@ async def replan(run: Run) -> State:
         plans.validate(new.steps, limits.max_steps, _tool_names(run), completed)
         diff = plans.diff(old, new)
         restarted = tuple(step.id for step in new.steps if step.id in (*diff.added, *diff.changed, *failed))
-        return PlanRevised(plan=new, mode=revision.mode, reason=revision.reason, diff=diff, restarted=restarted)
+        return revised(plan=new, diff=diff, restarted=restarted)
 
     texts = await prompt_sections.project(run, OUTLINE_LINES) | prompt_sections.what_was_asked(run)
     texts |= {
