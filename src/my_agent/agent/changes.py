@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
-from my_agent.copies.copy import Copy, reverted_copy
 from my_agent.i18n import joined, msg
 from my_agent.models.events import CheckStarted, EvidenceGathered, IgnoredKept, SnapshotTaken, ToolStarted
 from my_agent.models.evidence import Comparison, FileChange, Finding, Segment
@@ -41,10 +40,6 @@ async def snapshot(run: Run, only: Sequence[Path] = (), *, ignored: bool = False
     if (full := snapshots.full[now]) != run.state.full_of.get(now, now) and (ignored or run.state.full_of):
         run.commit(IgnoredKept(snapshot=now, full=full))
     return now
-
-
-def as_it_was(run: Run, reverted: Sequence[FileChange]) -> AbstractAsyncContextManager[Copy]:
-    return reverted_copy(run.services.snapshots, reverted)
 
 
 @asynccontextmanager
@@ -176,28 +171,20 @@ def _still_failing(check: CheckState) -> str:
 
 
 def _in_run(state: RunState) -> list[Finding]:
-    findings = [
-        Finding(
-            kind="check_dropped", detail=msg("A revision of the plan dropped the check `{command}`.", command=command)
-        )
+    dropped = [
+        msg("A revision of the plan dropped the check `{command}`.", command=command)
         for command in state.dropped_checks
         if command not in state.user_checks
     ]
-    findings += [
-        Finding(
-            kind="check_dropped", detail=msg("The executor replaced the check `{old}` with `{new}`.", old=old, new=new)
-        )
-        for old, new in state.replaced_checks.items()
-    ]
+    for old, new in state.replaced_checks.items():
+        dropped.append(msg("The executor replaced the check `{old}` with `{new}`.", old=old, new=new))
+    findings = [Finding(kind="check_dropped", detail=detail) for detail in dropped]
     findings += [
         Finding(kind="check_failing", detail=_still_failing(check))
         for check in state.standing_checks
         if not check.result.passed and check.result.source == "model" and not (check.is_undecided or state.proof.broken)
     ]
-    return findings + [
-        Finding(
-            kind="approval_denied",
-            detail=msg("Nobody could approve this call, so it did not run: {call}", call=clip(call, 500)),
-        )
-        for call in state.denied
-    ]
+    for call in state.denied:
+        words = msg("Nobody could approve this call, so it did not run: {call}", call=clip(call, 500))
+        findings.append(Finding(kind="approval_denied", detail=words))
+    return findings

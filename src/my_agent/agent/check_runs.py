@@ -15,7 +15,7 @@ from typing import NamedTuple
 from my_agent.agent import changes
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
-from my_agent.copies.copy import Copy, empty_copy, overwrite
+from my_agent.copies.copy import Copy, empty_copy, overwrite, reverted_copy
 from my_agent.git.run import Git
 from my_agent.i18n import edited, joined, msg
 from my_agent.models.errors import ToolError
@@ -187,7 +187,7 @@ class CheckRuns(NamedTuple):
             return empty_copy(self.run.services.snapshots)
         if scenario is Scenario.IN_PLACE and not self.run.state.kind.runs_in_copy:
             return nullcontext()
-        return changes.as_it_was(self.run, reverted)
+        return reverted_copy(self.run.services.snapshots, reverted)
 
     async def _extra(
         self,

@@ -36,7 +36,7 @@ async def run_checks(run: Run, checks: Iterable[str], scope: Scope = MAIN) -> li
     for check in checks:
         last = state.checks.get(check)
         source: Author = "user" if check in state.user_checks else "model"
-        is_settled = last and (not last.fails or (last.comparison and last.comparison.broken))
+        is_settled = bool(last and (not last.fails or (last.comparison and last.comparison.broken)))
         if last and check in state.suites and last.result.exit_code == 0 and counts_a_failure(last.result.output):
             is_settled = False  # It may have passed as a model's check, which goes by its exit code alone.
         if last and is_settled and last.mutations == state.mutations and last.result.source == source:

@@ -16,7 +16,7 @@ from my_agent.context.history import executor_entries, open_todos
 from my_agent.i18n import msg
 from my_agent.models.events import Compacted, Compaction
 from my_agent.models.messages import BYTES_PER_TOKEN, Message
-from my_agent.models.states import Reason
+from my_agent.models.states import UNUSABLE
 from my_agent.state.threads import Scope, ThreadEntry
 
 # Shares of the room that a history has.
@@ -113,11 +113,7 @@ async def _summarised(
         system = prompt("summarizer", words=max(50, tokens // 2))
         summary = await ask_text(run, scope._replace(role="summarizer"), system, texts)
     except Halt as halt:
-        if focus is not None or halt.reason not in (
-            Reason.BAD_REPLY,
-            Reason.PROVIDER_REJECTED,
-            Reason.CONTEXT_OVERFLOW,
-        ):
+        if focus is not None or halt.reason not in UNUSABLE:
             raise
         run.warn(msg("No summary could be written, so old turns were dropped. {why}", why=halt))
         summary = current.summary

@@ -70,19 +70,15 @@ def _plain(part: Part, conceal: Callable[[str], str]) -> Part:
 
 
 def _with_valid_calls(message: Message) -> Message:
-    if all(_is_valid(call.arguments) for call in message.calls):
+    if all(_valid(call) is call for call in message.calls):
         return message
     return Message(role=message.role, parts=tuple(map(_valid, message.parts)), opaque=message.opaque)
 
 
 def _valid(part: Part) -> Part:
-    broken = isinstance(part, ToolCall) and not _is_valid(part.arguments)
-    return part.model_copy(update={"arguments": "{}"}) if broken else part
-
-
-def _is_valid(arguments: str) -> bool:
-    try:
-        parse_arguments(arguments)
-    except ValueError:
-        return False
-    return True
+    if isinstance(part, ToolCall):
+        try:
+            parse_arguments(part.arguments)
+        except ValueError:
+            return part.model_copy(update={"arguments": "{}"})
+    return part

@@ -72,3 +72,5 @@ OUTAGES = frozenset(
     {Reason.PROVIDER_UNAVAILABLE, Reason.PROVIDER_AUTH, Reason.PROVIDER_BILLING, Reason.PROVIDER_REJECTED}
 )
 GOING_NOWHERE = frozenset({Reason.NO_PROGRESS, Reason.TOOLS_FAILING})
+UNUSABLE = frozenset({Reason.BAD_REPLY, Reason.PROVIDER_REJECTED, Reason.CONTEXT_OVERFLOW})
+"""This request gets no usable reply, though another may."""

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from my_agent.i18n import msg
-from my_agent.models.events import Analyzed, CheckFinished, RunStarted
+from my_agent.models.events import Analyzed, CheckFinished, Event, RunStarted
 from my_agent.models.evidence import Assurance, Comparison, Finding, Proof, ProofLevel, Reach, Review, Segment
-from my_agent.models.messages import Part, ToolCall, Usage
+from my_agent.models.messages import Part, Role, ToolCall, Usage
 from my_agent.models.plans import Plan, Step, StepStatus
 from my_agent.models.states import Reason, State
 from my_agent.models.tools import Todo
@@ -194,6 +194,13 @@ class RunState:
         if (thread := self.threads.get(scope)) is None:
             thread = self.threads[scope] = Thread()
         return thread
+
+    def thread_of(self, event: Event, role: Role = "executor") -> Thread:
+        return self.thread(Scope("subagent" if event.parent_call else role, event.step, event.parent_call))
+
+    def hear(self, said: UserMessage) -> None:
+        self.user_messages.append(said)
+        self.last_mutation, self.review_stands = None, False
 
     def inherit(self, thread: Thread) -> None:
         """Let a history that is about to begin follow on from the plan's work so far."""

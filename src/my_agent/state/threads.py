@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from my_agent.i18n import edited, joined
-from my_agent.models.events import Compaction, ToolStarted
+from my_agent.models.events import Compaction, Event, ToolStarted
 from my_agent.models.messages import Message, Role, ToolCall
 from my_agent.models.tools import ToolResult
 
@@ -83,6 +83,9 @@ class Thread:
         if last.role == "tool" and all(result.status == "ok" for result in self.results):
             return next((r.detail.report for r in self.results if r.detail and r.detail.report), None)
         return last.text if last.role == "assistant" else None
+
+    def add(self, event: Event, message: Message, pinned: bool = False) -> None:
+        self.entries.append(ThreadEntry(event.run_id, event.seq, message, pinned))
 
     def weigh(self, call: ToolCall, result: ToolResult, changes: int) -> None:
         """Note whether a result is progress. `changes` counts the changes to the workspace so far."""

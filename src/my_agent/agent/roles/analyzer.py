@@ -12,12 +12,11 @@ from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_object, parse
 from my_agent.agent.turns import executor, take_turn
 from my_agent.models.events import Analyzed
-from my_agent.models.states import Reason, State
+from my_agent.models.states import UNUSABLE, Reason, State
 from my_agent.state.run import GO_ON, RunState
 from my_agent.state.threads import Scope
 
 OUTLINE_LINES = 40
-_UNUSABLE = (Reason.BAD_REPLY, Reason.PROVIDER_REJECTED, Reason.PROVIDER_UNAVAILABLE, Reason.CONTEXT_OVERFLOW)
 
 
 async def begin(run: Run) -> State:
@@ -34,7 +33,7 @@ async def analyze(run: Run) -> State:
         try:
             analysis = await _ask(run, prompt("analyzer"), texts)
         except Halt as halt:
-            if halt.reason not in _UNUSABLE:
+            if halt.reason not in UNUSABLE | {Reason.PROVIDER_UNAVAILABLE}:
                 raise
             analysis = Analyzed(route="direct_execution", reason=str(halt))
         run.commit(analysis)

@@ -15,7 +15,7 @@ from my_agent.copies.copy import reverted_copy
 from my_agent.i18n import msg
 from my_agent.models.events import ReviewFinished, ReviewStarted
 from my_agent.models.evidence import FileChange, Review
-from my_agent.models.states import Reason
+from my_agent.models.states import UNUSABLE, Reason
 from my_agent.models.tools import ToolResult, Traits
 from my_agent.proof.generated import is_generated, summary
 from my_agent.proof.reach.changed import whole_functions
@@ -61,7 +61,7 @@ async def judge(run: Run) -> None:
         )
         raise Halt(Reason.REVIEW_FAILED, msg(words, why=halt)) from None
     except Halt as halt:
-        if halt.reason in (Reason.BAD_REPLY, Reason.PROVIDER_REJECTED, Reason.CONTEXT_OVERFLOW):
+        if halt.reason in UNUSABLE:
             raise Halt(Reason.REVIEW_FAILED, msg("The work could not be reviewed. {why}", why=halt)) from None
         raise
     # An id that was not shown may yet be given to a finding that the judge has never seen.
