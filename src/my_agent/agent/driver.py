@@ -17,19 +17,9 @@ from my_agent.agent.run import Run
 from my_agent.agent.winding_up import wind_up
 from my_agent.diagnostics import log_failure
 from my_agent.i18n import joined, msg
+from my_agent.models import events as e
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
-from my_agent.models.events import (
-    ModeChanged,
-    NoteAdded,
-    PlanDecided,
-    QuestionAsked,
-    RunFinished,
-    RunResumed,
-    StateChanged,
-    ToolFinished,
-    UserSpoke,
-)
 from my_agent.models.messages import clean
 from my_agent.models.states import BUDGETS, GOING_NOWHERE, Reason, State
 from my_agent.models.tools import PlanDecision, ToolResult
@@ -83,20 +73,20 @@ async def _put_question(run: Run, question: str) -> None:
     answer = await interactor.answer(question) if interactor else None
     if answer is None:
         raise Halt(Reason.QUESTION, question, State.NEEDS_INPUT)
-    run.commit(UserSpoke(kind="answer", text=clean(answer)))
+    run.commit(e.UserSpoke(kind="answer", text=clean(answer)))
 
 
 class Driver(Run):
-    def steer(self, message: UserSpoke) -> None:
+    def steer(self, message: e.UserSpoke) -> None:
         if self.state.finished:
             raise UsageError("The run has ended.")
         self.commit(message)
 
     def change_mode(self, mode: Mode) -> None:
-        self.commit(ModeChanged(mode=mode))
+        self.commit(e.ModeChanged(mode=mode))
         self.services.mode_changed.set()
 
-    async def reopen(self, resumed: RunResumed, answer: UserSpoke | None, alive: float) -> None:
+    async def reopen(self, resumed: e.RunResumed, answer: e.UserSpoke | None, alive: float) -> None:
         """Make a stopped run ready to be driven again. `alive` is when it was last known to run."""
         state, wanted_approval = self.state, self.state.reason == Reason.APPROVAL_NEEDED
         if state.state == State.COMPLETED:  # Killed just before its last event.
@@ -112,16 +102,16 @@ class Driver(Run):
                     result = ToolResult(text="Cancelled before it gave a result.", status="cancelled")
                 else:
                     continue
-                self.commit(ToolFinished(call_id=call.id, name=call.name, result=result, role=scope.role), scope)
+                self.commit(e.ToolFinished(call_id=call.id, name=call.name, result=result, role=scope.role), scope)
         if wanted_approval:
             text = f"The run goes on in {state.started.mode} mode. Try the denied calls again if they are still needed."
             for scope in [Scope(step=id_) for id_ in held_up] or [MAIN]:
                 if not state.thread(scope).open_calls:
-                    self.commit(NoteAdded(kind="reminder", text=text), scope)
+                    self.note("reminder", text, scope)
         if answer:
             self.commit(answer)
         if state.reason == Reason.PLAN_READY and (answer or state.plan_choice is None):
-            self.commit(PlanDecided(decision=PlanDecision(choice="revise" if answer else "accept")))
+            self.commit(e.PlanDecided(decision=PlanDecision(choice="revise" if answer else "accept")))
         if state.state in PAUSED:
             self.move(state.resume_to or State.IDLE)
 
@@ -132,7 +122,7 @@ class Driver(Run):
                 await self._stop(halt)
             state = self.state
             self.commit(
-                RunFinished(state=state.state, reason=state.reason, assurance=assurance(state), proof=state.proof)
+                e.RunFinished(state=state.state, reason=state.reason, assurance=assurance(state), proof=state.proof)
             )
         finally:
             self.log.close()
@@ -172,10 +162,10 @@ class Driver(Run):
             log_failure("evidence_failed", run=self.state.run_id)
         source = self.state.state
         if halt.state == State.NEEDS_INPUT and not self.state.question:
-            self.commit(QuestionAsked(question=str(halt)))
+            self.commit(e.QuestionAsked(question=str(halt)))
         resume_to = halt.resume_to or source
         self.commit(
-            StateChanged(source=source, to=halt.state, reason=halt.reason, message=str(halt), resume_to=resume_to)
+            e.StateChanged(source=source, to=halt.state, reason=halt.reason, message=str(halt), resume_to=resume_to)
         )
 
 

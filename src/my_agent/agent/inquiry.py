@@ -17,7 +17,7 @@ from my_agent.agent.withholding import Withholding
 from my_agent.context.compaction import shown, tokens_of
 from my_agent.context.fitting import sections
 from my_agent.i18n import msg
-from my_agent.models.events import Compaction, NoteAdded
+from my_agent.models.events import Compaction
 from my_agent.models.messages import BYTES_PER_TOKEN, Message, ModelRequest
 from my_agent.models.states import Reason
 from my_agent.state.threads import Scope
@@ -64,12 +64,9 @@ class Inquiry(NamedTuple):
                 return read(parse(text, shape))
             except ValueError as error:
                 problems.append(str(error))
-                self.remind(prompt("invalid", error=error))
+                run.note("reminder", prompt("invalid", error=error), self.scope)
         problem = msg("The {role} gave no usable reply: {problem}.", role=self.scope.role, problem=problems[-1])
         raise Halt(Reason.BAD_REPLY, problem)
-
-    def remind(self, text: str) -> None:
-        self.run.commit(NoteAdded(kind="reminder", text=text, role=self.scope.role), self.scope)
 
     def _filled(self, bare: ModelRequest) -> ModelRequest:
         entries, room = self.run.state.thread(self.scope).entries, self.run.room(self.scope) - gateway.overhead(bare)

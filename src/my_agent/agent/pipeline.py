@@ -151,14 +151,12 @@ class Pipeline:
         async with started(self._execute(ready, []) for ready in group) as tasks:
             for ready, task in zip(group, tasks, strict=True):
                 result, seconds = await task
-                if isinstance(ready.tool, ActivateSkillTool) and result.status == "ok" and self._has_seen(result.text):
+                is_skill = isinstance(ready.tool, ActivateSkillTool) and result.status == "ok"
+                if is_skill and any(result.text in message.text for message in in_sight(self.run, self.scope)):
                     result = ToolResult(text="This skill is already active: its instructions are above.")
                 if result.detail and result.detail.question:
                     self.run.commit(QuestionAsked(question=result.detail.question), self.scope)
                 self.run.commit(self._finished(ready.call, result, seconds=seconds), self.scope)
-
-    def _has_seen(self, text: str) -> bool:
-        return any(text in message.text for message in in_sight(self.run, self.scope))
 
     async def _mutate(self, ready: Ready) -> None:
         run = self.run

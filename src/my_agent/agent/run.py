@@ -12,7 +12,7 @@ from my_agent.context.instructions import Instructions
 from my_agent.copies.bytecode import Bytecode
 from my_agent.hooks.dispatch import Hooks
 from my_agent.models.config import Config
-from my_agent.models.events import Event, Payload, StateChanged, Warned
+from my_agent.models.events import Event, NoteAdded, NoteKind, Payload, StateChanged, Warned
 from my_agent.models.messages import Message, Role
 from my_agent.models.states import State
 from my_agent.models.tools import Todo
@@ -104,6 +104,9 @@ class Run:
 
     def move(self, to: State) -> None:
         self.commit(StateChanged(source=self.state.state, to=to))
+
+    def note(self, kind: NoteKind, text: str, scope: Scope = MAIN) -> None:
+        self.commit(NoteAdded(kind=kind, text=text, role=scope.role), scope)
 
     def warn(self, text: str) -> None:
         if text not in self._warnings:

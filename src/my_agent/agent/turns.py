@@ -13,7 +13,7 @@ from my_agent.agent.prompts import prompt
 from my_agent.agent.run import Run
 from my_agent.i18n import msg
 from my_agent.models.errors import ToolError, UsageError
-from my_agent.models.events import NoteAdded, UserHeard
+from my_agent.models.events import UserHeard
 from my_agent.models.messages import Message, ModelRequest, ToolSpec
 from my_agent.models.states import GOING_NOWHERE, Reason
 from my_agent.models.tools import Subagent
@@ -93,7 +93,7 @@ def _name_the_checks(run: Run) -> None:
     """Tell the executor of the analyzer's checks, which came after its first request had gone out."""
     state, main = run.state, run.state.thread()
     if not state.plan and state.model_checks and main.turns == 1 and main.entries[-1].message.role == "tool":
-        run.commit(NoteAdded(kind="reminder", text=prompt("checks_ahead", checks=bullets(state.model_checks))))
+        run.note("reminder", prompt("checks_ahead", checks=bullets(state.model_checks)))
 
 
 def _guard(run: Run, scope: Scope) -> None:
@@ -104,19 +104,18 @@ def _guard(run: Run, scope: Scope) -> None:
     if thread.idle >= max_idle:
         raise Halt(Reason.NO_PROGRESS, msg("{n} turns in a row made no new change (max_idle_turns).", n=thread.idle))
     if thread.entries and thread.entries[-1].message.role == "assistant":
-        run.commit(NoteAdded(kind="reminder", text=prompt("cut_off"), role=scope.role), scope)
+        run.note("reminder", prompt("cut_off"), scope)
     if thread.failing >= STOP_FAILING and "failing" in thread.warned:
         problem = msg("{n} tool calls failed in a row. The last: {error}", n=thread.failing, error=thread.errors[-1])
         raise Halt(Reason.TOOLS_FAILING, problem)
     if thread.repeating >= STOP_REPEATING and "warning" in thread.warned:
         raise Halt(Reason.NO_PROGRESS, msg("The model kept repeating the same calls with the same results."))
     if thread.repeating >= WARN_REPEATING and "warning" not in thread.warned:
-        run.commit(NoteAdded(kind="warning", text=prompt("repeating"), role=scope.role), scope)
+        run.note("warning", prompt("repeating"), scope)
     elif thread.failing >= WARN_FAILING and "failing" not in thread.warned:
-        run.commit(NoteAdded(kind="failing", text=prompt("failing", count=thread.failing), role=scope.role), scope)
+        run.note("failing", prompt("failing", count=thread.failing), scope)
     elif thread.idle >= budgets.NEAR * max_idle and "idle" not in thread.warned:
-        text = prompt("idle", count=thread.idle, limit=max_idle)
-        run.commit(NoteAdded(kind="idle", text=text, role=scope.role), scope)
+        run.note("idle", prompt("idle", count=thread.idle, limit=max_idle), scope)
 
 
 def _warn_of_limits(run: Run, scope: Scope, max_turns: int) -> None:
@@ -125,8 +124,7 @@ def _warn_of_limits(run: Run, scope: Scope, max_turns: int) -> None:
     of_run = [(budget.used, budget.limit, budget.unit) for budget in budgets.in_force(run)]
     for used, limit, unit in [(thread.turns, max_turns, "turns"), *of_run]:
         if used >= budgets.NEAR * limit and "limit" not in thread.warned:
-            text = prompt("near_limit", used=round(used, 2), limit=limit, unit=unit)
-            run.commit(NoteAdded(kind="limit", text=text, role=scope.role), scope)
+            run.note("limit", prompt("near_limit", used=round(used, 2), limit=limit, unit=unit), scope)
 
 
 async def delegate(run: Run, parent: Scope, call_id: str, subagent: Subagent, task: str) -> str:
@@ -142,7 +140,7 @@ async def delegate(run: Run, parent: Scope, call_id: str, subagent: Subagent, ta
 
     thread, limit = run.state.thread(scope), run.config.planning.max_step_iterations
     if not thread.entries:
-        run.commit(NoteAdded(kind="brief", text=task, role="subagent"), scope)
+        run.note("brief", task, scope)
     try:
         finished = await tool_loop(run, spec(), limit)
     except UsageError as error:

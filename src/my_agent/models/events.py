@@ -227,13 +227,16 @@ class StepRuled(Payload):
     """How many of the user's later messages the ruling took into account."""
 
 
+NoteKind = Literal[
+    "brief", "warning", "failing", "idle", "limit", "check_failed", "proof", "gaps", "revision", "hook", "reminder"
+]
+
+
 class NoteAdded(Payload):
     """The runtime's own words to a model, added to a history."""
 
     type = "note_added"
-    kind: Literal[
-        "brief", "warning", "failing", "idle", "limit", "check_failed", "proof", "gaps", "revision", "hook", "reminder"
-    ]
+    kind: NoteKind
     text: str
     role: Role = "executor"
 

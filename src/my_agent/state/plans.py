@@ -17,32 +17,24 @@ def apply_to_plan(run: RunState, event: e.Event) -> None:
             _adopt(run, data.plan, run.steps)
             run.plan_choice = None
             entries = run.threads.pop(PLANNER, Thread()).entries
-            run.planner_reads.entries += [
-                entry for entry in entries if entry.message.calls or entry.message.role == "tool"
-            ]
+            run.planner_reads.entries += [each for each in entries if each.message.calls or each.message.role == "tool"]
         case e.PlanDecided():
             run.plan_choice = data.decision.choice
             if data.decision.allow and run.plan:
                 run.allowed_checks = tuple(check for step in run.plan.steps for check in step.checks)
             if data.decision.comment:
                 run.hear(UserMessage(data.decision.comment, question=PLAN_QUESTION))
-            if (
-                data.decision.comment or data.decision.choice == "revise"
-            ):  # The planner has heard it, so no monitor need.
-                run.monitored = run.planned_for = len(run.user_messages)
+            if data.decision.comment or data.decision.choice == "revise":
+                run.monitored = run.planned_for = len(run.user_messages)  # The planner hears it, so no monitor need.
         case e.PlanRevised():
             before = [] if data.for_user else run.model_checks
             if data.for_user:
-                run.withdrawn += [
-                    progress.step for progress in run.steps.values() if progress.step not in data.plan.steps
-                ]
+                run.withdrawn += [each.step for each in run.steps.values() if each.step not in data.plan.steps]
             _adopt(run, data.plan, data.restarted)
             for id_ in run.steps.keys() & set(data.restarted):
                 run.steps[id_].feedback = f"The plan was revised: {data.reason}\nWhat led to that: {run.replan_cause}"
             standing = run.model_checks
-            run.dropped_checks = [
-                check for check in dict.fromkeys(run.dropped_checks + before) if check not in standing
-            ]
+            run.dropped_checks = [each for each in dict.fromkeys(run.dropped_checks + before) if each not in standing]
             run.replan_cause = None
             if data.abandoned:
                 run.abandoned = True

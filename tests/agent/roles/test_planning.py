@@ -296,3 +296,11 @@ async def test_abandoning_a_plan_excuses_no_check_that_was_dropped_before(projec
     assert [finding.detail for finding in result.findings] == ["A revision of the plan dropped the check `false`."]
     assert "Goal of b" in model.of("judge")[0].text
     assert {event.data.command for event in project.events(result.run_id, "check_started")} == {"false"}
+
+
+async def test_a_message_that_only_renews_the_budget_excuses_no_dropped_check(project):
+    patches = [{"mode": "PATCH_STEP", "steps": [step("a", checks=checks)]} for checks in (["false"], [])]
+    limits = {"max_local_replans": 1, "max_full_replans": 0}
+    project.script(planned(step("a", checks=["false"]), replanner=patches), planning=limits)
+    result = await project.resume((await project.ask()).run_id, "Try harder.")
+    assert (result.reason, [f.kind for f in result.findings]) == ("finding_not_accepted", ["check_dropped"])

@@ -5,6 +5,7 @@ from functools import partial
 
 from my_agent.agent import prompt_sections
 from my_agent.agent.concurrency import abandon
+from my_agent.agent.environment import OUTLINE_LINES
 from my_agent.agent.gateway import Hold
 from my_agent.agent.halt import Halt
 from my_agent.agent.prompts import prompt
@@ -15,8 +16,6 @@ from my_agent.models.events import Analyzed
 from my_agent.models.states import UNUSABLE, Reason, State
 from my_agent.state.run import GO_ON, RunState
 from my_agent.state.threads import Scope
-
-OUTLINE_LINES = 40
 
 
 async def begin(run: Run) -> State:

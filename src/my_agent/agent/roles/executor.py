@@ -10,7 +10,7 @@ from my_agent.agent.run import Run
 from my_agent.agent.turns import executor, tool_loop
 from my_agent.context.fitting import clip, sections
 from my_agent.i18n import msg
-from my_agent.models.events import NoteAdded, StepFinished, StepStarted
+from my_agent.models.events import StepFinished, StepStarted
 from my_agent.models.plans import Step
 from my_agent.models.states import Reason, State
 from my_agent.models.tools import MUTATING
@@ -40,7 +40,7 @@ def leave_plan(run: Run) -> None:
     if state.plan and not state.thread().entries:
         ending = "The user withdrew the rest of the plan" if state.abandoned else "The plan is carried out"
         done = sections(run.room(MAIN) // 4, reports=prompt_sections.reports(state.steps.values()))
-        run.commit(NoteAdded(kind="brief", text=prompt("plan_over", ending=ending, reports=done)))
+        run.note("brief", prompt("plan_over", ending=ending, reports=done))
 
 
 async def work_on_answer(run: Run) -> State:

@@ -83,7 +83,7 @@ async def _deliberate(run: Run, evidence: dict[str, str]) -> Review:
     left_out = [f.id for f in run.state.findings if not (f.accepted_by_user or f.id in review.accepted_findings)]
     if review.verdict != "PASS" or not left_out:
         return review
-    inquiry.remind(prompt("left_out", ids=", ".join(left_out)))
+    run.note("reminder", prompt("left_out", ids=", ".join(left_out)), JUDGE)
     return await inquiry.ask(Review, _as_its_requirements_say)
 
 

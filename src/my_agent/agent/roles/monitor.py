@@ -76,9 +76,8 @@ async def _rule_on(run: Run, progress: StepState) -> StepRuled:
     if ruling is None and shortfall:
         return StepRuled(decision="retry", reason=shortfall)
     if ruling is None and (checked or (nothing_to_weigh and not conditions)):
-        return StepRuled(
-            decision="continue", reason=msg("Its checks passed.") if checked else msg("It ended without errors.")
-        )
+        why = msg("Its checks passed.") if checked else msg("It ended without errors.")
+        return StepRuled(decision="continue", reason=why)
     ruling = ruling or await _ask(run, progress, "\n\n".join(map(prompt_sections.check_text, results)))
     if shortfall:
         decision = "retry" if ruling.decision == "continue" else ruling.decision

@@ -98,8 +98,9 @@ async def replan(run: Run) -> State:
         Reason.REPLAN_BUDGET,
         msg("The plan may not be revised again, and it does not hold: {why}", why=state.replan_cause),
     )
-    for_user = state.is_steered
-    if not (modes or for_user):
+    may_abandon = state.is_steered
+    for_user = may_abandon and state.planned_for < state.monitored  # The monitor agrees that a message calls for it.
+    if not (modes or may_abandon):
         raise spent
     completed = [progress.step.id for progress in state.steps_with("completed")]
     failed = [progress.step.id for progress in state.steps_with("failed")]
@@ -107,10 +108,10 @@ async def replan(run: Run) -> State:
 
     def read(text: str) -> PlanRevised:
         revision = parse(text, _Revision)
-        revised = partial(PlanRevised, mode=revision.mode, reason=revision.reason, for_user=for_user)
-        if for_user and not revision.steps:
+        revised = partial(PlanRevised, mode=revision.mode, reason=revision.reason)
+        if may_abandon and not revision.steps:
             new = plans.revise(old, "FULL_REPLAN", (), completed)
-            return revised(plan=new, diff=plans.diff(old, new), abandoned=True)
+            return revised(plan=new, diff=plans.diff(old, new), for_user=True, abandoned=True)
         chosen.append(revision.mode)
         if not modes:
             raise spent
@@ -120,7 +121,7 @@ async def replan(run: Run) -> State:
         plans.validate(new.steps, limits.max_steps, _tool_names(run), completed)
         diff = plans.diff(old, new)
         restarted = tuple(step.id for step in new.steps if step.id in (*diff.added, *diff.changed, *failed))
-        return revised(plan=new, diff=diff, restarted=restarted)
+        return revised(plan=new, diff=diff, restarted=restarted, for_user=for_user)
 
     texts = await prompt_sections.project(run, OUTLINE_LINES) | prompt_sections.what_was_asked(run)
     texts |= {

@@ -11,7 +11,7 @@ from my_agent.agent.run import Run
 from my_agent.agent.structured import ask_text
 from my_agent.context.fitting import clip
 from my_agent.i18n import joined, msg
-from my_agent.models.events import NoteAdded, QuestionAsked, UserHeard
+from my_agent.models.events import QuestionAsked, UserHeard
 from my_agent.models.evidence import Assurance
 from my_agent.models.states import Reason, State
 from my_agent.proof.words import some
@@ -85,21 +85,19 @@ async def _facts_hold(run: Run) -> bool:
         raise approval_needed(state, State.REVISING)
     if may_retry and any(_worth_a_retry(state, check) for check in failed):
         failures = "\n\n".join(prompt_sections.sourced_check_text(check.result) for check in failed)
-        run.commit(NoteAdded(kind="check_failed", text=prompt("check_failed", failures=clip(failures, run.room(MAIN)))))
+        run.note("check_failed", prompt("check_failed", failures=clip(failures, run.room(MAIN))))
         return False
     await compare_checks(run)
     await changes.gather(run)
     if _lacks_proof(state) and not state.spent.asked_for_proof and not _failure(state):
         facts = f"{prompt_sections.checks_text(state) or 'No check ran.'}\n\n{prompt_sections.proof_text(state)}"
-        run.commit(NoteAdded(kind="proof", text=prompt("prove", checks=clip(facts, run.room(MAIN)))))
+        run.note("proof", prompt("prove", checks=clip(facts, run.room(MAIN))))
         return False
     untested, passes = _untested(state), not any(check.fails for check in state.standing_checks)
     if (state.proof.gaps or untested) and passes and not state.spent.told_of_gaps:
         terms = f"The user requires that tests run all changed code in {some(untested)}. " if untested else ""
-        text = prompt(
-            "gaps", gaps=prompt_sections.gaps_text(state.proof.gaps) or "No test was seen to run it.", terms=terms
-        )
-        run.commit(NoteAdded(kind="gaps", text=text))
+        gaps = prompt_sections.gaps_text(state.proof.gaps) or "No test was seen to run it."
+        run.note("gaps", prompt("gaps", gaps=gaps, terms=terms))
         return False
     refuse_facts(state)
     return True
@@ -116,12 +114,10 @@ def refuse_facts(state: RunState) -> None:
     """Halt for what no judge can accept."""
     if halt := _failure(state):
         raise halt
-    if _lacks_proof(state) and state.proof.fixed:
-        raise Halt(Reason.PROOF_REQUIRED, msg("Proof is required, and no fixed test executes the change."))
     if _lacks_proof(state):
-        raise Halt(
-            Reason.PROOF_REQUIRED, msg("Proof is required, and nothing that fails without the change passes with it.")
-        )
+        misses = msg("Proof is required, and no fixed test executes the change.")
+        nothing = msg("Proof is required, and nothing that fails without the change passes with it.")
+        raise Halt(Reason.PROOF_REQUIRED, misses if state.proof.fixed else nothing)
     if untested := _untested(state):
         words = msg("Tests must run all changed code, and were not seen to in {files}.", files=some(untested))
         raise Halt(Reason.TESTS_REQUIRED, words)
@@ -171,7 +167,7 @@ async def _hooks_agree(run: Run) -> bool:
         return True
     if not _may_retry(run):
         raise Halt(Reason.HOOK_BLOCKED, msg("A hook would not let the run finish: {words}", words=objection))
-    run.commit(NoteAdded(kind="hook", text=prompt("check_failed", failures=f"A hook objects: {objection}")))
+    run.note("hook", prompt("check_failed", failures=f"A hook objects: {objection}"))
     return False
 
 
@@ -192,8 +188,7 @@ def conclude(run: Run) -> State:
     if verdict and may_revise and (rejected or unaccepted):
         issues = list(verdict.issues or [verdict.summary or "The request is not met."]) if rejected else []
         issues += [f"Not accepted, so undo or justify it: {prompt_sections.finding_text(f)}" for f in unaccepted]
-        text = prompt("revision", issues=clip(prompt_sections.bullets(issues), run.room(MAIN)))
-        run.commit(NoteAdded(kind="revision", text=text))
+        run.note("revision", prompt("revision", issues=clip(prompt_sections.bullets(issues), run.room(MAIN))))
         return State.REVISING
     if verdict and rejected:
         why = " ".join(verdict.issues) or verdict.summary
