@@ -8,10 +8,12 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
+from fnmatch import translate
 from pathlib import Path
 from threading import Event, Lock
 
 from my_agent.copies.fill import Mirror, is_small
+from my_agent.copies.imports import INSTALL_RECORDS
 from my_agent.copies.lend import aim, top_of
 from my_agent.copies.slots import CopySlot, Stamps
 from my_agent.i18n import msg
@@ -27,6 +29,7 @@ OVERLAY_FROM_BYTES = 16_000_000
 _NO_OVERLAYS = "no-overlays"
 _MAX_SCRIPT_BYTES = 100_000
 _MAX_SHEBANG = 127
+_INSTALL_RECORD = re.compile("|".join(map(translate, INSTALL_RECORDS)))
 
 
 class Packages:
@@ -89,8 +92,10 @@ class Packages:
         for place in movers.keys() - layers.keys():
             mover = movers[place]
             kept = holder / digest_of(os.fsencode(f"{mover.source} {is_mounted or place}"))
-            if place in large and not kept.exists():
-                _need_room(mover.source, holder)
+            is_new = place in large and not kept.exists()
+            if is_new and not is_small(str(mover.source), shutil.disk_usage(holder).free // 2):
+                why = "its own copy of {path} would take over half of the free disk space. Move it away and link to it."
+                raise ToolError(msg(why, path=mover.source))
             kept.mkdir(exist_ok=True)
             remove(place)
             if mover.source.is_dir():
@@ -142,9 +147,6 @@ class Mover(Mirror):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 self._copy_file(entry, str(target))
 
-    def names_paths(self, file: os.DirEntry[str]) -> bool:
-        return _is_script(file)
-
     def _is_wanted(self, source: os.DirEntry[str]) -> bool:
         return f"{source.path}/".startswith(f"{self.source}/") and super()._is_wanted(source)
 
@@ -165,7 +167,7 @@ class Mover(Mirror):
 
     def _moved_script(self, file: os.DirEntry[str]) -> bytes | None:
         """A script with the new paths, if it names old ones. Left alone, `.venv/bin/pip` installs in the real one."""
-        if not (self._moves and self.names_paths(file) and file.stat().st_size <= _MAX_SCRIPT_BYTES):
+        if not (self._moves and _names_paths(file) and file.stat().st_size <= _MAX_SCRIPT_BYTES):
             return None
         old = Path(file).read_bytes()
         mention = rb"(?<![\w./-])(?:%b|/)[^\s:;'\"]*" % b"|".join(map(re.escape, self._moves))
@@ -191,14 +193,8 @@ def names_in(folder: Path) -> list[str]:
     return [name for name in (*DEPENDENCIES, "venv") if os.path.isdir(folder / name)]
 
 
-def _need_room(source: Path, holder: Path) -> None:
-    if not is_small(str(source), shutil.disk_usage(holder).free // 2):
-        problem = "its own copy of {path} would take over half of the free disk space. Move it away and link to it."
-        raise ToolError(msg(problem, path=source))
-
-
-def _is_script(file: os.DirEntry[str]) -> bool:
-    return file.path.endswith((f"/bin/{file.name}", f"/.bin/{file.name}"))
+def _names_paths(file: os.DirEntry[str]) -> bool:
+    return file.path.endswith((f"/bin/{file.name}", f"/.bin/{file.name}")) or bool(_INSTALL_RECORD.match(file.name))
 
 
 def _links_and_scripts(folder: str) -> Iterator[os.DirEntry[str]]:
@@ -206,7 +202,7 @@ def _links_and_scripts(folder: str) -> Iterator[os.DirEntry[str]]:
         for entry in list(os.scandir(folder)):
             if entry.is_dir(follow_symlinks=False):
                 yield from _links_and_scripts(entry.path)
-            elif entry.is_symlink() or (entry.is_file() and _is_script(entry)):
+            elif entry.is_symlink() or (entry.is_file() and _names_paths(entry)):
                 yield entry
 
 

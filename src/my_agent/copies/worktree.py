@@ -52,11 +52,6 @@ def redirect_variables(workspace: Path) -> None:
         os.environ["PIP_REQUIRE_VIRTUALENV"] = "1"  # Any other Python, such as conda's, is the main tree's too.
 
 
-class _Rehomer(Mover):
-    def names_paths(self, file: os.DirEntry[str]) -> bool:
-        return super().names_paths(file) or any(map(Path(file).match, imports.INSTALL_RECORDS))
-
-
 def _fill(git: Git, tree: Path) -> None:
     """Copy dependencies, and ignored files such as `.env`. Build folders stay behind: they name the original's code."""
     top = git.folder
@@ -72,8 +67,7 @@ def _fill(git: Git, tree: Path) -> None:
             continue
         remove(partial := place.with_name(f"{place.name}.partial"))
         partial.mkdir()
-        mover = _Rehomer(source, top, {source: place, top: tree}, {}, (), Event())
-        mover.fill_folder(str(source), str(partial))
+        Mover(source, top, {source: place, top: tree}, {}, (), Event()).fill_folder(str(source), str(partial))
         (partial / ".gitignore").write_text("*\n")
         partial.rename(place)
 

@@ -37,10 +37,9 @@ _VARIABLE = re.compile(
 
 def runs_tests(located: Located, root: Path) -> bool:
     command = located.command
-    if not command.words or not all(_VARIABLE.fullmatch(each) for each in command.assignments):
-        return False
+    is_plain = all(word.known for word in command.words) and all(map(_VARIABLE.fullmatch, command.assignments))
     stays_inside = all(path and path.is_relative_to(root) for path in (*located.folders, *located.named()))
-    if not (stays_inside and all(word.known for word in command.words)):
+    if not (command.words and is_plain and stays_inside):
         return False
     launcher = _LAUNCHER.match(_spelt([word.text for word in command.words]))
     words = [word.text for word in command.words[launcher[0].count(" ") if launcher else 0 :]]

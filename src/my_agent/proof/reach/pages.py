@@ -63,17 +63,13 @@ async def unloaded(code: ChangedCode, checks: Sequence[CheckOutcome], open_page:
 def _with_changed_scripts(code: ChangedCode) -> list[str]:
     project = code.split.diff.new
     changed = [path for path in code.others if path.endswith(_PAGES) and "<script" in project.text(path).lower()]
-    others = [path for path in project.files if path.endswith(_PAGES) and path not in changed]
-    scripts, more = set[str](), {posixpath.basename(file.path) for file in code.sources if file.path.endswith(_SCRIPTS)}
-    while others and (more := more - scripts):  # A module is loaded with those that import it.
-        scripts |= more
-        modules = (path for path in project.files if path.endswith(_SCRIPTS))
-        more = {posixpath.basename(path) for path in modules if _loads(project, path, scripts)}
-    return changed + [path for path in others if scripts and _loads(project, path, scripts)]
-
-
-def _loads(project: Version, path: str, scripts: set[str]) -> bool:
-    return not scripts.isdisjoint(_SCRIPT_NAME.findall(project.text(path)))
+    reached = {posixpath.basename(source.path) for source in code.sources if source.path.endswith(_SCRIPTS)}
+    others = [path for path in project.files if reached and path.endswith(_PAGES) and path not in changed]
+    modules = [path for path in project.files if others and path.endswith(_SCRIPTS)]
+    loads = {path: set(_SCRIPT_NAME.findall(project.text(path))) for path in (*others, *modules)}
+    while importers := {posixpath.basename(path) for path in modules if loads[path] & reached} - reached:
+        reached |= importers
+    return changed + [path for path in others if loads[path] & reached]
 
 
 def _is_named(project: Version, page: str) -> bool:

@@ -28,6 +28,7 @@ _MARKS = {
     "finished": ("◐", "accent"),
     "failed": ("✗", "bad"),
 }
+"""For what is not done. The style of what is done depends on the evidence."""
 
 
 class BoardRow(NamedTuple):
@@ -131,11 +132,6 @@ def _sections(transcript: Transcript) -> list[Section]:
     return [section for section in (*sections, (tr("To do"), tuple(todos))) if section[1]]
 
 
-def _mark(entry: BoardRow, good: str) -> tuple[str, str]:
-    """The mark for a status. `good` is the style of what is done."""
-    return ("✓", good) if entry.done else _MARKS[entry.status]
-
-
 def _heading(title: str, entries: tuple[BoardRow, ...], good: str) -> RenderableType:
     done = sum(entry.done for entry in entries)
     filled = BAR_CELLS * done // len(entries)
@@ -147,14 +143,14 @@ def _in_full(title: str, entries: tuple[BoardRow, ...], good: str) -> Renderable
     rows: list[RenderableType] = []
     for entry in entries:
         remarks = [marked("↳", "faint", said)] if (said := _remarks(entry)) else []
-        rows.append(marked(*_mark(entry, good), Group(_name(entry), *remarks)))
+        rows.append(marked(*_MARKS.get(entry.status, ("✓", good)), Group(_name(entry), *remarks)))
     return Group(_heading(title, entries, good), Text(), *rows, Text())
 
 
 def _compact(title: str, entries: tuple[BoardRow, ...], good: str) -> RenderableType:
     current = next(index for index, entry in enumerate(entries) if not entry.done)
     near = entries[max(0, min(current, len(entries) - COMPACT_ROWS)) :][:COMPACT_ROWS]
-    rows = (marked(*_mark(entry, good), Spread(_name(entry), _remarks(entry))) for entry in near)
+    rows = (marked(*_MARKS.get(row.status, ("✓", good)), Spread(_name(row), _remarks(row))) for row in near)
     return Group(Text(), _heading(title, entries, good), *rows)
 
 
