@@ -1,9 +1,9 @@
 """The web pages of a change: which of them a check loaded, and whether the others start without an error."""
 
 import asyncio
-import posixpath
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from posixpath import basename
 from typing import NamedTuple
 
 from my_agent.i18n import msg
@@ -11,7 +11,6 @@ from my_agent.models.evidence import Gap
 from my_agent.proof import test_paths
 from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.reach.changed import ChangedCode
-from my_agent.proof.versions import Version
 from my_agent.proof.words import one_line
 
 Opener = Callable[[str], Awaitable[CheckOutcome]]
@@ -53,7 +52,8 @@ async def unloaded(code: ChangedCode, checks: Sequence[CheckOutcome], open_page:
             words = msg("this page fails as it loads: {error}", error=one_line(error[1], 200))
             found.append(Page(path, Gap(path=path, line=line, kind="not_loaded", detail=words), may_crash=True))
         elif path in code.others or not (is_known or is_fixture):
-            is_named = is_fixture or path not in code.others or await asyncio.to_thread(_is_named, project, path)
+            naming = (basename(path) in project.text(file) for file in project.files if test_paths.is_code(file))
+            is_named = is_fixture or path not in code.others or await asyncio.to_thread(any, naming)
             gap = Gap(path=path, line=line, kind="not_loaded", detail=msg("no test loads this file"))
             is_unseen = is_named and not (is_known or is_fixture)
             found.append(Page(path, None if is_named else gap, not (is_named or is_known), is_unseen))
@@ -63,17 +63,13 @@ async def unloaded(code: ChangedCode, checks: Sequence[CheckOutcome], open_page:
 def _with_changed_scripts(code: ChangedCode) -> list[str]:
     project = code.split.diff.new
     changed = [path for path in code.others if path.endswith(_PAGES) and "<script" in project.text(path).lower()]
-    reached = {posixpath.basename(source.path) for source in code.sources if source.path.endswith(_SCRIPTS)}
+    reached = {basename(source.path) for source in code.sources if source.path.endswith(_SCRIPTS)}
     others = [path for path in project.files if reached and path.endswith(_PAGES) and path not in changed]
     modules = [path for path in project.files if others and path.endswith(_SCRIPTS)]
     loads = {path: set(_SCRIPT_NAME.findall(project.text(path))) for path in (*others, *modules)}
-    while importers := {posixpath.basename(path) for path in modules if loads[path] & reached} - reached:
+    while importers := {basename(path) for path in modules if loads[path] & reached} - reached:
         reached |= importers
     return changed + [path for path in others if loads[path] & reached]
-
-
-def _is_named(project: Version, page: str) -> bool:
-    return any(posixpath.basename(page) in project.text(path) for path in project.files if test_paths.is_code(path))
 
 
 def _report(outcome: CheckOutcome) -> str:
