@@ -186,6 +186,12 @@ def test_an_extension_is_built_if_its_source_changed(ranked, changed, builds):
     assert ["build_ext --inplace" in command for command in found] == [builds, builds]
 
 
+def test_scikit_build_core_installs_each_side_into_the_projects_environment(ranked):
+    files = VENV | {"pytest.ini": "", "pyproject.toml": 'build-backend = "scikit_build_core.build"'}
+    (command,) = ranked(files, changed=["half.c"])
+    assert ".venv" in command.partition("pip install")[0] and command.endswith(f"-e . && .venv/bin/{PYTEST}")
+
+
 def test_maturin_builds_into_the_projects_environment_wherever_it_is_installed(ranked):
     files = VENV | {"pytest.ini": "", "pyproject.toml": 'build-backend = "maturin"'}
     build = 'VIRTUAL_ENV="$PWD"/.venv PATH="$PWD"/.venv/bin:"$PATH" maturin develop -q'

@@ -113,6 +113,9 @@ def _build(project: Files, changed: Collection[str]) -> str:
         return f"python {setup} -q build_ext --inplace --force"
     if re.search(r"build-backend\W+maturin", project.text("pyproject.toml")):
         return "maturin develop -q"
+    if re.search(r"build-backend\W+scikit_build_core", project.text("pyproject.toml")):
+        pip = "uv pip install --reinstall" if shutil.which("uv") else "python -m pip install --require-virtualenv"
+        return f"{pip} -q --no-deps -e ."
     libraries = re.findall(r"(?m)^([\w./-]+\.(?:so|dylib)) *:", project.text("Makefile"))
     return f"make {' '.join(libraries)}" if libraries else ""
 
