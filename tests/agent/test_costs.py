@@ -137,3 +137,11 @@ async def test_a_call_that_offers_a_check_keeps_a_commands_limits(project):
     await project.ask()
     long, slow = model.of("executor")[-1].results
     assert "\n2000\n" in long and "Timed out" in slow
+
+
+async def test_a_test_that_two_runners_ran_is_compared_and_counted_once(project, runs):
+    case = "import calc, unittest\nclass Half(unittest.TestCase):\n    def test_odd(self): assert calc.half(3) == 1.5\n"
+    project.file("test_half.py", case)
+    script(project, {"executor": [Reply(calls=[FIX, ("bash", {"command": "python -m unittest", "check": True})])]})
+    result = await project.ask("Fix half.")
+    assert (result.proof.passing, result.proof.fixed) == (2, ("test_half.py::Half::test_odd",))

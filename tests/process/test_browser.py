@@ -101,6 +101,14 @@ async def test_a_users_page_check_sends_its_screenshot_back_and_a_server_is_not_
 
 
 @needs_browser
+async def test_the_judge_can_probe_a_page(project):
+    project.file("index.html", "<script>null.x</script>")
+    model = project.script({"executor": write({"a.txt": ""}), "judge": [call("probe", command="page: index.html")]})
+    await project.ask()
+    assert "TypeError" in model.of("judge")[1].results[0]
+
+
+@needs_browser
 @needs_bubblewrap
 async def test_with_the_network_cut_a_check_reaches_the_models_server_and_is_not_flaky(project):
     serve = call("bash", command="python -m http.server 8765 -b 127.0.0.1", background=True)

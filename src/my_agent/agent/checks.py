@@ -24,7 +24,7 @@ from my_agent.proof.runners.totals import counts_a_failure
 from my_agent.state.threads import MAIN, Scope
 from my_agent.tools.bash import BashTool
 
-_PLAIN = re.compile(r"[\w ./:-]+")
+_PLAIN = re.compile(r"[\w ./:=-]+")
 _CLOCK_SLACK = 0.02
 """A file's time can lag the clock by a tick."""
 
@@ -95,8 +95,8 @@ async def compare_checks(run: Run) -> None:
             check = CheckRuns(run, result.command, result.rewritten or result.command, result.source, MAIN)
             comparison = await check.compare(examined)
             whole += [] if is_models else [(d, comparison)]
-        passing.update(d.tests("passed") if d.results else [result.command] if result.passed else [])
-        ran.update(d.tests("passed", "failed"))
+        passing.update(map(_dotted, d.tests("passed")) if d.results else [result.command] if result.passed else [])
+        ran.update(map(_dotted, d.tests("passed", "failed")))
         comparison = comparison.model_copy(update={"passing_in_all": len(passing), "ran_in_all": len(ran)})
         if comparison != standing.comparison:
             run.commit(CheckCompared(command=result.command, comparison=comparison))
@@ -111,13 +111,20 @@ def _as_part_of(
     suites: Iterable[tuple[CheckOutcome, Comparison]], result: CheckFinished, d: CheckOutcome
 ) -> Comparison | None:
     """The comparison of a plain command that passes only tests which a suite has passed and compared."""
-    tests = set(d.tests("passed"))
+    tests = set(map(_dotted, d.tests("passed")))
     if tests and d.is_green and not d.cut_short and _PLAIN.fullmatch(result.rewritten or result.command):
         for suite, found in suites:
-            if found.passing_before is not None and not found.doubts and tests.issubset(suite.tests("passed")):
-                fixed = tuple(test for test in found.fixed if test in tests)
+            passed = map(_dotted, suite.tests("passed"))
+            if found.passing_before is not None and not found.doubts and tests.issubset(passed):
+                fixed = tuple(test for test in found.fixed if _dotted(test) in tests)
                 return Comparison(by_test=True, passing=len(tests), fixed=fixed)
     return None
+
+
+def _dotted(test: str) -> str:
+    """An id that is the same from pytest and from unittest."""
+    file, _, rest = test.partition(".py::")
+    return f"{file.replace('/', '.')}.{rest.replace('::', '.')}" if rest else test
 
 
 def _is_too_slow(run: Run, scope: Scope, suite: str) -> bool:
@@ -128,7 +135,8 @@ def _is_too_slow(run: Run, scope: Scope, suite: str) -> bool:
     return is_slow
 
 
-def _as_call(check: str) -> dict[str, Any]:
+def as_call(check: str) -> dict[str, Any]:
+    """The arguments of the `bash` call that runs it."""
     command, keys = as_typed(check)
     return {"command": command} | ({"keys": keys} if keys else {})
 
@@ -137,9 +145,9 @@ async def _authorized(run: Run, scope: Scope, check: str) -> str | None:
     """What to run for a model's check. It is a command like any other, but the user is asked about it only once."""
     if check in run.state.skipped_checks:
         return None
-    last, bash, call = run.state.checks.get(check), BashTool(run.services.shell), _as_call(check)
+    last, bash, call = run.state.checks.get(check), BashTool(run.services.shell), as_call(check)
     offered = check in run.state.offered_checks  # It has run as a call, after the hooks and with approval.
-    approved = _as_call(last.result.rewritten or check) if last else call if offered else None
+    approved = as_call(last.result.rewritten or check) if last else call if offered else None
     try:
         allowed = await authorize(
             run, scope, f"check_{run.state.seq}", bash, call, approved, rewrite=not offered, for_check=True

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from my_agent.agent import changes, prompt_sections
 from my_agent.agent.approval import authorize
+from my_agent.agent.checks import as_call
 from my_agent.agent.halt import Halt, RefusedError
 from my_agent.agent.inquiry import Inquiry
 from my_agent.agent.prompts import prompt
@@ -17,6 +18,7 @@ from my_agent.models.events import ReviewFinished, ReviewStarted
 from my_agent.models.evidence import FileChange, Review
 from my_agent.models.states import UNUSABLE, Reason
 from my_agent.models.tools import ToolResult, Traits
+from my_agent.process.terminal import PAGE_CHECK, split_check
 from my_agent.proof.generated import is_generated, summary
 from my_agent.proof.reach.changed import whole_functions
 from my_agent.proof.test_paths import is_test_code
@@ -32,7 +34,7 @@ class ProbeArguments(Arguments):
 
 class ProbeTool(Tool[ProbeArguments]):
     name = "probe"
-    description = "Run a shell command in a throwaway copy of the workspace. Each call gets a fresh copy."
+    description = "Run a shell command or a check in a fresh, throwaway copy of the workspace."
     effect = "read"  # The workspace stays as it is. The command itself is authorized like any other.
     traits = Traits(kind="execute")
 
@@ -41,10 +43,12 @@ class ProbeTool(Tool[ProbeArguments]):
 
     async def run(self, args: ProbeArguments, context: CallContext) -> ToolResult:
         run, shell = self._run, self._run.services.shell
-        allowed = await authorize(run, JUDGE, f"probe_{run.state.seq}", BashTool(shell), {"command": args.command})
+        allowed = await authorize(run, JUDGE, f"probe_{run.state.seq}", BashTool(shell), as_call(args.command))
         reverted = await changes.between(run, run.state.all_changes) if args.before else []
         async with reverted_copy(run.services.snapshots, reverted) as copy:
-            done = await shell.run(allowed.raw["command"], on_output=context.progress, copy=copy)
+            command, keys = allowed.raw["command"], allowed.raw.get("keys")
+            command = split_check(command)[0] if PAGE_CHECK.fullmatch(command) else command
+            done = await shell.run(command, on_output=context.progress, keys=keys, copy=copy)
         return result_of(done)
 
 

@@ -34,10 +34,8 @@ def candidates(project: Version, language: str, changed: Collection[str], ask: A
     direct += [suite for runner in runners for suite in runner.other_suites(project)]
     found = in_environment(project, own[:1], [suite for suite in direct if suite.command], ask)
     if build := next(filter(None, (runner.build(project, changed) for runner in runners)), ""):
-        step, is_task = (
-            [Suite(build, "")],
-            build.startswith(("maturin ", "uv ")),
-        )  # They install into the active environment.
+        # These install into the active environment.
+        step, is_task = [Suite(build, "")], build.startswith(("maturin ", "uv "))
         build = in_environment(project, step if is_task else [], step, ask)[0].command
         found = [_after(build, project, suite) for suite in found]
     return _distinct(found)
