@@ -337,6 +337,9 @@ class Session:
         run = self._begun(await self._runtime.start_run(said, context, self.id, self.position()))
         if analysis and settings.plan == "auto":
             run.commit(analysis)
+        if stopped and stopped.files_changed:
+            words = "The cancelled work stays, and what it broke now counts as an old failure. To undo it: {command}"
+            run.warn(msg(words, command=f"my-agent undo {stopped.run_id}"))
         return run
 
     def _begun(self, run: Driver) -> Driver:
