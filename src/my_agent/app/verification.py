@@ -1,4 +1,7 @@
-"""What `verify` is to check: the workspace, the change in it, and the commands that test it."""
+"""What `verify` is to check: the workspace, the change in it, and the commands that test it.
+
+`agent/verification.py` checks it. A package `verify/` for both would hide the function `my_agent.verify`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,4 +1,7 @@
-"""The snapshot database: one SQLite file of contents and folder listings, each under its digest."""
+"""The snapshot database: one SQLite file of contents and folder listings, each under its digest.
+
+It is no git directory, because starting git around every call would cost more than the rest of a turn.
+"""
 
 import hashlib
 import json
