@@ -7,11 +7,11 @@ import time
 from my_agent.copies.bytecode import Bytecode
 
 
-def value(folder, bytecode, text, then=""):
-    """Import a module in a fresh copy, always with the same size and time. Also says whether it was compiled."""
+def value(folder, bytecode, text, then="", when=1e9):
+    """Import a module in a fresh copy, by default with the same size and time. Also says whether it was compiled."""
     shutil.rmtree(folder / "__pycache__", ignore_errors=True)
     (folder / "shop.py").write_text(text)
-    os.utime(folder / "shop.py", (1e9, 1e9))
+    os.utime(folder / "shop.py", (when, when))
     bytecode.lend(folder)
     began = time.time_ns()
     command = [sys.executable, "-ESv", "-c", f"import shop; print(shop.n); {then}"]
@@ -23,6 +23,7 @@ def value(folder, bytecode, text, then=""):
 def test_only_the_same_content_is_spared_compiling(tmp_path):
     bytecode = Bytecode()
     assert [value(tmp_path, bytecode, f"n = {n}") for n in (1, 1, 2)] == [(1, True), (1, False), (2, True)]
+    assert value(tmp_path, bytecode, "n = 1", when=2e9) == (1, False)
 
 
 def test_a_source_that_the_check_rewrote_keeps_nothing(tmp_path):

@@ -215,7 +215,7 @@ class CheckRuns(NamedTuple):
     async def _placed(
         self, trial: Trial, reverted: Sequence[FileChange], files: Mapping[str, bytes], timeout: float
     ) -> CheckOutcome:
-        bytecode = self.run.bytecode[trial.scenario in (Scenario.OLD, Scenario.NEW_TESTS)]
+        bytecode = self.run.bytecode
         while True:
             async with self._place(trial.scenario, reverted) as copy:
                 if copy is None:

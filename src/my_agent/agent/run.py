@@ -1,7 +1,6 @@
 """A run in progress: the services that it uses, its state, its log, and `commit`."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -81,8 +80,7 @@ class Run:
         self.tried: dict[tuple[str, int, str | None], tuple[CheckOutcome, float]] = {}
         """A check that passed as a model's call, with its seconds, by command, count of mutations and full snapshot."""
         self.extra_runs = Budget(None)
-        self.bytecode: dict[bool, Bytecode] = defaultdict(Bytecode)
-        """By whether it is the old code's, which nothing that the new code writes may reach."""
+        self.bytecode = Bytecode()
         self.asking = asyncio.Lock()
         self._warnings: set[str] = set()
 
