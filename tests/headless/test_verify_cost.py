@@ -94,3 +94,23 @@ def test_sigterm_ends_a_stage_that_only_computes(repo):
     command = [sys.executable, "-c", ENDLESS_STAGE]
     done = subprocess.run(command, cwd=repo.root, env=repo.env, capture_output=True, timeout=60)
     assert (done.returncode, json.loads(done.stdout)["state"]) == (143, "CANCELLED")
+
+
+@pytest.mark.parametrize(("wanted", "alone"), [("1", True), ("1.5", False)], ids=["a new test", "a helper"])
+def test_the_old_code_gets_the_new_tests_alone_unless_none_of_them_fails(repo, wanted, alone):
+    def tests(expected, more=""):
+        old = "".join(f"\n    def test_{n}(self):\n        assert half({n * 2}) == {n}\n" for n in range(4))
+        helper = (
+            f"\n    def wanted(self):\n        return {expected}\n\n    def test_three(self):\n"
+            "        assert self.wanted() in (1, half(3))\n"
+        )
+        return GREEN + old + helper + more
+
+    repo.script({}, proof={"max_faults": 0})
+    repo.file("test_sums.py", tests(1))
+    commit(repo.workspace)
+    repo.file("sums.py", FIXED)
+    repo.file("test_sums.py", tests(wanted, ODD if alone else "\n    def test_nothing(self):\n        pass\n"))
+    result = verify(repo)[0]
+    runs = [(event.data.run, event.data.purpose) for event in repo.events(result["run_id"], "extra_run_started")]
+    assert (result["proof"]["level"], runs.count(("new_tests", "compare"))) == ("proven", 1 if alone else 2)

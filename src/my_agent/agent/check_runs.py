@@ -32,6 +32,7 @@ from my_agent.proof.compare.excuses import Surroundings
 from my_agent.proof.compare.failures import Examined, examine
 from my_agent.proof.compare.lab import Change, Check, Lab, Trial
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
+from my_agent.proof.reach.changed import ChangedCode
 from my_agent.proof.recorder import Recorder
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.runners.totals import counts_a_failure
@@ -134,6 +135,8 @@ class CheckRuns(NamedTuple):
         )
         paths = [file.path for file in changed]
         change = Change(split, paths, first or now, now if state.mutations else "")
+        if split:
+            change = change._replace(new_tests=lambda outcome: ChangedCode(split).new_tests(outcome))
         surroundings = Surroundings(
             withheld(run.services.shell.variables(self.source, is_check=True)),
             partial(self._not_reverted, changed),

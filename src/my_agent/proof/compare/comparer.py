@@ -102,8 +102,17 @@ class _Comparer:
             return await self._trials.run(scenario, Options(files) if narrow else None)
 
         b = await mixed(Scenario.OLD_TESTS, split.diff.old, narrow_b, d)
-        c = await mixed(Scenario.NEW_TESTS, split.diff.new, narrow_c, a)
-        return replace(runs, b=b, c=c)
+        c = await self._failing_new_tests(runs) if narrow_c and a.is_green and d.is_green else None
+        return replace(runs, b=b, c=c or await mixed(Scenario.NEW_TESTS, split.diff.new, narrow_c, a))
+
+    async def _failing_new_tests(self, runs: FourRuns) -> CheckOutcome | None:
+        """C on the added and edited tests alone. None if that spares little, or if none of them fails."""
+        tests = await asyncio.to_thread(self._lab.change.new_tests, runs.d)
+        beside = [test for test in runs.d.tests("passed") if runs.files[test] in runs.touched]
+        if not 0 < len(tests) < len(beside) / 2:
+            return None
+        c = await self._trials.run(Scenario.NEW_TESTS, self._trials.narrowed(runs, tests))
+        return c if c and c.failures else None
 
     async def _differences(self, runs: FourRuns, split: Split, failures: Comparison) -> dict[str, object]:
         """Fixed tests and findings, each of which has shown again."""

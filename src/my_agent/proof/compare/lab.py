@@ -58,6 +58,8 @@ class Change(NamedTuple):
     old: str = "old"
     new: str = "new"
     """Each names a content of the workspace, so that no run is made twice on the same."""
+    new_tests: Callable[[CheckOutcome], Sequence[str]] = lambda run: ()
+    """Those of a run's passing tests that it added or edited. This may be slow."""
 
 
 RunOn = Callable[[Trial, Mix, float], Awaitable[CheckOutcome]]

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from my_agent.proof import test_paths
+from my_agent.proof.compare.four_runs import short_name
+from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.files import as_text, is_installed
 from my_agent.proof.generated import is_generated
 from my_agent.proof.reach.outline import Outline, Unit, outline
@@ -151,6 +153,21 @@ class ChangedCode:
         """The test files that were added or edited."""
         files = (file for file in self.split.diff.changes if file.path in self.split.tests and file.new is not None)
         return list(filter(None, map(source_of, files)))
+
+    def new_tests(self, run: CheckOutcome) -> list[str]:
+        """Its passing tests that were added or edited. Where a table of cases changed, that is all of the file's."""
+        edited, files = {source.path: source for source in self.tests}, run.results.files if run.results else {}
+        inline = self.split.touched - self.split.tests
+
+        def is_new(test: str, path: str) -> bool:
+            if (source := edited.get(path)) is None:
+                return path in inline
+            name, has_new_cases = short_name(test), any(not is_import(unit) for unit in source.top_level if unit.lines)
+            is_spelt_out = any(function.name == name for function in source.new.functions)
+            is_call = source.new.language.grammar in ("javascript", "typescript", "tsx")
+            return any(f.name == name for f in source.functions) or not is_spelt_out or (has_new_cases and not is_call)
+
+        return [test for test in run.tests("passed") if is_new(test, files.get(test, ""))]
 
     @property
     def only_dependencies(self) -> bool:

@@ -10,7 +10,6 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import Finding, Gap, GapKind, Hold, Reach, Why
 from my_agent.process.terminal import opens_a_server
 from my_agent.proof import test_paths
-from my_agent.proof.compare.four_runs import short_name
 from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.reach import pages, planting, suspects
 from my_agent.proof.reach.bench import Bench, Subject
@@ -205,7 +204,7 @@ class Measuring:
 
         by_new = set(self._by_fixed)
         for check in self._checks:
-            tests = [test for test in self._new_tests(check) if test not in check.fixed]
+            tests = [test for test in self._code.new_tests(check.d) if test not in check.fixed]
             if tests and any(map(left, self._probed)) and not await self._extend(by_new, check, tests):
                 return []
         gaps = []
@@ -217,21 +216,6 @@ class Measuring:
                 told = {words: min(told.values())}
             gaps += [Gap(path=source.path, line=n, kind="only_old_tests", detail=words) for words, n in told.items()]
         return gaps
-
-    def _new_tests(self, check: Subject) -> list[str]:
-        """Those that were added or edited. Where a table of cases changed, that is all of the file's."""
-        edited = {source.path: source for source in self._code.tests}
-        inline = self._code.split.touched - self._code.split.tests
-
-        def is_new(test: str, path: str) -> bool:
-            if (source := edited.get(path)) is None:
-                return path in inline
-            name, has_new_cases = short_name(test), any(not is_import(unit) for unit in source.top_level if unit.lines)
-            is_spelt_out = any(function.name == name for function in source.new.functions)
-            is_call = source.new.language.grammar in ("javascript", "typescript", "tsx")
-            return any(f.name == name for f in source.functions) or not is_spelt_out or (has_new_cases and not is_call)
-
-        return [test for test in check.d.tests("passed") if is_new(test, check.files.get(test, ""))]
 
     async def _plant_faults(self) -> None:
         """One for each statement that a fixed test runs, until the measuring has taken half the suite's time."""
