@@ -45,7 +45,7 @@ async def analyze(run: Run) -> State:
 
 async def route_afresh(side: Run, cancelled: RunState, request: str) -> Analyzed | None:
     """The route of a message that follows a cancel. None if it goes on with that run, as it does when in doubt."""
-    if cancelled.question or GO_ON.fullmatch(request):
+    if cancelled.question or cancelled.plan_choice == "revise" or GO_ON.fullmatch(request):
         return None
     side.commit(cancelled.started.model_copy(update={"request": request, "attachments": (), "preamble": ()}))
     texts = await prompt_sections.project(side, OUTLINE_LINES)

@@ -8,7 +8,6 @@ from my_agent.proof.compare.four_runs import FAILS, FourRuns
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
 from my_agent.proof.compare.trials import APART, Trials
 from my_agent.proof.runners.check_run import Options
-from my_agent.proof.runners.results import Status
 
 _FIRST_ORDER = (Scenario.IN_PLACE, Scenario.NEW, Scenario.OLD, Scenario.OLD_TESTS, Scenario.NEW_TESTS)
 _MORE_ROUNDS = 2
@@ -52,12 +51,12 @@ class Confirmation:
         last = next((trial for trial, _ in reversed(self._trials.lab.made)), None)
         sides = [side for side in _FIRST_ORDER if any(side in difference.seen for difference in differences)]
         is_mirrored = last is None or (not last.round and sides[-1:] == [last.scenario])
-        held, was_narrow = await self._rounds(differences, narrow, 1 if last else 2, 1 if is_mirrored else _MORE_ROUNDS)
+        held = await self._rounds(differences, narrow, 1 if last else 2, 1 if is_mirrored else _MORE_ROUNDS)
         rest = [difference for difference in differences if difference not in held]
-        # A test may need others before it, or be spoilt by them, and then only whole runs can tell.
-        if was_narrow and not (enough and held):
+        # A test may need others before it, or be spoilt by them or by an import. Only whole runs can tell.
+        if narrow and not (enough and held):
             rest = [difference for difference in rest if difference.test not in self.unconfirmed]
-            held += (await self._rounds(rest, None, 2, _MORE_ROUNDS))[0]
+            held += await self._rounds(rest, None, 2, _MORE_ROUNDS)
         return held
 
     async def passing_at_times(self, tests: Iterable[str]) -> list[str]:
@@ -78,12 +77,9 @@ class Confirmation:
 
     async def _rounds(
         self, differences: Sequence[Difference], narrow: Options | None, first: int, needed: int
-    ) -> tuple[list[Difference], bool]:
-        """Repeat until so many rounds in a row agree throughout. Odd ones start with the old side.
-
-        Also says whether any runner did narrow its run.
-        """
-        held, round, agreed, was_narrow = list(differences), first, 0, False
+    ) -> list[Difference]:
+        """Repeat until so many rounds in a row agree throughout. Odd ones start with the old side."""
+        held, round, agreed = list(differences), first, 0
         while held and agreed < needed:
             count = len(held)
             for scenario in reversed(_FIRST_ORDER) if round % 2 else _FIRST_ORDER:
@@ -91,30 +87,23 @@ class Confirmation:
                     continue
                 if (outcome := await self._repeat(scenario, narrow, round, waiting)) is None:
                     self.unconfirmed.update(dict.fromkeys(difference.test for difference in held))
-                    return [], False
-                was_narrow |= self._is_narrow(outcome)
+                    return []
                 held = [d for d in held if scenario not in d.seen or d.seen[scenario] == self._look(outcome, d.test)]
             agreed, round = agreed + 1 if len(held) == count else 0, round + 1
             if len(held) < count:
                 needed = _MORE_ROUNDS
-        return held, was_narrow
+        return held
 
     async def _repeat(
         self, scenario: Scenario, narrow: Options | None, round: int, waiting: Sequence[Difference]
     ) -> CheckOutcome | None:
         if (outcome := await self._trials.run(scenario, narrow, round)) is None:
             return None
-        selection = narrow if self._is_narrow(outcome) else None
         for test, _ in waiting:
-            self._seen[test, scenario, selection].add(self._look(outcome, test))
-        if scenario is self._new_side and selection is None and outcome.is_green:
+            self._seen[test, scenario, narrow].add(self._look(outcome, test))
+        if scenario is self._new_side and narrow is None and outcome.is_green:
             self.green = outcome
         return outcome
-
-    def _is_narrow(self, outcome: CheckOutcome) -> bool:
-        whole = self._runs.a if outcome.scenario in (Scenario.OLD, Scenario.OLD_TESTS) else self._runs.d
-        every: tuple[Status, ...] = ("passed", "failed", "skipped")
-        return bool(outcome.only and whole and len(outcome.tests(*every)) < len(whole.tests(*every)))
 
     def _look(self, outcome: CheckOutcome, test: str) -> str:
         """A test's result, in words that two runs can be compared by."""
