@@ -114,3 +114,18 @@ def test_the_old_code_gets_the_new_tests_alone_unless_none_of_them_fails(repo, w
     result = verify(repo)[0]
     runs = [(event.data.run, event.data.purpose) for event in repo.events(result["run_id"], "extra_run_started")]
     assert (result["proof"]["level"], runs.count(("new_tests", "compare"))) == ("proven", 1 if alone else 2)
+
+
+def test_a_new_test_in_a_shared_base_runs_alone_on_the_old_code(repo):
+    def base(more=""):
+        return f"from sums import half\n\n\nclass Base:\n    def test_zero(self):\n        assert not half(0)\n{more}"
+
+    repo.script({}, proof={"max_faults": 0})
+    repo.file("test_base.py", base())
+    repo.file("test_sums.py", "from test_base import Base\n" + GREEN.replace("TestCase)", "TestCase, Base)"))
+    commit(repo.workspace)
+    repo.file("sums.py", FIXED), repo.file("test_base.py", base(ODD))
+    tally = repo.root / "tally"
+    done = repo.run("verify", "--output", "json", "--suite", f"python -m unittest 2>> {tally}")
+    assert json.loads(done.stdout)["proof"]["level"] == "proven"
+    assert [line.split()[1] for line in tally.read_text().splitlines() if line.startswith("Ran")][:4] == list("4331")

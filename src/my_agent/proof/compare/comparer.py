@@ -86,8 +86,8 @@ class _Comparer:
         if not split.touched:
             return replace(runs, b=d, c=a)
         narrow_b = narrow_c = False
+        has_files = all(run.results and runs.files.keys() >= run.results.tests.keys() for run in (a, d))
         if d.results and a.results and bool(await asyncio.to_thread(split.touches_only_test_files)):
-            has_files = all(test in runs.files for results in (a.results, d.results) for test in results.tests)
             narrow_b = has_files and not await asyncio.to_thread(split.may_reach_out)
             narrow_c = narrow_b or (has_files and a.is_green)  # Then C has no old failure that an edit could hide.
             if narrow_b and split.touched.isdisjoint({*runs.files.values(), *a.results.unloaded, *d.results.unloaded}):
@@ -102,13 +102,15 @@ class _Comparer:
             return await self._trials.run(scenario, Options(files) if narrow else None)
 
         b = await mixed(Scenario.OLD_TESTS, split.diff.old, narrow_b, d)
-        c = await self._failing_new_tests(runs) if narrow_c and a.is_green and d.is_green else None
+        only_test_code = all(map(test_paths.is_test_code, split.touched))
+        may_narrow = has_files and only_test_code and a.is_green and d.is_green
+        c = await self._failing_new_tests(runs, narrow_c) if may_narrow else None
         return replace(runs, b=b, c=c or await mixed(Scenario.NEW_TESTS, split.diff.new, narrow_c, a))
 
-    async def _failing_new_tests(self, runs: FourRuns) -> CheckOutcome | None:
+    async def _failing_new_tests(self, runs: FourRuns, by_file: bool) -> CheckOutcome | None:
         """C on the added and edited tests alone. None if that spares little, or if none of them fails."""
-        tests = await asyncio.to_thread(self._lab.change.new_tests, runs.d)
-        beside = [test for test in runs.d.tests("passed") if runs.files[test] in runs.touched]
+        tests = sorted({*runs.added, *await asyncio.to_thread(self._lab.change.new_tests, runs.d)})
+        beside = [test for test in runs.d.tests("passed") if runs.files[test] in runs.touched or not by_file]
         if not 0 < len(tests) < len(beside) / 2:
             return None
         c = await self._trials.run(Scenario.NEW_TESTS, self._trials.narrowed(runs, tests))
