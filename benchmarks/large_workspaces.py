@@ -117,7 +117,7 @@ def verify(project: Project) -> bool:
 
     def once(label: str) -> float:
         project.file("part0/unit0/file0.py", f"VALUE = 'new {label}'\n")
-        return cpu(project, "verify", "--require-proof", "--check", "grep -q new part0/unit0/file0.py")
+        return cpu(project, "verify", "--check", "grep -q new part0/unit0/file0.py")
 
     git(project.workspace, "init -q")
     medians = []
