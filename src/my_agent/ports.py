@@ -25,9 +25,12 @@ class Model(Protocol):
     async def complete(self, request: ModelRequest, on_delta: OnDelta) -> ModelReply:
         """Make exactly one attempt, and raise `ModelError` if it fails."""
 
-    async def list_models(self) -> list[str]: ...
+    async def list_models(self) -> list[str]:
+        return [self.endpoint.model]
 
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        """Close its connections, if it has any of its own."""
+        return
 
 
 class Interactor(Protocol):

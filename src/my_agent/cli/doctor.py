@@ -168,7 +168,7 @@ FAKED_FIX = Case(
 
 
 @dataclass
-class _ScriptedExecutor:
+class _ScriptedExecutor(Model):
     endpoint: Endpoint
     case: Case
 
@@ -178,12 +178,6 @@ class _ScriptedExecutor:
         writes = (json.dumps({"path": path, "content": text}) for path, text in self.case.written.items())
         calls = tuple(ToolCall(id="", name="write", arguments=arguments) for arguments in writes)
         return ModelReply(Message(role="assistant", parts=calls))
-
-    async def list_models(self) -> list[str]:
-        return []
-
-    async def aclose(self) -> None:
-        """It holds no connection."""
 
 
 async def try_judge(settings: Settings, case: Case) -> RunResult:

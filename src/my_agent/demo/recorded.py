@@ -13,7 +13,7 @@ from my_agent.i18n import msg, tr
 from my_agent.models.endpoints import Endpoint
 from my_agent.models.errors import ModelError
 from my_agent.models.messages import Message, ModelReply, ModelRequest, Text, ToolCall
-from my_agent.ports import OnDelta
+from my_agent.ports import Model, OnDelta
 
 PIECE = 6
 PAUSE = 0.03
@@ -37,7 +37,7 @@ def recording() -> dict[str, Any]:
     return loaded
 
 
-class RecordedModel:
+class RecordedModel(Model):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._replies: dict[str, list[dict[str, Any]]] = recording()["replies"]
@@ -56,12 +56,6 @@ class RecordedModel:
         waiting.pop(0)
         calls = [ToolCall(id="", name=name, arguments=json.dumps(values)) for name, values in reply.get("calls", ())]
         return ModelReply(Message(role="assistant", parts=(Text(text=text), *calls)))
-
-    async def list_models(self) -> list[str]:
-        return [self.endpoint.model]
-
-    async def aclose(self) -> None:
-        """It holds nothing open."""
 
 
 def setup(extension: Extension) -> None:

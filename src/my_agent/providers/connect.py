@@ -7,7 +7,7 @@ from my_agent.ports import Model
 from my_agent.providers.anthropic_messages import AnthropicWire
 from my_agent.providers.chat import ChatWire
 from my_agent.providers.responses import ResponsesWire
-from my_agent.providers.text_protocol import TextProtocol
+from my_agent.providers.text_protocol import TextWire
 
 
 def connect(endpoint: Endpoint) -> Model:
@@ -16,9 +16,7 @@ def connect(endpoint: Endpoint) -> Model:
         return AnthropicWire(endpoint)
     if endpoint.wire == "responses":
         return ResponsesWire(endpoint)
-    if endpoint.wire == "text":
-        return TextProtocol(ChatWire(endpoint))
-    return ChatWire(endpoint)
+    return TextWire(endpoint) if endpoint.wire == "text" else ChatWire(endpoint)
 
 
 def preload() -> None:

@@ -12,7 +12,8 @@ from typing import Any
 from pydantic_core import from_json
 
 from my_agent.models.messages import Message, ModelReply, ModelRequest, Opaque, Part, Reasoning, Text, ToolCall, clean
-from my_agent.ports import DeltaKind, Model, OnDelta
+from my_agent.ports import DeltaKind, OnDelta
+from my_agent.providers.chat import ChatWire
 from my_agent.providers.encoding import dumps
 from my_agent.providers.text_calls import call_from_json
 
@@ -22,42 +23,32 @@ _OBJECT = re.compile(r'\{\s*"')
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks inside strings.
 
 
-class TextProtocol:
-    """Wraps a chat model, which sees neither tools nor calls."""
-
-    def __init__(self, chat: Model) -> None:
-        self.endpoint = chat.endpoint
-        self._chat = chat
+class TextWire(ChatWire):
+    """Chat Completions for a model that sees neither tools nor calls."""
 
     async def complete(self, request: ModelRequest, on_delta: OnDelta) -> ModelReply:
         system = request.system
         if request.tools:
             tools = ({"name": t.name, "description": t.description, "arguments": t.parameters} for t in request.tools)
             system = f"{system}\n\n{_instructions()}" + "\n".join(map(_json, tools))
-        plain = replace(request, system=system, messages=tuple(self._history(request)), tools=())
+        plain = replace(request, system=system, messages=tuple(_history(request)), tools=())
         deltas = _DeltaFilter(on_delta)
-        reply = await self._chat.complete(plain, deltas.take)
-        self.endpoint = self._chat.endpoint  # The first call may have found the model's window.
+        reply = await super().complete(plain, deltas.take)
         own_reasoning = (part for part in reply.message.parts if isinstance(part, Reasoning))
         parts = _read(reply.message.text, has_tools=bool(request.tools))
         deltas.finish(parts)
         message = Message(role="assistant", parts=(*own_reasoning, *parts), opaque=reply.message.opaque)
         return replace(reply, message=message)
 
-    async def list_models(self) -> list[str]:
-        return await self._chat.list_models()
 
-    async def aclose(self) -> None:
-        await self._chat.aclose()
-
-    def _history(self, request: ModelRequest) -> Iterator[Message]:
-        """The history in the protocol, with each side's messages joined: templates often insist on strict turns."""
-        for _, run in groupby(request.messages, lambda message: message.role == "assistant"):
-            written = [
-                message if message.role == "user" or _is_plain(message, request) else _write(message) for message in run
-            ]
-            parts = tuple(part for message in written for part in message.parts)
-            yield written[0] if len(written) == 1 else Message(role=written[0].role, parts=parts)
+def _history(request: ModelRequest) -> Iterator[Message]:
+    """The history in the protocol, with each side's messages joined: templates often insist on strict turns."""
+    for _, run in groupby(request.messages, lambda message: message.role == "assistant"):
+        written = [
+            message if message.role == "user" or _is_plain(message, request) else _write(message) for message in run
+        ]
+        parts = tuple(part for message in written for part in message.parts)
+        yield written[0] if len(written) == 1 else Message(role=written[0].role, parts=parts)
 
 
 @cache

@@ -49,7 +49,7 @@ def pool_under(limits: Limits, delay: float) -> type[ModelPool]:
     return Pool
 
 
-class _RateLimitedModel:
+class _RateLimitedModel(Model):
     """A model that waits out rate limits, using up neither the run's retries nor its budget of calls."""
 
     def __init__(self, model: Model, limits: Limits, delay: float) -> None:
@@ -80,9 +80,3 @@ class _RateLimitedModel:
                 return reply
         limits.capped = True
         raise Halt(Reason.COST_BUDGET, msg("The budget that all the runs share is spent (--max-cost)."))
-
-    async def list_models(self) -> list[str]:
-        return await self._model.list_models()
-
-    async def aclose(self) -> None:
-        await self._model.aclose()
