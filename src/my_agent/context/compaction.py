@@ -52,8 +52,7 @@ def shown(entries: Sequence[ThreadEntry], compaction: Compaction) -> list[Messag
             text = PLACEHOLDER if index < cleared else _clipped_result(message, compaction.clip or 0)
             message = Message.result(message.call_id, text)
         elif compaction.clip and not message.call_id:
-            parts = tuple(_clipped(part, compaction.clip) for part in message.parts)
-            message = Message(role=message.role, parts=parts, opaque=message.opaque)
+            message = message.with_parts(_clipped(part, compaction.clip) for part in message.parts)
         messages.append(unsigned(message))
     return messages + [entry.message for entry in entries[made_after + 1 :]]
 

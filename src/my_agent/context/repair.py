@@ -28,8 +28,7 @@ def unsigned(message: Message) -> Message:
     """The message without signed thinking, which a provider refuses once anything before it has changed."""
     if not any(isinstance(part, Reasoning) and part.opaque for part in message.parts):
         return message
-    parts = (Reasoning(text=part.text) if isinstance(part, Reasoning) else part for part in message.parts)
-    return Message(role=message.role, parts=tuple(parts), opaque=message.opaque)
+    return message.with_parts(Reasoning(text=p.text) if isinstance(p, Reasoning) else p for p in message.parts)
 
 
 def repair(messages: Iterable[Message], conceal: Callable[[str], str] = str) -> list[Message]:
@@ -45,8 +44,7 @@ def repair(messages: Iterable[Message], conceal: Callable[[str], str] = str) -> 
 
     for message in messages:
         if message.role != "assistant" and ("\x1b" in message.text or conceal(message.text) != message.text):
-            parts = tuple(_plain(part, conceal) for part in message.parts)
-            message = Message(role=message.role, parts=parts, call_id=message.call_id)
+            message = message.with_parts(_plain(part, conceal) for part in message.parts)
         redacted = redacted or _is_redacted(message)
         if message.role == "tool":
             results.setdefault(message.call_id, message)
@@ -72,7 +70,7 @@ def _plain(part: Part, conceal: Callable[[str], str]) -> Part:
 def _with_valid_calls(message: Message) -> Message:
     if all(_valid(call) is call for call in message.calls):
         return message
-    return Message(role=message.role, parts=tuple(map(_valid, message.parts)), opaque=message.opaque)
+    return message.with_parts(map(_valid, message.parts))
 
 
 def _valid(part: Part) -> Part:

@@ -1,5 +1,6 @@
 """Messages, and the requests and replies that carry them, in a form that belongs to no provider."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -84,6 +85,10 @@ class Message(Frozen):
     @classmethod
     def result(cls, call_id: str, text: str, images: tuple[Image, ...] = ()) -> Self:
         return cls(role="tool", call_id=call_id, parts=(Text(text=text), *images))
+
+    def with_parts(self, parts: Iterable[Part]) -> Self:
+        """The same message with other parts. `model_copy` would keep the old `text` and `calls`, which are cached."""
+        return type(self)(role=self.role, parts=tuple(parts), call_id=self.call_id, opaque=self.opaque)
 
     @cached_property
     def text(self) -> str:

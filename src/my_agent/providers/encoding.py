@@ -18,8 +18,8 @@ def dumps(value: Any) -> bytes:
 
 
 def without_images(message: Message) -> Message:
-    parts = tuple(Text(text=NO_VISION) if isinstance(part, Image) else part for part in message.parts)
-    return Message(role=message.role, parts=parts, call_id=message.call_id) if message.images else message
+    parts = (Text(text=NO_VISION) if isinstance(part, Image) else part for part in message.parts)
+    return message.with_parts(parts) if message.images else message
 
 
 def data_url(image: Image) -> str:

@@ -78,8 +78,7 @@ def with_written_calls(message: Message, tools: Sequence[ToolSpec]) -> Message:
     if not calls:
         return message
     others = (part for part in message.parts if not isinstance(part, Text))
-    parts = (*others, *([Text(text=prose)] if prose else []), *calls)
-    return Message(role="assistant", parts=parts, opaque=message.opaque)
+    return message.with_parts((*others, *([Text(text=prose)] if prose else []), *calls))
 
 
 def call_from_json(call: Any) -> ToolCall:

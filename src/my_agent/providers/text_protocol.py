@@ -37,8 +37,7 @@ class TextWire(ChatWire):
         own_reasoning = (part for part in reply.message.parts if isinstance(part, Reasoning))
         parts = _read(reply.message.text, has_tools=bool(request.tools))
         deltas.finish(parts)
-        message = Message(role="assistant", parts=(*own_reasoning, *parts), opaque=reply.message.opaque)
-        return replace(reply, message=message)
+        return replace(reply, message=reply.message.with_parts((*own_reasoning, *parts)))
 
 
 def _history(request: ModelRequest) -> Iterator[Message]:
@@ -77,7 +76,7 @@ def _write(message: Message) -> Message:
     outcome = {"tool_call": calls[0] if len(calls) == 1 else calls} if calls else {"final_answer": message.text}
     text = _json({"thought": "\n".join(filter(None, thoughts)), **outcome})
     own_reasoning = (part for part in reasoning if part.opaque != _THOUGHT)
-    return Message(role="assistant", parts=(*own_reasoning, Text(text=text)), opaque=message.opaque)
+    return message.with_parts((*own_reasoning, Text(text=text)))
 
 
 def _read(text: str, has_tools: bool) -> list[Part]:
