@@ -3,7 +3,8 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from my_agent.mcp.schema import SchemaError, check_names, clean_schema
+from my_agent.mcp.schema import check_names, clean_schema
+from my_agent.tools.schema import SchemaError
 
 TEXT = {"type": "string"}
 

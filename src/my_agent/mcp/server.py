@@ -15,11 +15,12 @@ from my_agent.mcp.config import Declaration, ServerConfig
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import slug
 from my_agent.mcp.prompts import RemotePrompt
-from my_agent.mcp.schema import RemoteTool, SchemaError, clean_schema
+from my_agent.mcp.schema import RemoteTool, clean_schema
 from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.tools import ToolResult
 from my_agent.permissions.consent import confirm, quoted
 from my_agent.ports import Warn
+from my_agent.tools.schema import SchemaError
 
 if TYPE_CHECKING:
     from mcp.client.oauth import Challenge

@@ -11,6 +11,7 @@ from my_agent.models.messages import ToolSpec
 from my_agent.models.tools import Effect, Intent, Subagent, Todo, ToolResult, Traits
 from my_agent.ports import Spawn
 from my_agent.process.shell import Completed
+from my_agent.tools.schema import portable
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -65,7 +66,7 @@ class Tool(ABC, Generic[A]):
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, _lean(self.arguments.model_json_schema()))
+        return ToolSpec(self.name, self.description, _lean(portable(self.arguments.model_json_schema())))
 
     async def intent(self, args: A) -> Intent:
         """Say what the call would do, without doing it."""
@@ -76,22 +77,14 @@ class Tool(ABC, Generic[A]):
     async def run(self, args: A, context: CallContext) -> ToolResult: ...
 
 
-def drop_loose_pattern(schema: dict[str, Any]) -> None:
-    """Remove an unanchored pattern, over which llama.cpp refuses a request. The tool still enforces it."""
-    if isinstance(pattern := schema.get("pattern"), str) and not (pattern.startswith("^") and pattern.endswith("$")):
-        del schema["pattern"]
-
-
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
-    """Drop what costs tokens in every request and tells the model nothing: titles, and `null` for optional fields."""
+    """Drop what costs tokens in every request and tells the model nothing: empty defaults, and `null` as a choice."""
     options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
     if len(options) == 1:
         schema = {**options[0], **{key: value for key, value in schema.items() if key != "anyOf"}}
-    lean = {key: value for key, value in schema.items() if key != "title" and (key != "default" or value)}
-    drop_loose_pattern(lean)
-    for key in ("properties", "$defs"):
-        if key in lean:
-            lean[key] = {name: _lean(inner) for name, inner in lean[key].items()}
+    lean = {key: value for key, value in schema.items() if key != "default" or value}
+    if "properties" in lean:
+        lean["properties"] = {name: _lean(inner) for name, inner in lean["properties"].items()}
     if isinstance(lean.get("items"), dict):
         lean["items"] = _lean(lean["items"])
     return lean

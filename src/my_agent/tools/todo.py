@@ -1,8 +1,6 @@
 """The `todo` tool. It keeps nothing: the list comes in with the call and leaves in its result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import count
 from typing import Literal
@@ -10,7 +8,6 @@ from typing import Literal
 from pydantic import Field
 
 from my_agent.models.errors import ToolError
-from my_agent.models.messages import ToolSpec
 from my_agent.models.tools import Detail, Intent, Todo, ToolResult, Traits
 from my_agent.tools.base import Arguments, CallContext, Tool
 
@@ -36,13 +33,6 @@ class TodoTool(Tool[TodoArguments]):
     effect = "session"
     traits = Traits(kind="think", quiet=True)
     for_subagents = False
-
-    @cached_property
-    def spec(self) -> ToolSpec:
-        """The tool's spec with its references written out, since some providers refuse them."""
-        spec = super().spec
-        items = {"type": "array", "items": spec.parameters["$defs"][Change.__name__]}
-        return replace(spec, parameters={"type": "object", "properties": {"items": items}})
 
     async def intent(self, args: TodoArguments) -> Intent:
         return Intent(self.name, self.effect, subject=", ".join(item.text or item.id or "" for item in args.items))
