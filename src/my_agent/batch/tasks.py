@@ -62,13 +62,7 @@ def _inside(name: str) -> str:
     return name
 
 
-def _no_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("must not hold a NUL character")
-    return text
-
-
-Words = Annotated[Filled, AfterValidator(clean), AfterValidator(_no_nul)]
+Words = Annotated[Filled, AfterValidator(clean)]
 
 
 class Inline(Section):

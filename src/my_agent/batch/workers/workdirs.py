@@ -10,7 +10,7 @@ from pathlib import Path
 
 from my_agent.copies.task import Source, make_copy
 from my_agent.git.repository import find_repository
-from my_agent.models.errors import UsageError
+from my_agent.models.errors import UsageError, failing_as
 from my_agent.models.settings import Settings
 from my_agent.process.credentials import credentials_in
 from my_agent.workspace.locks import locked
@@ -37,12 +37,10 @@ class WorkDir:
 @contextlib.contextmanager
 def new_workdir(data_dir: Path) -> Iterator[WorkDir]:
     copies = data_dir / "copies"
-    try:
+    with failing_as("Cannot make a copy in {path}: {why}.", copies):
         copies.mkdir(parents=True, exist_ok=True)
         _sweep(copies)
         workdir = WorkDir(Path(tempfile.mkdtemp(prefix="", dir=copies)))
-    except OSError as error:
-        raise UsageError(f"Cannot make a copy in {copies}: {error.strerror}.") from None
     with locked(workdir.folder, wait=0):
         try:
             workdir.records.mkdir()

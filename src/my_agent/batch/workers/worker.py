@@ -215,11 +215,8 @@ def _cleared(root: Path, name: str) -> Path:
         if not (path.is_dir() and path.resolve().is_relative_to(root)):
             path.unlink(missing_ok=True)
             path.mkdir()
-    path /= last
-    if path.is_dir() and not path.is_symlink():
-        remove(path)
-    path.unlink(missing_ok=True)
-    return path
+    remove(path / last)
+    return path / last
 
 
 if __name__ == "__main__":  # Started afresh, with the connection as its standard input.
