@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from my_agent.mcp.config import PROJECT_FILES, Declaration, entries_in
+from my_agent.mcp.config import Declaration, entries_in
 from my_agent.models.errors import UsageError
-from my_agent.permissions.trust import project_files
+from my_agent.permissions.trust import SERVER_FILES, project_files
 
 ENTRY = {"command": "serve"}
 
@@ -115,7 +115,7 @@ def test_a_mistake_is_named(entry, cause):
         resolve(entry)
 
 
-@pytest.mark.parametrize("file", PROJECT_FILES)
+@pytest.mark.parametrize("file", SERVER_FILES)
 async def test_a_project_s_file_is_read_only_once_it_is_trusted(world, file):
     path = world.write(
         f"ws/{file}", '\ufeff{\r\n// ours\r\n"theme": {}, "mcpServers": {"db": {"command": "x",},},\r\n}'

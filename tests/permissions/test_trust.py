@@ -3,9 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from my_agent.mcp.config import PROJECT_FILES as SERVER_FILES
 from my_agent.models.errors import UsageError
-from my_agent.permissions.trust import PROJECT_FILES, Trust, project_files
+from my_agent.permissions.trust import PROJECT_FILES, SERVER_FILES, Trust, project_files
 
 
 def test_trust_lasts_and_is_for_one_folder(tmp_path):

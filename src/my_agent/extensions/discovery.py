@@ -12,7 +12,7 @@ from my_agent.hooks.dispatch import Hooks
 from my_agent.hooks.extension import Connect, Extension, ExtraCommand
 from my_agent.hooks.loading import load_extensions
 from my_agent.i18n import msg, tr
-from my_agent.mcp.config import PROJECT_FILES, Declaration, entries_in, read_entries
+from my_agent.mcp.config import Declaration, entries_in, read_entries
 from my_agent.mcp.host import Host
 from my_agent.mcp.names import slug
 from my_agent.mcp.prompts import RemotePrompt
@@ -21,7 +21,7 @@ from my_agent.mcp.servers import Servers
 from my_agent.models.errors import ToolError, UsageError
 from my_agent.models.settings import TOKENS_FOLDER, Settings
 from my_agent.models.tools import Subagent
-from my_agent.permissions.trust import HOOK_SETTINGS
+from my_agent.permissions.trust import HOOK_SETTINGS, SERVER_FILES
 from my_agent.ports import Interactor, Warn
 from my_agent.skills.catalog import Skill, Skills, bundled_folder
 from my_agent.skills.plugins import Plugin
@@ -203,7 +203,7 @@ class Extensions:
                 found.setdefault(name, Declaration(entry, folder, settings.workspace, variables))
 
         declare(entries_in(settings.config.mcp_server_config), settings.config_file.parent)
-        for file in self._in_project(*PROJECT_FILES):
+        for file in self._in_project(*SERVER_FILES):
             declare(read_entries(file, self._warn), settings.workspace)
         for plugin in plugins:
             tables = [entries_in(plugin.servers), *(read_entries(file, self._warn) for file in plugin.server_files)]

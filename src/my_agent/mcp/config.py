@@ -22,8 +22,6 @@ from my_agent.workspace.jsonfile import read_json
 
 Transport = Literal["stdio", "http", "sse"]
 
-PROJECT_FILES = (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json")
-
 _TYPES: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
 _BRACED = r"\$\{(?:(?P<kind>env|input):)?(?P<name>[^{}:]+)(?::-(?P<default>[^{}]*))?\}"
 _BRACED_OR_BARE = _BRACED + r"|(?<!\S)\$(?P<bare>[A-Z_][A-Z0-9_]*)\b"

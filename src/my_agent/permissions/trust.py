@@ -20,10 +20,10 @@ from my_agent.workspace.skipped_folders import GENERATED
 from my_agent.workspace.text import read_text
 
 HOOK_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
-_SERVER_FILES = (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json")
+SERVER_FILES = (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json")
 PROJECT_FILES = (
     *(".my-agent", ".agents/skills", ".claude/skills", ".claude/agents", ".claude/commands", ".claude/hooks"),
-    *(*HOOK_SETTINGS, *_SERVER_FILES, ".gemini/settings.json"),
+    *(*HOOK_SETTINGS, *SERVER_FILES),
 )
 _MAX_BYTES = 10_000_000
 # Of a project's configuration, these run nothing, send nothing elsewhere and loosen nothing.
@@ -43,7 +43,7 @@ def powers(workspace: Path) -> dict[str, str]:
     """By file, a digest of all in a project that can run outside the sandbox or loosen the policy."""
     own = workspace / ".my-agent"
     config = {key: value for key, value in _settings(own / "config.json").items() if key not in _HARMLESS}
-    declared: dict[Path, Any] = {workspace / name: _settings(workspace / name) for name in _SERVER_FILES}
+    declared: dict[Path, Any] = {workspace / name: _settings(workspace / name) for name in SERVER_FILES}
     for name in (*HOOK_SETTINGS, ".gemini/settings.json"):
         keys = ("hooks", "disableAllHooks") if name in HOOK_SETTINGS else ("servers", "mcpServers")
         declared[workspace / name] = {key: value for key, value in _settings(workspace / name).items() if key in keys}
