@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from my_agent.config.loading import Flags, load_settings, save_key, save_setting
+from my_agent.config.files import write_env
+from my_agent.config.loading import Flags, load_settings, save_setting
 from my_agent.config.model_pool import ModelPool
 from my_agent.models.errors import UsageError
 from my_agent.store.redaction import Redactor
@@ -111,7 +112,7 @@ def test_a_file_that_does_not_parse_is_never_written_over(project):
 
 def test_a_saved_key_is_private_and_leaves_other_lines(project):
     (project.root / ".env").write_text("# mine\nNEW_KEY=old\nOTHER=1\n")
-    save_key(project.settings(), "NEW_KEY", "a#b$c")
+    write_env(project.settings().env_file, "NEW_KEY", "a#b$c")
     variables = project.settings().variables
     assert (variables["NEW_KEY"], variables["OTHER"], (project.root / ".env").stat().st_mode & 0o777) == (
         "a#b$c",
@@ -137,7 +138,7 @@ def test_a_protected_path_outside_the_workspace_is_refused_unless_the_file_names
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_saving_a_key_leaves_a_value_of_several_lines_whole(project, encoding):
     (project.root / ".env").write_text('export NEW_KEY=old\nNOTE="one\nNEW_KEY=two"', encoding)
-    save_key(project.settings(), "NEW_KEY", "new")
+    write_env(project.settings().env_file, "NEW_KEY", "new")
     assert (project.root / ".env").read_text() == 'NOTE="one\nNEW_KEY=two"\nNEW_KEY="new"\n'
 
 

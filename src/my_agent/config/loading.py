@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ from platformdirs import PlatformDirs
 from pydantic import AfterValidator, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from my_agent.config.files import read_config, read_variables, write_config, write_env
+from my_agent.config.files import read_config, read_variables, write_config
 from my_agent.config.model_pool import ENDPOINT_KEYS, with_no_provider
 from my_agent.i18n import msg
 from my_agent.models.config import Config, Mode, PlanMode
@@ -126,12 +126,6 @@ def load_settings(flags: Flags = _NO_FLAGS, cwd: Path | None = None) -> Settings
 
 def save_setting(settings: Settings, **keys: Any) -> None:
     write_config(settings.config_file, keys)
-
-
-def save_key(settings: Settings, variable: str, key: str) -> Settings:
-    """Store a key where only the user can read it."""
-    write_env(settings.env_file, variable, key)
-    return replace(settings, variables={**settings.variables, variable: key})
 
 
 def _environment(variables: dict[str, str]) -> Environment:

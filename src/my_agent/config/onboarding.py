@@ -3,8 +3,8 @@
 import os
 from dataclasses import replace
 
-from my_agent.config.files import comment_out
-from my_agent.config.loading import save_key, save_setting
+from my_agent.config.files import comment_out, write_env
+from my_agent.config.loading import save_setting
 from my_agent.i18n import tr
 from my_agent.models.config import ModelChoice
 from my_agent.models.errors import ModelError, UsageError
@@ -46,7 +46,8 @@ def save_choice(settings: Settings, provider: str, key: str, model: str, base_ur
     keys = _keys(provider, key, model, base_url)
     save_setting(settings, **keys)
     if variable := keys["api_key"]:
-        settings = save_key(settings, variable, key.strip())
+        write_env(settings.env_file, variable, key.strip())
+        settings = replace(settings, variables={**settings.variables, variable: key.strip()})
     config = settings.config.model_copy(update=keys)
     rivals = _rivals(config)
     comment_out(settings.env_file, rivals)

@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
@@ -17,6 +16,7 @@ from my_agent.providers.chat import ChatWire
 from my_agent.providers.encoding import dumps
 from my_agent.providers.text_calls import call_from_json
 
+_INSTRUCTIONS = Path(__file__).with_suffix(".md")
 _THOUGHT = Opaque(provider="text", fields={"thought": True})
 _OPENING = re.compile(r"""(?:```\w*\s*)?(\{\s*["'](?:thought|tool_calls?|final_answer)["']\s*:)""")
 _OBJECT = re.compile(r'\{\s*"')
@@ -30,7 +30,7 @@ class TextWire(ChatWire):
         system = request.system
         if request.tools:
             tools = ({"name": t.name, "description": t.description, "arguments": t.parameters} for t in request.tools)
-            system = f"{system}\n\n{_instructions()}" + "\n".join(map(_json, tools))
+            system = f"{system}\n\n{_INSTRUCTIONS.read_text('utf-8')}" + "\n".join(map(_json, tools))
         plain = replace(request, system=system, messages=tuple(_history(request)), tools=())
         deltas = _DeltaFilter(on_delta)
         reply = await super().complete(plain, deltas.take)
@@ -48,11 +48,6 @@ def _history(request: ModelRequest) -> Iterator[Message]:
         ]
         parts = tuple(part for message in written for part in message.parts)
         yield written[0] if len(written) == 1 else Message(role=written[0].role, parts=parts)
-
-
-@cache
-def _instructions() -> str:
-    return files(__package__).joinpath("text_protocol.md").read_text(encoding="utf-8")
 
 
 def _json(value: Any) -> str:

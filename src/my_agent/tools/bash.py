@@ -71,7 +71,7 @@ class BashTool(Tool[BashArguments]):
         if args.background:
             return await self._start(args)
         subject = (await self.intent(args)).subject
-        if PAGE_CHECK.fullmatch(subject):
+        if page := PAGE_CHECK.fullmatch(subject):
             done = await self._shell.run(split_check(subject)[0], timeout=args.timeout, keep_bytecode=True)
         elif args.check and context.run_as_check and not (args.keys or args.timeout):
             done = await context.run_as_check(subject)
@@ -84,13 +84,11 @@ class BashTool(Tool[BashArguments]):
                 keep_bytecode=True,
                 unsandboxed=args.unsandboxed,
             )
-        result = result_of(done, typed=bool(args.keys) and not PAGE_CHECK.fullmatch(subject))
+        result = result_of(done, typed=bool(args.keys) and not page)
         if args.check and done.exit_code in _DID_NOT_START:
-            return result.model_copy(
-                update={"text": f"{result.text}\n[It did not start, so it is not kept as a check.]"}
-            )
-        offered = _detail(done).model_copy(update={"offered_check": subject})
-        return result.model_copy(update={"detail": offered}) if args.check else result
+            text = f"{result.text}\n[It did not start, so it is not kept as a check.]"
+            return result.model_copy(update={"text": text})
+        return result.model_copy(update={"detail": _detail(done, subject)}) if args.check else result
 
     async def _start(self, args: BashArguments) -> ToolResult:
         job = await self._shell.start(args.command, args.unsandboxed)
@@ -118,8 +116,8 @@ def result_of(done: Completed, typed: bool = False) -> ToolResult:
     return ToolResult(text=text, status="ok" if done.exit_code == 0 else "error", images=images, detail=_detail(done))
 
 
-def _detail(done: Completed) -> Detail:
-    return Detail(exit_code=done.exit_code, job=done.job, spill=str(done.spill) if done.spill else None)
+def _detail(done: Completed, check: str | None = None) -> Detail:
+    return Detail(exit_code=done.exit_code, job=done.job, spill=done.spill and str(done.spill), offered_check=check)
 
 
 class JobsArguments(Arguments):
@@ -152,8 +150,7 @@ class JobsTool(Tool[JobsArguments]):
             # Each empty answer costs the model a turn.
             await job.wait_for_output(_WAIT_SECONDS)
         done = await self._shell.read(job.id)
-        detail = _detail(done).model_copy(update={"job": job.id})
-        return ToolResult(text=f"{_describe(job)}\n{done.output.rstrip() or '(no new output)'}", detail=detail)
+        return ToolResult(text=f"{_describe(job)}\n{done.output.rstrip() or '(no new output)'}", detail=_detail(done))
 
 
 def _describe(job: Job) -> str:
