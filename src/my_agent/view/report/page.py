@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
@@ -54,7 +54,7 @@ def render_report(events: Sequence[Event], diffs: Sequence[FileDiff]) -> str:
     run = transcript.run
     unshown = [item for item in transcript.items if isinstance(item, it.Judgement) and item.repeated]
     shown = [item for item in transcript.items if not isinstance(item, it.Thought) and item not in unshown]
-    page = _environment().get_template("report.html")
+    page = page_environment().get_template("report.html")
     return page.render(
         run=run,
         result=result_of(run),
@@ -86,12 +86,13 @@ def _excerpt(output: str) -> str:
     return f"{output[: MAX_EXCERPT // 2]}\n{gap}\n{output[-MAX_EXCERPT // 2 :]}"
 
 
-def _environment() -> Environment:
+def page_environment(*packages: str) -> Environment:
+    """For a page in the style of a run's. `packages` have further templates."""
     # With no HTML, images or links, a model's Markdown can neither load anything nor disguise an address.
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
     markdown.disable(["image", "link", "autolink", "reference"])
     environment = Environment(
-        loader=PackageLoader("my_agent.view.report"),
+        loader=ChoiceLoader([PackageLoader(name) for name in (*packages, "my_agent.view.report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
