@@ -94,7 +94,6 @@ async def test_after_a_cancel_a_new_request_is_routed_afresh(project, analysis, 
     assert second.state == "COMPLETED" and "Goal of b" in model.of("analyzer")[1].text
     assert (second.run_id == first.run_id) == bool(model.of("executor", "b")) == goes_on
     assert goes_on or (second.plan is None and len(model.of("analyzer")) == 2)
-    assert any(f"undo {first.run_id}" in e.data.text for e in project.events(second.run_id, "warning")) != goes_on
 
 
 async def test_after_a_cancel_the_next_message_goes_on_with_the_plan(project):

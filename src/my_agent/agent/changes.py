@@ -18,6 +18,7 @@ from my_agent.proof.findings.keys import keys_of
 from my_agent.proof.findings.watched import watched
 from my_agent.proof.versions import ChangedFile
 from my_agent.proof.words import some
+from my_agent.snapshots.store import SnapshotError
 from my_agent.state.run import CheckState, RunState
 from my_agent.state.threads import Scope, without_timings
 from my_agent.workspace.patterns import matches
@@ -107,6 +108,32 @@ async def between(run: Run, segments: Sequence[Segment], *, raw: bool = False) -
     return await run.services.snapshots.changes(segments, raw=raw)
 
 
+async def unverified(run: Run) -> list[Segment]:
+    """Earlier requests' changes, if this run changes or checks anything. They can count against it, never for it."""
+    state = run.state
+    if not (state.started.unverified and state.kind.may_revise) or state.only_talks:
+        return []
+    try:
+        if state.snapshot is None:  # They may have been undone since.
+            run.commit(SnapshotTaken(snapshot=await snapshot(run)))
+        left = [change.path for change in await between(run, state.earlier_changes)]
+    except SnapshotError as error:
+        run.warn(msg("An earlier request's changes were never verified, and no longer can be. {why}", why=error))
+        return []
+    if left:
+        run.warn(msg("An earlier request's changes are still unverified: {files}", files=some(left)))
+    return state.earlier_changes if left and (state.edits or state.plan or state.wanted_checks) else []
+
+
+async def with_unverified(run: Run, *, by_checks: bool = True) -> list[ChangedFile]:
+    """The run's changed files and the earlier ones that it answers for, each from its oldest version that differs."""
+    changed: dict[str, FileChange] = {}
+    for earlier in dict.fromkeys([(), tuple(await unverified(run))]):
+        segments = [segment for segment in (*earlier, *run.state.all_changes) if by_checks or not segment.by_check]
+        changed |= {change.path: change for change in await between(run, segments)}
+    return await contents(run, list(changed.values()))
+
+
 async def protected_among(run: Run, segments: Sequence[Segment]) -> list[FileChange]:
     protect = run.state.started.protect
     changed = await between(run, segments, raw=True) if protect else []
@@ -117,11 +144,9 @@ async def gather(run: Run, accept: Sequence[str] = ()) -> None:
     """Commit the files changed and the findings. A finding that still stands keeps its id. `accept` holds keys."""
     state = run.state
     await asyncio.to_thread(run.services.redactor.learn_files)  # A change may hold a new file of secrets.
-    own = await between(run, state.segments)
-    every = own if state.all_changes == state.segments else await between(run, state.all_changes)
     ids = {(finding.kind, finding.path, finding.detail): finding.id for finding in state.findings}
     number, findings = state.findings_numbered, []
-    changed = await contents(run, every)
+    changed = await with_unverified(run)
     in_files = await _in_files(run, changed)
     told = {finding.path for finding in in_files if finding.kind == "test_weakened"}
     planted = [finding for finding in (state.reach.findings if state.reach else ()) if finding.path not in told]
@@ -131,7 +156,7 @@ async def gather(run: Run, accept: Sequence[str] = ()) -> None:
             number += 1
             id_ = f"f{number}"
         findings.append(finding.model_copy(update={"id": id_, "key": key, "accepted_by_user": key in accept}))
-    files = tuple(change.path for change in (own if state.kind.may_revise else every))
+    files = tuple(change.path for change in await between(run, state.own_changes))
     lost = tuple(await run.services.snapshots.lost(state.undoable))
     if (files, tuple(findings), lost) != (state.files_changed, state.findings, state.beyond_undo):
         run.commit(EvidenceGathered(files_changed=files, findings=tuple(findings), beyond_undo=lost))

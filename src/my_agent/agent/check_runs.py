@@ -70,6 +70,8 @@ class CheckRuns(NamedTuple):
     on_output: Callable[[str], None] | None = None
     """Where its output goes, if not to the check on the screen."""
     on_end: Callable[[Completed], None] = lambda _: None
+    earlier: Sequence[Segment] = ()
+    """Changes from before the run, which its old code is to lack as well."""
 
     async def first(self, timeout: float | None = None) -> CheckOutcome:
         trial = Trial(Scenario.IN_PLACE, Options(keep_going=self.is_suite))
@@ -85,6 +87,8 @@ class CheckRuns(NamedTuple):
         if not self.run.state.kind.runs_in_copy:
             surroundings = surroundings._replace(left_behind=partial(written_since, self.run.services.layout, began))
         examined = await examine(lab, surroundings, d)
+        if not _blame(examined)[0] and (whole := await self._with_unverified()):
+            examined = max(examined, await whole.examine(d, during, began), key=_blame)
         if d.timed_out and examined.a is None and self.run.config.proof.extra_runs:
             self._cache.put(self._key_if_slow, CheckOutcome(None))
         return examined
@@ -93,7 +97,16 @@ class CheckRuns(NamedTuple):
         lab, surroundings = await self._lab(None)
         old, installed = lab.change.old, self.run.state.started.installed
         keys = [self._key(old, installed, is_green) for is_green in (False, True)] if old != lab.change.new else []
-        return await compare(lab, surroundings, examined, next(filter(None, map(self._cache.get, keys)), None))
+        own = await compare(lab, surroundings, examined, next(filter(None, map(self._cache.get, keys)), None))
+        if (whole := await self._with_unverified()) is None:
+            return own
+        found = await whole.compare(examined)
+        both = {name: (*getattr(own, name), *getattr(found, name)) for name in ("findings", "doubts")}
+        return own.model_copy(update=both | {"files_exercised": found.files_exercised})
+
+    async def _with_unverified(self) -> "CheckRuns | None":
+        earlier = [] if self.earlier else await changes.unverified(self.run)
+        return self._replace(earlier=earlier) if earlier else None
 
     async def planted(
         self, changed: Sequence[FileChange], purpose: Purpose, options: Options, mix: Mix, seconds: float
@@ -113,16 +126,15 @@ class CheckRuns(NamedTuple):
     async def _lab(self, during: Segment | None) -> tuple[Lab, Surroundings]:
         run, state = self.run, self.run.state
         now = during.after if during else state.snapshot or ""
-        split, first = None, None
-        if changed := await changes.between(run, state.all_changes) if state.mutations else []:
+        split, first, segments = None, None, [*self.earlier, *state.all_changes]
+        if changed := await changes.between(run, segments) if state.mutations or self.earlier else []:
             diff = Diff(await changes.contents(run, changed), run.services.layout.root)
             split = await asyncio.to_thread(Split, diff, split_check(self.runs)[0])
-            segments = [*state.all_changes, *filter(None, [during])]
+            segments += filter(None, [during])
             changed = await changes.between(run, segments)
             # Where others' work came in between, the old code is like no snapshot.
             if await changes.between(run, [Segment(before=segments[0].before, after=now)], raw=True) == changed:
                 first = segments[0].before
-        only_talks = split is None and state.analysis and state.analysis.route == "direct_response"
         last = state.checks.get(self.command)
         check = Check(
             self.command,
@@ -130,11 +142,13 @@ class CheckRuns(NamedTuple):
             is_suite=self.is_suite,
             needs_proof=state.started.require_proof,
             always_compares=state.started.require_proof or state.kind.always_compares,
-            broken_earlier=run.conversation.broken if state.kind.may_revise and not only_talks else (),
+            broken_earlier=run.conversation.broken if state.kind.may_revise and not state.only_talks else (),
             known_broken=last.comparison.broken if last and last.comparison else (),
         )
         paths = [file.path for file in changed]
         change = Change(split, paths, first or now, now if state.mutations else "")
+        if self.earlier:  # Its runs must not be taken for those of the run's own change.
+            change = change._replace(old=f"whole {change.old}", new=f"whole {now}")
         if split:
             change = change._replace(new_tests=lambda outcome: ChangedCode(split).new_tests(outcome))
         surroundings = Surroundings(
@@ -165,9 +179,16 @@ class CheckRuns(NamedTuple):
         what = (self.runs, self.source, snapshot, machine(root, shell.variables(self.source, is_check=True)))
         return ("" if is_shared else run.state.started.session_id, where, what)
 
+    @property
+    def _beginning(self) -> tuple[float, dict[str, str]]:
+        """When the change began, and the packages that were installed then."""
+        state = self.run.state
+        if self.earlier and (work := state.started.unverified):
+            return datetime.fromisoformat(work.started_at).timestamp(), work.installed
+        return datetime.fromisoformat(state.started_at).timestamp(), state.started.installed
+
     def _built(self, changed: Sequence[str]) -> list[str]:
-        layout, state = self.run.services.layout, self.run.state
-        since = datetime.fromisoformat(state.started_at).timestamp()
+        layout, state, (since, _) = self.run.services.layout, self.run.state, self._beginning
         if base := state.started.base:
             since = int(Git(layout.root, layout.root).text("rev-list", "-1", "--timestamp", base.commit).split()[0])
         return built_from(layout, changed, since)
@@ -179,9 +200,9 @@ class CheckRuns(NamedTuple):
     def _not_reverted(self, changed: Sequence[FileChange]) -> list[str]:
         run, started = self.run, self.run.state.started
         paths = [*(started.base.apart if started.base else ()), *(file.path for file in changed if not is_stored(file))]
-        if run.state.kind.may_revise and run.state.mutations:
-            began = datetime.fromisoformat(run.state.started_at).timestamp()
-            folders = dependencies.changed_since(started.installed, began)
+        if run.state.kind.may_revise and (run.state.mutations or self.earlier):
+            began, installed = self._beginning
+            folders = dependencies.changed_since(installed, began)
             paths += [run.services.layout.show(Path(folder)) for folder in folders]
         return paths
 
@@ -272,3 +293,9 @@ class CheckRuns(NamedTuple):
             why_not = msg("Stopped after {seconds:g} s ({setting}).", seconds=timeout, setting=setting)
             output = joined("\n", [output, msg("[{note}]", note=why_not)])
         return CheckOutcome(done.exit_code, output, results, unfinished=why_not, timed_out=done.timed_out)
+
+
+def _blame(examined: Examined) -> tuple[int, int, bool]:
+    """How much it holds against the change, the worst first."""
+    found = examined.comparison or Comparison()
+    return len(found.broken), len(found.failing), bool(found.doubts)

@@ -30,8 +30,7 @@ RunChecks = Callable[[Run, Sequence[str]], Awaitable[list[CheckFinished]]]
 async def run_own_suites(run: Run, run_checks: RunChecks, start: str = ".") -> list[CheckFinished]:
     """Test the package at `start`, and each changed one that this leaves out. A run tests no change to prose."""
     state = run.state
-    work = [segment for segment in state.all_changes if not segment.by_check]
-    diff = Diff(await changes.contents(run, await changes.between(run, work)), run.services.layout.root)
+    diff = Diff(await changes.with_unverified(run, by_checks=False), run.services.layout.root)
     search = _Search(run, run_checks, diff)
     if not (state.kind.may_revise and all(map(test_paths.is_prose, diff.paths))):
         await search.through(start)

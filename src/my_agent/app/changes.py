@@ -1,14 +1,15 @@
 """What a run changed in the workspace: its diffs, and putting its files back."""
 
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 
 from my_agent.app.other_agents import at_work
 from my_agent.app.runtime import Runtime
 from my_agent.i18n import joined, msg
 from my_agent.models.errors import UsageError
-from my_agent.models.evidence import FileDiff, Segment
+from my_agent.models.evidence import FileDiff, Segment, Unverified
 from my_agent.models.messages import clean
+from my_agent.models.states import Reason, State
 from my_agent.snapshots.store import Restored, SnapshotError
 from my_agent.state.run import RunState
 from my_agent.store.session_tree import Noted, Redone, Undone
@@ -19,12 +20,26 @@ NAMED_FILES = 50
 
 async def diffs_of(runtime: Runtime, state: RunState) -> list[FileDiff]:
     """What the run's own calls changed, with one that a kill left open. For `verify`, the change it checked."""
-    segments = state.segments if state.kind.may_revise else state.all_changes
     try:
-        changes = await runtime.snapshots.changes([*segments, *filter(None, [await _killed_call(runtime, state)])])
+        killed = await _killed_call(runtime, state)
+        changes = await runtime.snapshots.changes([*state.own_changes, *filter(None, [killed])])
     except SnapshotError as error:
         raise UsageError(msg("The changes of run {run} cannot be read. {why}", run=state.run_id, why=error)) from None
     return await runtime.snapshots.diffs(changes, runtime.redactor)
+
+
+async def left_unverified(runtime: Runtime, last: RunState | None) -> Unverified | None:
+    """The work that is still to be verified after this run. `verify` and a question only pass it on."""
+    if last is None or not (last.kind.may_revise and (last.edits or last.mid_mutation)):
+        return last.started.unverified if last else None
+    # With review off, only the user can accept a finding, and does so by going on.
+    if last.state == State.COMPLETED or (last.reason == Reason.FINDING_NOT_ACCEPTED and not last.review):
+        return None
+    began = last.started.unverified or Unverified(started_at=last.started_at, installed=last.started.installed)
+    segments = [*last.earlier_changes, *last.all_changes]
+    with suppress(SnapshotError):  # The run that needs these snapshots says that they are gone.
+        segments += filter(None, [await _killed_call(runtime, last)])
+    return began.model_copy(update={"segments": tuple(segments)}) if segments else None
 
 
 async def restore(

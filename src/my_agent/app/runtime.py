@@ -30,7 +30,7 @@ from my_agent.i18n import msg
 from my_agent.models.config import Mode
 from my_agent.models.errors import UsageError
 from my_agent.models.events import Notice, Position, RunResumed, RunStarted, UserSpoke
-from my_agent.models.evidence import Base
+from my_agent.models.evidence import Base, Unverified
 from my_agent.models.messages import MAX_REQUEST_BYTES, Part, clean
 from my_agent.models.settings import Settings
 from my_agent.models.states import Reason, State
@@ -74,6 +74,7 @@ class RunContext(NamedTuple):
     preamble: tuple[str, ...] = ()
     suites: tuple[str, ...] = ()
     """Besides those of the settings."""
+    unverified: Unverified | None = None
 
 
 class Runtime:
@@ -234,6 +235,7 @@ class Runtime:
             installed=installed(self.layout.root),
             environment={} if base else await asyncio.to_thread(news, services, context.conversation.environment),
             base=base,
+            unverified=context.unverified,
             **self._terms() | {"suites": tuple(dict.fromkeys((*settings.config.suites, *context.suites)))},
         )
         state = RunState(run_id=new_run_id())

@@ -15,7 +15,7 @@ from my_agent.agent.driver import Driver, Work
 from my_agent.agent.roles.analyzer import route_afresh
 from my_agent.agent.verification import verify
 from my_agent.app.attachments import attach
-from my_agent.app.changes import restore
+from my_agent.app.changes import left_unverified, restore
 from my_agent.app.history import Branch, RunReader
 from my_agent.app.other_agents import at_work
 from my_agent.app.runtime import RunContext, Runtime
@@ -136,7 +136,7 @@ class Session:
 
     async def verify(self, asked: Verification) -> RunResult:
         async def start() -> Driver:
-            context = RunContext(self.conversation, self._briefing, preamble=tuple(self.tree.notes))
+            context = await self._context()
             return self._begun(await self._runtime.start_verification(asked, context, self.id, self.position()))
 
         return await self._work(
@@ -333,14 +333,17 @@ class Session:
         # What `verify` found wrong is mended only when the same suites say so.
         last = self.state
         suites = tuple(last.suites) if last and not last.kind.may_revise and last.state != State.COMPLETED else ()
-        context = RunContext(self.conversation, self._briefing, parts, tuple(self.tree.notes), suites)
+        context = await self._context(parts, suites)
         run = self._begun(await self._runtime.start_run(said, context, self.id, self.position()))
         if analysis and settings.plan == "auto":
             run.commit(analysis)
-        if stopped and stopped.files_changed:
-            words = "The cancelled work stays, and what it broke now counts as an old failure. To undo it: {command}"
-            run.warn(msg(words, command=f"my-agent undo {stopped.run_id}"))
         return run
+
+    async def _context(self, parts: tuple[Part, ...] = (), suites: tuple[str, ...] = ()) -> RunContext:
+        latest, is_at_head = self.tree.latest, (self.tree.head, self.tree.head_seq) == (self.tree.latest, None)
+        last = self.reader.state(latest) if latest and not is_at_head else self.state
+        unverified = await left_unverified(self._runtime, last)
+        return RunContext(self.conversation, self._briefing, parts, tuple(self.tree.notes), suites, unverified)
 
     def _begun(self, run: Driver) -> Driver:
         self._add_run(run.state)

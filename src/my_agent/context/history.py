@@ -111,6 +111,8 @@ def _closing(run: RunState) -> list[ThreadEntry]:
         lines += [f"Step {id_} ({p.step.goal}): {p.status}. {p.result[:500]}" for id_, p in run.steps.items()]
         ending = f"ended {run.state}: {run.message}" if run.message else "was left at this point"
         lines.append(f"[The request above {ending}]")
+        if run.segments:
+            lines.append("[Unless undone, its changes are checked with your next ones, and must break no test.]")
     return [ThreadEntry(run.run_id, run.seq + 1, Message.user("\n".join(lines)))] if lines else []
 
 

@@ -19,6 +19,7 @@ from my_agent.models.evidence import (
     Purpose,
     Reach,
     Review,
+    Unverified,
 )
 from my_agent.models.messages import Message, Part, Role, Usage
 from my_agent.models.plans import Plan, PlanDiff, ReplanMode
@@ -80,6 +81,7 @@ class RunStarted(Payload):
     """For the executor: those facts about its surroundings that the conversation does not hold yet."""
     base: Base | None = Field(default=None, exclude_if=not_)
     """Set if the run only verifies the change since this commit, and makes none."""
+    unverified: Unverified | None = Field(default=None, exclude_if=not_)
 
 
 class RunResumed(Payload):

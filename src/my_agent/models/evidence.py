@@ -231,6 +231,17 @@ class Segment(Frozen):
     """The run stood still, so this counts only for files that it had changed before."""
     later: tuple[str, ...] = ()
     """Files that were changed after a kill had ended the call, and so hold someone else's work."""
+    between_runs: bool = Field(default=False, exclude_if=not_)
+    """It is the user's work, which belongs to the old side too."""
+
+
+class Unverified(Frozen):
+    """The changes of a session's latest runs, none of which completed."""
+
+    segments: tuple[Segment, ...] = ()
+    started_at: str
+    installed: dict[str, str]
+    """These two are the first such run's."""
 
 
 class FileChange(Frozen):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from my_agent.git.run import Git, merge
 from my_agent.i18n import msg
 from my_agent.models.evidence import FileChange, Segment
-from my_agent.snapshots.archive import Archive, GitStep, SnapshotError
+from my_agent.snapshots.archive import Archive, SnapshotError
 from my_agent.snapshots.entries import EMPTY_TREE, FILE, FOLDER, UNLISTED, UNSEEN, UNSTORED, TreeEntry, digest_of
 
 _Pair = tuple[TreeEntry | None, TreeEntry | None]
@@ -65,6 +65,10 @@ def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: 
         later = set(segment.later)
         for path, old, new in compare(archive, segment.before, segment.after):
             first, last = net.get(path, (old, old))
+            if segment.between_runs:
+                if path in net:
+                    net[path] = new and _rebased(archive, root, first, old, new)[0], new
+                continue
             foreign = segment.paused or path in later
             if (segment.paused and first == last) or (foreign and path.endswith("/")):
                 continue
@@ -77,10 +81,11 @@ def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: 
             if foreign:
                 shared[path] = MIXED
             net[path] = first, new
-        for step in () if raw else archive.transition(segment.before, segment.after).steps:
+        for step in () if raw or segment.between_runs else archive.transition(segment.before, segment.after).steps:
             if step.path in net and not (segment.paused and net[step.path][0] == net[step.path][1]):
                 first, last = net[step.path]
-                first, conflict = _rebased(archive, root, first, step)
+                old, new = (TreeEntry.parse(text) if text else None for text in (step.old, step.new))
+                first, conflict = _rebased(archive, root, first, old, new)
                 net[step.path] = first, last
                 if conflict and step.clean:
                     shared.setdefault(step.path, MERGED)
@@ -109,9 +114,10 @@ def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: 
     ]
 
 
-def _rebased(archive: Archive, root: Path, first: TreeEntry | None, step: GitStep) -> tuple[TreeEntry | None, bool]:
-    """What git would have made of the file had the run not touched it, and whether that meets a conflict."""
-    old, new = (TreeEntry.parse(text) if text else None for text in (step.old, step.new))
+def _rebased(
+    archive: Archive, root: Path, first: TreeEntry | None, old: TreeEntry | None, new: TreeEntry | None
+) -> tuple[TreeEntry | None, bool]:
+    """What someone else's edit would have made of the file had the run not touched it, and whether they conflict."""
     if (first and first.digest) in (old and old.digest, new and new.digest):
         return new, False
     if not (first and new and first.kind == new.kind == FILE and (old is None or old.kind == FILE)):

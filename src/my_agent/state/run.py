@@ -237,6 +237,23 @@ class RunState:
         return sum(not segment.by_check for segment in self.all_changes)
 
     @property
+    def own_changes(self) -> list[Segment]:
+        """What its calls changed or, for `verify`, the change that it checked."""
+        return self.segments if self.kind.may_revise else self.all_changes
+
+    @property
+    def only_talks(self) -> bool:
+        return not self.edits and self.analysis is not None and self.analysis.route == "direct_response"
+
+    @property
+    def earlier_changes(self) -> list[Segment]:
+        """The session's unverified changes before this run, up to where `all_changes` begins."""
+        earlier = self.started.unverified.segments if self.started.unverified else ()
+        if not (earlier and (found := self.all_changes[0].before if self.all_changes else self.snapshot)):
+            return list(earlier)
+        return [*earlier, Segment(before=earlier[-1].after, after=found, between_runs=True)]
+
+    @property
     def user_checks(self) -> list[str]:
         """The user's checks and suites. To run `verify` is to ask for those that it finds."""
         found = () if self.kind.may_revise else self.found_suites

@@ -121,6 +121,8 @@ class SessionTree:
     head: str | None = None
     head_seq: int | None = None
     """None while the head follows its run, which the next message may then go on with."""
+    latest: str | None = None
+    """The run that worked last, on whichever branch."""
     notes: tuple[str, ...] = ()
     compaction: Compaction | None = None
     """Asked for at the head, since its run stopped."""
@@ -195,4 +197,4 @@ class SessionTree:
 
     def _follow(self, run: str) -> None:
         self.head, self.head_seq, self.notes, self.compaction = run, None, (), None
-        self.restored_since = set()
+        self.latest, self.restored_since = run, set()

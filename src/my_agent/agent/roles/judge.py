@@ -110,6 +110,9 @@ async def _evidence(run: Run) -> dict[str, str]:
             f"{c.status} {c.path}{'' if c.path in own else elsewhere}" for c in changed
         ),
         **(await _change(run, changed) if changed else {}),
+        "unverified_diff_of_earlier_requests": (
+            await run.services.snapshots.diff(await changes.between(run, await changes.unverified(run)))
+        ),
         "checks": prompt_sections.checks_text(state),
         "proof": prompt_sections.proof_text(state) if changed else "",
         "findings": prompt_sections.bullets(

@@ -1,0 +1,135 @@
+"""What a request that never completed left behind, as the session's later requests answer for it."""
+
+import shutil
+
+import pytest
+
+from my_agent.app.session_choice import SessionChoice
+from tests.agent.test_proof import FAILING, OLD_FAILURE, RIGHT, SPOILED, UNITTEST, WRONG, names, writes
+from tests.support.chatting import Held, cancelled, chatting, say
+from tests.support.model import Reply, forever
+from tests.support.repository import commit, git
+
+CONTINUE = SessionChoice("continue")
+BREAKS = {"text.py": SPOILED}
+OTHER = {"other.py": "x = 1\n"}
+
+
+@pytest.fixture(autouse=True)
+def given(project):
+    project.file("text.py", RIGHT), project.file("test_text.py", FAILING), project.file("test_db.py", OLD_FAILURE)
+
+
+def load(project, *work, route="direct_execution"):
+    project.model.load({"analyzer": forever({"route": route, "goes_on": False}), "executor": work})
+
+
+async def leave(project, app, files):
+    load(project, writes(files), held := Held())
+    assert (await cancelled(app, "Rework it.", held)).result.state == "CANCELLED"
+
+
+async def follow(project, app, files=OTHER):
+    load(project, writes(files))
+    return (await say(app, "Something else.")).result
+
+
+async def test_it_is_no_old_failure_after_more_cancels_a_question_and_a_restart(project):
+    async with chatting(project) as app:
+        await leave(project, app, BREAKS)
+        await leave(project, app, {"half.py": ""})
+        load(project, "MIT.", route="direct_response")
+        question = (await say(app, "Which licence?")).result
+    async with chatting(project, CONTINUE) as app:
+        result = await follow(project, app)
+        await say(app, "/undo")
+    assert (question.state, question.checks) == ("COMPLETED", ())
+    assert (result.reason, names(result.proof.broken)) == ("tests_broken", ["test_shout"])
+    assert (names(result.proof.still_failing), result.files_changed) == (["test_db"], ("other.py",))
+    assert (project.workspace / "text.py").read_text() == SPOILED and not (project.workspace / "other.py").exists()
+
+
+async def test_it_counts_on_another_branch_until_it_is_mended(project):
+    async with chatting(project, suites=(UNITTEST,)) as app:
+        await leave(project, app, BREAKS)
+        await say(app, "/tree --keep 0")
+        load(project, writes(OTHER), "Done.", writes({"text.py": RIGHT + "#\n"}))
+        mended = (await say(app, "Something else.")).result
+        load(project)
+        later = (await say(app, "And now?")).result
+    assert mended.state == "COMPLETED" and "test_shout" in project.model.of("executor")[-3].text
+    assert project.events(later.run_id)[0].data.unverified is None
+
+
+@pytest.mark.parametrize(
+    ("by_hand", "broken", "old"),
+    [
+        (None, [], ["test_db"]),
+        (WRONG, [], ["test_db", "test_negative"]),
+        (SPOILED.replace("max(0, n)", "n"), ["test_shout"], ["test_db", "test_negative"]),
+    ],
+    ids=["undone", "mended", "edited"],
+)
+async def test_what_the_user_did_in_between_is_theirs(project, by_hand, broken, old):
+    async with chatting(project, suites=(UNITTEST,)) as app:
+        await leave(project, app, BREAKS)
+        project.file("text.py", by_hand) if by_hand else await say(app, "/undo")
+        result = await follow(project, app)
+    assert (names(result.proof.broken), names(result.proof.still_failing)) == (broken, old)
+    assert (result.state, result.findings) == ("FAILED" if broken else "COMPLETED", ())
+
+
+@pytest.mark.parametrize("tests", [FAILING.replace('"A"', '"a"'), FAILING.partition("    def test_shout")[0]])
+async def test_a_test_that_it_bent_or_deleted_is_a_finding(project, tests):
+    project.script({}, review={"enabled": False})
+    async with chatting(project) as app:
+        await leave(project, app, BREAKS | {"test_text.py": tests})
+        result = await follow(project, app)
+        accepted = await follow(project, app, {"more.py": ""})
+    assert (result.reason, {finding.path for finding in result.findings}) == ("finding_not_accepted", {"test_text.py"})
+    assert accepted.state == "COMPLETED"
+
+
+@pytest.mark.parametrize(("files", "level"), [(OTHER, "unproven"), ({"text.py": WRONG}, "refuted")])
+async def test_what_it_fixed_proves_nothing_and_may_not_be_broken_again(project, files, level):
+    project.file("text.py", WRONG)
+    async with chatting(project) as app:
+        await leave(project, app, {"text.py": RIGHT})
+        result = await follow(project, app, files)
+    assert (result.proof.level, result.proof.fixed) == (level, ())
+
+
+async def test_a_request_that_changes_nothing_is_warned_of_it_and_fails_if_it_checks(project):
+    async with chatting(project) as app:
+        await leave(project, app, BREAKS)
+        load(project, "It shouts.")
+        question = (await say(app, "What does text.py do?")).result
+        project.model.load({"analyzer": [{"route": "direct_execution", "checks": ["test -f text.py"]}]})
+        claim = (await say(app, "See that it is finished.")).result
+        await say(app, "/tree --keep 0")
+        project.file("text.py", RIGHT)
+        load(project, "It shouts.")
+        later = (await say(app, "And now?")).result
+    assert (question.state, question.checks, claim.reason) == ("COMPLETED", (), "tests_broken")
+    assert "unverified: `text.py`" in project.events(question.run_id, "warning")[0].data.text
+    assert not project.events(later.run_id, "warning")
+
+
+async def test_a_failed_request_counts_though_the_user_commits_it(project):
+    git(project.workspace, "init"), commit(project.workspace)
+    async with chatting(project) as app:
+        load(project, writes(BREAKS), *[Reply(status=400)] * 9)
+        failed = (await say(app, "Rework it.")).result
+        commit(project.workspace)
+        result = await follow(project, app)
+    assert (failed.state, failed.checks) == ("FAILED", ())
+    assert (result.reason, names(result.proof.broken)) == ("tests_broken", ["test_shout"])
+
+
+async def test_a_session_goes_on_once_its_snapshots_are_gone(project):
+    async with chatting(project) as app:
+        await leave(project, app, BREAKS)
+    shutil.rmtree(project.runtime.snapshots.directory)
+    async with chatting(project, CONTINUE) as app:
+        result = await follow(project, app)
+    assert result.state == "COMPLETED" and "no longer can be" in project.events(result.run_id, "warning")[0].data.text
