@@ -16,6 +16,7 @@ from my_agent.config.loading import DEFAULT_USER
 from my_agent.i18n import display, tr
 from my_agent.models.errors import MissingKeyError, UsageError
 from my_agent.models.events import Notice, Update
+from my_agent.models.evidence import FileChange
 from my_agent.models.states import State
 from my_agent.providers.connect import preload
 from my_agent.snapshots.archive import SnapshotError
@@ -39,6 +40,7 @@ from my_agent.view.transcript import Transcript
 from my_agent.workspace.walk import list_files
 
 FRAME_SECONDS = 1 / 20
+RECOUNT_SECONDS = 1 / 4
 REMEMBERED_REQUESTS = 200
 COMPLETED_FILES = 50_000
 
@@ -234,6 +236,7 @@ class Presenter:
     async def _count_lines(self) -> None:
         """Keep the board's files at the net change, whichever tool or command made it."""
         counted: object = None
+        known: dict[FileChange, tuple[str, tuple[int, int]]] = {}
         while await self._drawn.wait():
             self._drawn.clear()
             transcript, snapshots, began = self.run_view.transcript, self.runtime.snapshots, time.monotonic()
@@ -242,11 +245,15 @@ class Presenter:
             if segments and counted != (transcript, segments):
                 counted = transcript, segments
                 with suppress(SnapshotError):
-                    diffs = await snapshots.diffs(await snapshots.changes(segments), self.runtime.redactor)
+                    changes = await snapshots.changes(segments)
+                    fresh = [change for change in changes if change not in known]
+                    for change, diff in zip(fresh, await snapshots.diffs(fresh, self.runtime.redactor), strict=True):
+                        known[change] = diff.path, count_lines(diff.text)
                     if transcript.run is run:
-                        transcript.files = {diff.path: count_lines(diff.text) for diff in diffs}
+                        transcript.files = dict(known[change] for change in changes)
                         self.draw()
-                await asyncio.sleep(4 * (time.monotonic() - began))  # The run needs the snapshots too.
+                # The run needs the snapshots too.
+                await asyncio.sleep(max(RECOUNT_SECONDS, 4 * (time.monotonic() - began)))
 
     def _apply(self, updates: list[Update]) -> None:
         for update in updates:

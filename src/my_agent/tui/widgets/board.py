@@ -74,14 +74,14 @@ class Board(Static):
         stopped = transcript.outdated or (run.finished and result.state is not State.COMPLETED)
         doubt = stopped or result.proof.level == "refuted" or any(not finding.accepted for finding in result.findings)
         tally = _tally(transcript, result, doubt) if evident else None
-        # Updating lays the screen out again, which most events must not.
+        # Updating draws it again and may lay the screen out, which most events must not.
         shown = (sections, wide, doubt, tally and tally.markup, dict(transcript.files))
         if shown != self._shown:
             self._shown, self.display = shown, bool(sections or evident)
             rows = [(_in_full if wide else _compact)(*section, "muted" if doubt else "good") for section in sections]
             if tally is not None:
                 rows += _beside(tally, transcript.files, doubt) if wide else [_below(tally, transcript.files, doubt)]
-            self.update(Group(*rows))
+            self.update(Group(*rows), layout=not wide)  # Beside the transcript, its size is fixed.
 
 
 def _tally(transcript: Transcript, result: RunResult, doubt: bool) -> Text:
