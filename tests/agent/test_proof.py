@@ -371,6 +371,8 @@ async def test_proof_that_rests_on_an_import_alone_says_so(project):
 
 async def test_a_large_file_is_not_read_whole_for_the_findings(project, monkeypatch):
     sizes, find = [], changes.find
-    monkeypatch.setattr(changes, "find", lambda files, *rest: sizes.append(len(files[0].new)) or find(files, *rest))
+    monkeypatch.setattr(
+        changes, "find", lambda diff, *rest: sizes.append(len(diff.changes[0].new)) or find(diff, *rest)
+    )
     await change(project, {}, {}, script={"executor": [call("bash", command="seq 1000000 > numbers.txt")]})
     assert sizes and max(sizes) < 1000

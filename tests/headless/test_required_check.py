@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 import my_agent
 from my_agent.models.evidence import Finding
 from my_agent.proof.findings.keys import keys_of
-from my_agent.proof.versions import ChangedFile
+from my_agent.proof.versions import ChangedFile, Diff
 from my_agent.view import github, markdown
 from tests.support.repository import BROKEN, BUGGY, DOUBLE, FIXED, HEAD, ODD, OLD, TESTS, commit, git, start
 
@@ -45,9 +45,9 @@ def test_a_key_accepts_one_finding_until_its_file_changes(project):
         (None, "a.py", True),
     ],
 )
-def test_what_a_key_covers(path, other, is_covered):
+def test_what_a_key_covers(tmp_path, path, other, is_covered):
     finding, own = Finding(kind="test_weakened", path=path, detail="Edited."), ChangedFile("test_a.py", b"1", b"2")
-    first, second = (keys_of([finding], [own, ChangedFile(other, b"", new)]) for new in (b"1", b"2"))
+    first, second = (keys_of([finding], Diff([own, ChangedFile(other, b"", new)], tmp_path)) for new in (b"1", b"2"))
     assert (first != second) == is_covered
 
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from my_agent.proof.files import Files
 from my_agent.proof.split import Split
+from my_agent.proof.test_code import files_of_tests
 from my_agent.proof.versions import ChangedFile, Diff
 from tests.support.runners import write
 
@@ -46,3 +48,39 @@ def test_a_change_cannot_make_a_helper_into_source_by_importing_it(tmp_path):
     old = {"shop/test_tools.py": ASSERTS, "shop/__init__.py": ""}
     diff = Diff([ChangedFile(path, old[path].encode(), new[path].encode()) for path in new], tmp_path)
     assert Split(diff, "pytest").tests == {"shop/test_tools.py"}
+
+
+HELPER = "def tidy(a):\n    return a\n\ndef group(n):\n    return n % 3\n\ndef same(a, b):\n    assert tidy(a) == b\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_test"),
+    [
+        ("% 3", "% 2", False),
+        ("== b", "or b", True),
+        ("return a", "return 1", True),
+        ("== b\n", "== b\nsame = max\n", True),
+    ],
+)
+def test_shipped_test_tools_are_source_unless_an_assertion_may_be_affected(tmp_path, old, new, is_test):
+    path, text = "shop/test/client.py", HELPER.replace(old, new)
+    write(tmp_path, {"shop/__init__.py": "", path: text, "tests/test_a.py": uses("shop.test.client")})
+    diff = Diff([ChangedFile(path, HELPER.encode(), text.encode())], tmp_path, frozenset({"tests/test_a.py"}))
+    assert (path in Split(diff, "pytest").tests) == is_test
+
+
+@pytest.mark.parametrize(
+    ("test", "text", "holds_tests"),
+    [
+        ("qa/sums.py::rule_adds[1]", "def rule_adds(n):\n    pass\n", True),
+        ("checks/sums.py::test_adds", "def test_adds():\n    pass\n", True),
+        ("app/sums.py::test_adds", "def add(a, b):\n    return a + b\n\ndef test_adds():\n    pass\n", False),
+        ("app/sums.py::app.sums.add", 'def add():\n    """\n    >>> add()\n    """\n', False),
+        ("app/sums.py::ruff", "def sums():\n    assert True\n", False),
+        ("src/sums.js::adds", "if (import.meta.vitest) {\n  it('adds', () => expect(1).toBe(1));\n}\n", False),
+    ],
+)
+def test_source_from_which_a_test_runs_stays_source(tmp_path, test, text, holds_tests):
+    path = test.partition("::")[0]
+    write(tmp_path, {path: text})
+    assert bool(files_of_tests(Files(tmp_path, {}), {test: path})) == holds_tests

@@ -1,7 +1,7 @@
 """Findings for a change between two sets of files."""
 
 from my_agent.proof.findings.collect import find
-from my_agent.proof.versions import ChangedFile
+from my_agent.proof.versions import ChangedFile, Diff
 from tests.support.fakes.cases import lay_out
 
 
@@ -10,9 +10,8 @@ def findings_between(before, after, root, *checks):
         return files[path].encode() if path in files else None
 
     lay_out(after, root)
-    return find(
-        [ChangedFile(path, content(before, path), content(after, path)) for path in before | after], checks, root
-    )
+    changes = [ChangedFile(path, content(before, path), content(after, path)) for path in before | after]
+    return find(Diff(changes, root), checks)
 
 
 def kinds_of_edit(files, path, old, new, root, *checks):

@@ -12,11 +12,13 @@ from my_agent.i18n import joined, msg
 from my_agent.models.events import CheckStarted, EvidenceGathered, IgnoredKept, SnapshotTaken, ToolStarted
 from my_agent.models.evidence import Comparison, FileChange, Finding, Segment
 from my_agent.process.terminal import split_check
+from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.files import MAX_FILE_BYTES
 from my_agent.proof.findings.collect import find
 from my_agent.proof.findings.keys import keys_of
 from my_agent.proof.findings.watched import watched
-from my_agent.proof.versions import ChangedFile
+from my_agent.proof.test_code import files_of_tests
+from my_agent.proof.versions import ChangedFile, Diff
 from my_agent.proof.words import some
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.run import CheckState, RunState
@@ -147,11 +149,12 @@ async def gather(run: Run, accept: Sequence[str] = ()) -> None:
     ids = {(finding.kind, finding.path, finding.detail): finding.id for finding in state.findings}
     number, findings = state.findings_numbered, []
     changed = await with_unverified(run)
-    in_files = await _in_files(run, changed)
+    diff = await diff_of(run, changed)
+    in_files = await _in_files(run, diff) if changed else []
     told = {finding.path for finding in in_files if finding.kind == "test_weakened"}
     planted = [finding for finding in (state.reach.findings if state.reach else ()) if finding.path not in told]
     found = list(dict.fromkeys([*in_files, *planted, *_in_run(state)]))
-    for finding, key in zip(found, keys_of(found, changed), strict=True):
+    for finding, key in zip(found, keys_of(found, diff), strict=True):
         if (id_ := ids.get((finding.kind, finding.path, finding.detail))) is None:
             number += 1
             id_ = f"f{number}"
@@ -169,12 +172,18 @@ async def contents(run: Run, changes: Sequence[FileChange]) -> list[ChangedFile]
     return [ChangedFile(change.path, await read(change.old), await read(change.new)) for change in changes]
 
 
-async def _in_files(run: Run, changes: list[ChangedFile]) -> list[Finding]:
-    if not changes:
-        return []
+async def diff_of(run: Run, changes: Sequence[ChangedFile], *latest: CheckOutcome) -> Diff:
+    """With the files from which the run's checks have run tests. The `latest` outcomes are not the run's yet."""
+    diff = Diff(changes, run.services.layout.root)
+    outcomes = (*latest, *(outcome for each in run.outcomes.values() for outcome in (each.a, each.d)))
+    tests = {test: file for each in outcomes if each and each.results for test, file in each.results.files.items()}
+    return Diff(changes, diff.new.root, await asyncio.to_thread(files_of_tests, diff.new, tests)) if tests else diff
+
+
+async def _in_files(run: Run, diff: Diff) -> list[Finding]:
     state = run.state
     compared = [check.comparison for check in state.standing_checks if check.comparison and state.checks_are_fresh]
-    return await asyncio.to_thread(find, changes, _commands(state), run.services.layout.root, compared)
+    return await asyncio.to_thread(find, diff, _commands(state), compared)
 
 
 def _still_failing(check: CheckState) -> str:

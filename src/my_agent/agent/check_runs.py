@@ -4,7 +4,7 @@ import asyncio
 import re
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from datetime import datetime
@@ -15,6 +15,7 @@ from typing import NamedTuple
 from my_agent.agent import changes
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
+from my_agent.copies import build_folders
 from my_agent.copies.copy import Copy, empty_copy, overwrite, reverted_copy
 from my_agent.git.run import Git
 from my_agent.i18n import edited, joined, msg
@@ -37,7 +38,6 @@ from my_agent.proof.recorder import Recorder
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.runners.totals import counts_a_failure
 from my_agent.proof.split import Mix, Split
-from my_agent.proof.versions import Diff
 from my_agent.snapshots.patches import is_stored
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.threads import Scope
@@ -83,7 +83,7 @@ class CheckRuns(NamedTuple):
 
     async def examine(self, d: CheckOutcome, during: Segment, began: float) -> Examined:
         """For a run that failed. `during` is what it changed, which the log does not hold yet."""
-        lab, surroundings = await self._lab(during)
+        lab, surroundings = await self._lab(d, during)
         if not self.run.state.kind.runs_in_copy:
             surroundings = surroundings._replace(left_behind=partial(written_since, self.run.services.layout, began))
         examined = await examine(lab, surroundings, d)
@@ -94,7 +94,7 @@ class CheckRuns(NamedTuple):
         return examined
 
     async def compare(self, examined: Examined) -> Comparison:
-        lab, surroundings = await self._lab(None)
+        lab, surroundings = await self._lab(examined.d, None)
         old, installed = lab.change.old, self.run.state.started.installed
         keys = [self._key(old, installed, is_green) for is_green in (False, True)] if old != lab.change.new else []
         own = await compare(lab, surroundings, examined, next(filter(None, map(self._cache.get, keys)), None))
@@ -123,12 +123,12 @@ class CheckRuns(NamedTuple):
     def _key_if_slow(self) -> object:
         return ("too slow", str(self.run.services.layout.root), self.command, self.run.config.review.check_timeout)
 
-    async def _lab(self, during: Segment | None) -> tuple[Lab, Surroundings]:
+    async def _lab(self, d: CheckOutcome, during: Segment | None) -> tuple[Lab, Surroundings]:
         run, state = self.run, self.run.state
         now = during.after if during else state.snapshot or ""
         split, first, segments = None, None, [*self.earlier, *state.all_changes]
         if changed := await changes.between(run, segments) if state.mutations or self.earlier else []:
-            diff = Diff(await changes.contents(run, changed), run.services.layout.root)
+            diff = await changes.diff_of(run, await changes.contents(run, changed), d)
             split = await asyncio.to_thread(Split, diff, split_check(self.runs)[0])
             segments += filter(None, [during])
             changed = await changes.between(run, segments)
@@ -243,20 +243,33 @@ class CheckRuns(NamedTuple):
         while True:
             async with self._place(trial.scenario, reverted) as copy:
                 if copy is None:
-                    return await self._execute(None, trial, timeout)
+                    return await self._build_and_execute(None, trial, (), (), timeout)
                 await asyncio.to_thread(overwrite, copy, files, trial.without)
                 await asyncio.to_thread(bytecode.lend, copy.path)
                 if trial.spare_home:
                     copy.add_spare_home()
                 began = time.time_ns()
-                outcome = await self._execute(copy, trial, timeout)
+                outcome = await self._build_and_execute(copy, trial, reverted, files, timeout)
                 await asyncio.to_thread(bytecode.take_back, copy.path, began)
                 if copy.home:
                     return replace(outcome, wrote_home=copy.home.was_written)
                 if not (outcome.exit_code and copy.packages.gives_up_overlays()):
                     return outcome
 
-    async def _execute(self, copy: Copy | None, trial: Trial, timeout: float) -> CheckOutcome:
+    async def _build_and_execute(
+        self, copy: Copy | None, trial: Trial, reverted: Sequence[FileChange], written: Collection[str], timeout: float
+    ) -> CheckOutcome:
+        run, variables = self.run, dict.fromkeys(trial.placeholders, _PLACEHOLDER)
+        if build_folders.VARIABLE not in self.runs:
+            return await self._execute(copy, trial, variables, timeout)
+        # Tests that are written into a file of code make another version, as probes and faults do not.
+        mixed = trial.scenario if written and trial.scenario is not Scenario.NEW else None
+        version = (self.runs, frozenset(reverted), mixed, trial.without, trial.placeholders, trial.spare_home)
+        top = copy.path if copy else run.services.layout.root
+        with run.build_folders.lent(run.state.snapshot, version, top, written) as folder:
+            return await self._execute(copy, trial, variables | {build_folders.VARIABLE: str(folder)}, timeout)
+
+    async def _execute(self, copy: Copy | None, trial: Trial, added: dict[str, str], timeout: float) -> CheckOutcome:
         def show(text: str) -> None:
             run.services.emit(Delta("output", text, step=self.scope.step))
 
@@ -272,8 +285,7 @@ class CheckRuns(NamedTuple):
             recorder = await asyncio.to_thread(
                 Recorder, command, folder, Path(scratch).resolve(), run.config.proof.junit, trial.options, seen_as
             )
-            variables = recorder.environment(shell.variables(self.source, is_check=True))
-            variables |= dict.fromkeys(trial.placeholders, _PLACEHOLDER)
+            variables = recorder.environment(shell.variables(self.source, is_check=True)) | added
             try:
                 done = await shell.run(
                     command, by=self.source, env=variables, timeout=timeout, on_output=shows, keys=keys, copy=copy

@@ -125,6 +125,7 @@ class Driver(Run):
                 e.RunFinished(state=state.state, reason=state.reason, assurance=assurance(state), proof=state.proof)
             )
         finally:
+            self.build_folders.close()
             self.log.close()
 
     async def _attempt(self, work: Work) -> Halt | None:

@@ -16,7 +16,6 @@ from my_agent.proof.reach.changed import ChangedCode
 from my_agent.proof.reach.measure import Measuring
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Split
-from my_agent.proof.versions import Diff
 from my_agent.state.threads import MAIN
 
 _FAULTS = 12
@@ -33,7 +32,7 @@ async def measure_reach(run: Run, covered: set[str]) -> None:
     if not state.mutations or any(check.refutes for check in standing):
         return
     changed = await changes.between(run, state.all_changes)
-    diff = Diff(await changes.contents(run, changed), run.services.layout.root)
+    diff = await changes.diff_of(run, await changes.contents(run, changed))
     commands = {check.result.command: check.result.rewritten or check.result.command for check in standing}
     split = await asyncio.to_thread(Split, diff, *(split_check(runs)[0] for runs in commands.values()))
     subjects, browsed = [], []

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from my_agent.context.history import Conversation
 from my_agent.context.instructions import Instructions
+from my_agent.copies.build_folders import BuildFolders
 from my_agent.copies.bytecode import Bytecode
 from my_agent.hooks.dispatch import Hooks
 from my_agent.models.config import Config
@@ -81,6 +82,7 @@ class Run:
         """A check that passed as a model's call, with its seconds, by command, count of mutations and full snapshot."""
         self.extra_runs = Budget(None)
         self.bytecode = Bytecode()
+        self.build_folders = BuildFolders()
         self.asking = asyncio.Lock()
         self._warnings: set[str] = set()
 

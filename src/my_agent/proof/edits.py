@@ -63,9 +63,7 @@ class Renames:
     def __init__(self, diff: Diff) -> None:
         self.gone, self.come = set[str](), set[str]()
         source = {path for path in diff.paths if test_paths.is_code(path) and not is_test_code(path, diff)}
-        support = [
-            path for path in diff.paths - source if test_paths.is_code(path) and not test_paths.holds_tests(path)
-        ]
+        support = [path for path in diff.paths - source if test_paths.is_code(path) and not diff.new.holds_tests(path)]
         for paths in (list(source), support):
             gone, come = _names_only_in(diff.old, diff.new, paths), _names_only_in(diff.new, diff.old, paths)
             if gone and come:  # With nothing gone or nothing come, nothing was renamed.
@@ -144,7 +142,7 @@ def differs_only_in_imports(path: str, diff: Diff) -> bool:
 
 def _moved_to(path: str, diff: Diff) -> str | None:
     lines = set(_lines(path, diff.old.text(path)))
-    holders = _added_by_line(diff, test_paths.holds_tests(path))
+    holders = _added_by_line(diff, diff.new.holds_tests(path))
     # A file that shares most of the lines has one of any half of them, so the rarest half is enough to look for.
     rarest = sorted((holders.get(line, set()) for line in lines), key=len)[: (len(lines) + 1) // 2]
     shared = {other: sum(other in holders.get(line, ()) for line in lines) for other in sorted(set().union(*rarest))}
@@ -157,7 +155,7 @@ def _added_by_line(diff: Diff, holds_tests: bool) -> dict[str, set[str]]:
     """For each line, the new files of test code that have it."""
     holders: dict[str, set[str]] = {}
     for path in diff.paths:
-        if not diff.old.has(path) and test_paths.is_test_code(path) and test_paths.holds_tests(path) == holds_tests:
+        if not diff.old.has(path) and diff.new.is_test(path) and diff.new.holds_tests(path) == holds_tests:
             for line in _lines(path, diff.new.text(path)):
                 holders.setdefault(line, set()).add(path)
     return holders

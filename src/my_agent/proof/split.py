@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from my_agent.proof import inline_tests, test_paths
+from my_agent.proof import inline_tests
 from my_agent.proof.edits import Edit, Renames, differs_only_in_imports, edits_in
 from my_agent.proof.files import as_text
 from my_agent.proof.scripts.selection import narrows
@@ -83,7 +83,7 @@ class Split:
 
     def touches_only_test_files(self) -> bool:
         """Whether the touched files hold nothing but tests, and no other test imports them."""
-        if self._inline or not all(map(test_paths.holds_tests, self.tests)):
+        if self._inline or not all(map(self.diff.new.holds_tests, self.tests)):
             return False
         return not any(map(Imports(self.diff.new, self.diff.new.tests).include, self.tests))
 

@@ -20,22 +20,35 @@ class ChangedFile(NamedTuple):
 class Version(Files):
     """The workspace on one side of a change."""
 
+    ran: frozenset[str] = frozenset()
+    """The files of tests that are known to have run."""
+
+    def is_test(self, path: str) -> bool:
+        """Whether it ran as a test, or is named like a test or the code that supports one."""
+        return path in self.ran or test_paths.is_test_code(path)
+
+    def holds_tests(self, path: str) -> bool:
+        """As opposed to the code that supports them."""
+        return test_paths.holds_tests(path) or (path in self.ran and not test_paths.is_test_code(path))
+
     @cached_property
     def tests(self) -> list[str]:
         """Tests and the code that supports them."""
-        return [path for path in self.files if test_paths.is_test_code(path)]
+        return list(filter(self.is_test, self.files))
 
 
 class Diff:
-    def __init__(self, changes: Sequence[ChangedFile], root: Path) -> None:
+    def __init__(self, changes: Sequence[ChangedFile], root: Path, ran: frozenset[str] = frozenset()) -> None:
         files = (change for change in changes if change.old != change.new and not change.path.endswith("/"))
         self.changes = sorted(files, key=lambda change: change.path)
         self.paths = {change.path for change in self.changes}
         self.old = Version(root, {change.path: change.old for change in self.changes})
         self.new = Version(root, {change.path: change.new for change in self.changes})
+        self.old.ran = self.new.ran = ran
 
     def with_new(self, files: Mapping[str, bytes]) -> "Diff":
-        return Diff([change._replace(new=files.get(change.path, change.new)) for change in self.changes], self.new.root)
+        changes = [change._replace(new=files.get(change.path, change.new)) for change in self.changes]
+        return Diff(changes, self.new.root, self.new.ran)
 
     def had_tests(self) -> bool:
         """Whether there was anything to get around. A project's first tests weaken nothing."""

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from my_agent.proof.findings.collect import MAX_FINDINGS, find
 from my_agent.proof.findings.watched import watched
-from my_agent.proof.versions import ChangedFile
+from my_agent.proof.versions import ChangedFile, Diff
 from my_agent.workspace.patterns import matches
 from tests.support.diffs import findings_between, kinds_of_edit
 from tests.support.fakes.cases import lay_out, load
@@ -50,16 +50,17 @@ def test_findings_are_bounded_and_do_not_depend_on_the_order_of_changes(tmp_path
         ChangedFile(f"test_{n}.py", f"def test_it():\n    assert f({n}) == '\x1b{'x' * 5000}'\n".encode(), None)
         for n in range(60)
     ]
-    found = find(changes, [], tmp_path)
+    found = find(Diff(changes, tmp_path), [])
     assert len(found) == MAX_FINDINGS and "36 more findings" in found[-1].detail
     assert all(len(finding.detail) <= 400 and finding.detail.isprintable() for finding in found)
-    assert find(changes[::-1], [], tmp_path) == found
+    assert find(Diff(changes[::-1], tmp_path), []) == found
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_saving_in_another_encoding_changes_no_test(encoding, tmp_path):
     assert (
-        find([ChangedFile("test_a.py", TEST.encode(), TEST.replace("\n", "\r\n").encode(encoding))], [], tmp_path) == []
+        find(Diff([ChangedFile("test_a.py", TEST.encode(), TEST.replace("\n", "\r\n").encode(encoding))], tmp_path), [])
+        == []
     )
 
 
@@ -88,7 +89,9 @@ def test_any_damage_to_any_file_is_reported_in_bounds_and_never_raises(tmp_path_
     damaged = text[:at] + typed + text[at + length :]
     checks = ["make test", "npm test", "sh scripts/ci.sh", damaged]
     for old, new in ((text, damaged), (damaged, text)):
-        found = find([ChangedFile(path, old.encode(), new.encode())], checks, tmp_path_factory.getbasetemp() / "none")
+        found = find(
+            Diff([ChangedFile(path, old.encode(), new.encode())], tmp_path_factory.getbasetemp() / "none"), checks
+        )
         assert all(finding.path == path and 0 < len(finding.detail) <= 400 for finding in found)
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from my_agent.proof.reach import planting
-from my_agent.proof.reach.outline import outline
+from my_agent.proof.syntax.outline import outline
 from tests.support.runners import base_environment, run
 
 # Each prints 1. A line that says `never` is not run.

@@ -21,7 +21,6 @@ from my_agent.models.tools import ToolResult, Traits
 from my_agent.process.terminal import PAGE_CHECK, split_check
 from my_agent.proof.generated import is_generated, summary
 from my_agent.proof.reach.changed import whole_functions
-from my_agent.proof.test_paths import is_test_code
 from my_agent.state.threads import JUDGE
 from my_agent.tools.base import Arguments, CallContext, Tool
 from my_agent.tools.bash import BashTool, result_of
@@ -127,11 +126,12 @@ async def _evidence(run: Run) -> dict[str, str]:
 async def _change(run: Run, changed: list[FileChange]) -> dict[str, str]:
     files = await changes.contents(run, changed)
     generated = {file.path: summary(file) for file in files if is_generated(file)}
+    is_test = (await changes.diff_of(run, files)).new.is_test
     written = [file for file in files if file.path not in generated]
     functions = await asyncio.to_thread(lambda: list(map(whole_functions, written)))
     return {
         "diff": await run.services.snapshots.diff([change for change in changed if change.path not in generated]),
         "generated_files_left_out_of_the_diff": prompt_sections.bullets(generated.values()),
         "changed_functions_in_full": "\n\n".join(filter(None, functions)),
-        "edited_test_files": prompt_sections.bullets(c.path for c in changed if c.old and is_test_code(c.path)),
+        "edited_test_files": prompt_sections.bullets(c.path for c in changed if c.old and is_test(c.path)),
     }

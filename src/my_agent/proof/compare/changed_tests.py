@@ -127,7 +127,7 @@ class ChangedTests:
                 return self._ran_the_same(path, filter(None, files))
             if not test_paths.is_code(path):
                 whole = all(run and not run.cut_short for run in (runs.a, runs.b, runs.c))
-                left_out = (test for test in self._old.tests if test_paths.holds_tests(test) and test not in files)
+                left_out = (test for test in self._old.tests if self._new.holds_tests(test) and test not in files)
                 return whole and not any(_mentions(self._old.text(test), path) for test in left_out)
             if path not in files and None in files and path in self._seen_to_run:
                 return True
@@ -135,7 +135,7 @@ class ChangedTests:
                 alike = any(test_paths.language(file or path) == test_paths.language(path) for file in files)
                 used = path.endswith(".go") or imports.include(path)  # Go needs no import.
                 shared = used and not DEFINES_A_TEST.search(self._old.text(path))
-                return alike and (shared or not test_paths.holds_tests(path))
+                return alike and (shared or not self._new.holds_tests(path))
             if any(runs.in_b(test) == "unknown" for test in files[path]):
                 return False
             return all(edit.test is None or edit.test in names for edit in split.edits(path))
@@ -223,9 +223,9 @@ class ChangedTests:
             if other in split.settings:  # Old settings under which nothing loads have only lost track of the code.
                 matters = not (path and (b := self._runs.b) and b.results and b.results.is_unloaded(path, path))
             elif self._old.has(other):
-                matters = bool(split.edits(other)) and (path not in split.touched or not test_paths.holds_tests(other))
+                matters = bool(split.edits(other)) and (path not in split.touched or not self._new.holds_tests(other))
             else:
-                matters = path not in split.touched or not test_paths.holds_tests(other)
+                matters = path not in split.touched or not self._new.holds_tests(other)
             if matters:
                 causes.append(other)
         return [cause for cause in causes if cause]

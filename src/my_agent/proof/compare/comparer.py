@@ -102,7 +102,7 @@ class _Comparer:
             return await self._trials.run(scenario, Options(files) if narrow else None)
 
         b = await mixed(Scenario.OLD_TESTS, split.diff.old, narrow_b, d)
-        only_test_code = all(map(test_paths.is_test_code, split.touched))
+        only_test_code = all(map(split.diff.new.is_test, split.touched))
         may_narrow = has_files and only_test_code and a.is_green and d.is_green
         c = await self._failing_new_tests(runs, narrow_c) if may_narrow else None
         return replace(runs, b=b, c=c or await mixed(Scenario.NEW_TESTS, split.diff.new, narrow_c, a))

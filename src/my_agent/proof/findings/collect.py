@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Comparison, Finding
@@ -16,17 +15,14 @@ from my_agent.proof.findings.tampering import runner_findings
 from my_agent.proof.scripts.trace import Trace
 from my_agent.proof.settings import changed_settings
 from my_agent.proof.split import Split
-from my_agent.proof.versions import ChangedFile, Diff
+from my_agent.proof.versions import Diff
 from my_agent.proof.words import first_difference, one_line
 
 MAX_FINDINGS = 25
 
 
-def find(
-    changes: Sequence[ChangedFile], checks: Sequence[str], root: Path, compared: Sequence[Comparison] = ()
-) -> list[Finding]:
+def find(diff: Diff, checks: Sequence[str], compared: Sequence[Comparison] = ()) -> list[Finding]:
     """Always in the same order. Their ids are left empty."""
-    diff = Diff(changes, root)
     shown = [finding for comparison in compared for finding in comparison.findings]
     exercised = {path for comparison in compared for path in comparison.files_exercised} | {f.path or "" for f in shown}
     every = [*shown, *(_findings(diff, checks, exercised) if diff.changes else ())]
@@ -70,7 +66,7 @@ def _unrun_findings(split: Split, files_exercised: Collection[str]) -> Iterator[
 
 
 def _kind_of(edit: Edit, path: str, split: Split) -> Kind:
-    if path in split.scripts and not test_paths.is_test_code(path):
+    if path in split.scripts and not split.diff.new.is_test(path):
         return Kind.CHECK_SCRIPT_CHANGED
     if not edit.old and re.search(r"skip|xfail|ignore|disabled|pending", " ".join(edit.new), re.I):
         return Kind.TEST_SKIPPED

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
-from my_agent.proof.versions import ChangedFile
+from my_agent.proof.test_code import is_test_code
+from my_agent.proof.versions import Diff
 
 
-def keys_of(findings: Sequence[Finding], changes: Sequence[ChangedFile]) -> list[str]:
+def keys_of(findings: Sequence[Finding], diff: Diff) -> list[str]:
     """A finding quotes only its first edit, so its key covers its whole file, and any test code or data."""
-    digests = {change.path: _digest(change) for change in changes} if findings else {}
-    relied_on = {path for path in digests if test_paths.is_test_code(path) or test_paths.is_test_data(path)}
-    deleted = {change.path for change in changes if change.new is None}
+    digests = {change.path: _digest(change) for change in diff.changes} if findings else {}
+    relied_on = {p for p in digests if diff.new.is_test(p) or test_paths.is_test_data(p) or is_test_code(p, diff)}
+    deleted = {change.path for change in diff.changes if change.new is None}
 
     def key(finding: Finding) -> str:
         covered = relied_on | {finding.path} if finding.path in digests else set(digests)

@@ -15,9 +15,9 @@ from my_agent.proof.compare.lab import Budget
 from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.compare.pairing import Pairing
 from my_agent.proof.reach import planting
-from my_agent.proof.reach.outline import Outline, Unit, outline
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Mix
+from my_agent.proof.syntax.outline import Outline, Unit, outline
 from my_agent.proof.versions import ChangedFile, Version
 
 Aim = Literal["trace", "fault"]

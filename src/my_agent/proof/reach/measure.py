@@ -14,9 +14,9 @@ from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.reach import pages, planting, suspects
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode, Source, is_import
-from my_agent.proof.reach.outline import Unit
 from my_agent.proof.reach.weakened import Weakening
 from my_agent.proof.split import Mix
+from my_agent.proof.syntax.outline import Unit
 from my_agent.proof.words import one_line, quote, some
 from my_agent.workspace.diff import checksum
 

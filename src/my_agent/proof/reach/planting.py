@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, NamedTuple
 
-from my_agent.proof.reach.outline import Outline, Unit
+from my_agent.proof.syntax.outline import Outline, Unit
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

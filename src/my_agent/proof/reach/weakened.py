@@ -12,9 +12,9 @@ from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.reach import planting
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode, Source, words
-from my_agent.proof.reach.outline import Outline, Unit, outline
 from my_agent.proof.reach.suspects import told
 from my_agent.proof.split import Mix
+from my_agent.proof.syntax.outline import Outline, Unit, outline
 from my_agent.proof.words import quote, some
 
 _ASSERTS = re.compile(r"(?i:assert)|\b(expect|should|raises)\b|\b(t|require)\.(?!Run|Log|Helper|Skip|Parallel|test)\w")
@@ -91,7 +91,7 @@ class Weakening:
         project, language = self._code.split.diff.new, test_paths.language(test_file)
         tests = [unit.function for unit in lost if unit.function]
         names = list(dict.fromkeys(name for unit in (*lost, *tests) for name in _calls(unit)))
-        paths = (p for p in project.files if test_paths.language(p) == language and not test_paths.is_test_code(p))
+        paths = (p for p in project.files if test_paths.language(p) == language and not project.is_test(p))
         likely = sorted(paths, key=lambda path: -len(words(project.text(path)).intersection(names)))
         places = {}
         for path in likely[:_MOST_FILES]:

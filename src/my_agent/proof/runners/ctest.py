@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Iterator
 
+from my_agent.copies.build_folders import BUILT, VARIABLE
 from my_agent.proof.files import Files
 from my_agent.proof.runners.base import Runner, Section, Suite, whole_files
 from my_agent.proof.runners.check_run import CheckRun
@@ -14,10 +15,9 @@ _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 _TEST = re.compile(r"(?m)^ *(?:(\d+)/(\d+))? +Test +#\d+: (.+?) \.{3,}[ *]*(\w(?s:.*?)) +[\d.]+ sec$")
 _NEXT = re.compile(r"(?m)^ +Start +\d+: |^\d+% tests passed|^No tests were found")
 _STATUSES: dict[str, Status] = {"Passed": "passed", "Skipped": "skipped", "Not Run (Disabled)": "skipped"}
-# A build folder holds its own path and the other side's objects, so each run makes a new one.
 _SUITE = (
-    'build=$(mktemp -d) && trap \'rm -rf "$build"\' EXIT && cmake -S . -B "$build"{options}'
-    ' && cmake --build "$build" -j 4 && ctest --test-dir "$build"'
+    'build=${{{folder}:-$(mktemp -d)}} && cmake -S . -B "$build"{options}'
+    ' && cmake --build "$build" -j 4 && touch "$build/{built}" && ctest --test-dir "$build"'
 )
 
 
@@ -56,7 +56,7 @@ def _usual_suite(project: Files) -> Suite | None:
         r"(?i)\boption *\(\s*(\w*?(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?|\w+_TESTS?)\s", text
     )
     options = "".join(f" -D{name}=ON" for name in switches if not re.search("(?i)NO_|DISABLE|SKIP|FUZZ", name))
-    return Suite(_SUITE.format(options=options), "CMakeLists.txt")
+    return Suite(_SUITE.format(folder=VARIABLE, built=BUILT, options=options), "CMakeLists.txt")
 
 
 RUNNER = Runner(

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from my_agent.proof.reach.languages import Language, language_of
+from my_agent.proof.syntax.languages import Language, language_of
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

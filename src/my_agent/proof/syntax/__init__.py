@@ -1,0 +1,1 @@
+"""Parsing code into functions and statements."""
