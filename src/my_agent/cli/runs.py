@@ -50,10 +50,15 @@ def replay(args: Namespace) -> int:
     settings, events = _stored(args)
     if args.tui:
         need_terminal()
+        from my_agent.app.runtime import Runtime
         from my_agent.tui.app import AgentApp
         from my_agent.tui.screens.replay import ReplayScreen
 
-        return asyncio.run(AgentApp(settings.config.ui, ReplayScreen(events)).run_in_terminal())
+        async def show() -> int:
+            async with aclosing(Runtime(replace(settings, workspace=Path(_workspace(settings, events))))) as runtime:
+                return await AgentApp(settings.config.ui, ReplayScreen(events, runtime)).run_in_terminal()
+
+        return asyncio.run(show())
     output.replay(events, args.output or "text")
     return 0
 

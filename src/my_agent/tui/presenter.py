@@ -16,10 +16,8 @@ from my_agent.config.loading import DEFAULT_USER
 from my_agent.i18n import display, tr
 from my_agent.models.errors import MissingKeyError, UsageError
 from my_agent.models.events import Notice, Update
-from my_agent.models.evidence import FileChange
 from my_agent.models.states import State
 from my_agent.providers.connect import preload
-from my_agent.snapshots.archive import SnapshotError
 from my_agent.tui.app import AgentApp
 from my_agent.tui.commands import InterfaceCommands
 from my_agent.tui.prompts import Prompter
@@ -32,7 +30,6 @@ from my_agent.tui.widgets.composer import Composer
 from my_agent.tui.widgets.pager import Pager
 from my_agent.tui.widgets.transcript import RunView
 from my_agent.view import summary, wording
-from my_agent.view.diffs import count_lines
 from my_agent.view.items import Note, UserMessage
 from my_agent.view.result import result_of
 from my_agent.view.text import printable
@@ -40,7 +37,6 @@ from my_agent.view.transcript import Transcript
 from my_agent.workspace.walk import list_files
 
 FRAME_SECONDS = 1 / 20
-RECOUNT_SECONDS = 1 / 4
 REMEMBERED_REQUESTS = 200
 COMPLETED_FILES = 50_000
 
@@ -73,7 +69,6 @@ class Presenter:
         self._updates = runtime.bus.subscribe()
         self._tasks = asyncio.TaskGroup()
         self._handling = 0
-        self._drawn = asyncio.Event()
 
     @property
     def busy(self) -> bool:
@@ -94,7 +89,7 @@ class Presenter:
         async with self._tasks:
             self._tasks.create_task(self._pump())
             self._tasks.create_task(self._status.show_branch())
-            self._tasks.create_task(self._count_lines())
+            self._tasks.create_task(self.run_view.count_lines(self.runtime))
             self._tasks.create_task(self._recall_requests())
             await self._begin()
             while True:
@@ -110,7 +105,6 @@ class Presenter:
         self._welcome.display = not transcript.items
         self.run_view.cramped = self._prompter.panel is not None
         self.run_view.redraw()
-        self._drawn.set()
         self._status.show(transcript, self.controller.session, busy=self.busy, demo_over=self._demo_over)
         if isinstance(app := self.screen.app, AgentApp):
             mark = "? " if self._prompter.panel else "● " if self.busy else ""
@@ -210,7 +204,7 @@ class Presenter:
         if outcome.exit:
             self.screen.app.exit(0)
         elif outcome.replay:
-            self.screen.app.push_screen(ReplayScreen(outcome.replay))
+            self.screen.app.push_screen(ReplayScreen(outcome.replay, self.runtime))
         elif outcome.changes:
             self.screen.app.push_screen(ChangesScreen(outcome.changes, partial(self._undo, outcome.changes)))
         elif outcome.choices and (command := await Picker(outcome.choices).ask(self.screen.app)):
@@ -232,28 +226,6 @@ class Presenter:
             self.draw()
             # A frame that is slow to draw, such as a long table, must leave the run most of the time.
             await asyncio.sleep(max(FRAME_SECONDS, 4 * (time.thread_time() - began)))
-
-    async def _count_lines(self) -> None:
-        """Keep the board's files at the net change, whichever tool or command made it."""
-        counted: object = None
-        known: dict[FileChange, tuple[str, tuple[int, int]]] = {}
-        while await self._drawn.wait():
-            self._drawn.clear()
-            transcript, snapshots, began = self.run_view.transcript, self.runtime.snapshots, time.monotonic()
-            run = transcript.run
-            segments = tuple(run.segments if run.kind.may_revise else run.all_changes)
-            if segments and counted != (transcript, segments):
-                counted = transcript, segments
-                with suppress(SnapshotError):
-                    changes = await snapshots.changes(segments)
-                    fresh = [change for change in changes if change not in known]
-                    for change, diff in zip(fresh, await snapshots.diffs(fresh, self.runtime.redactor), strict=True):
-                        known[change] = diff.path, count_lines(diff.text)
-                    if transcript.run is run:
-                        transcript.files = dict(known[change] for change in changes)
-                        self.draw()
-                # The run needs the snapshots too.
-                await asyncio.sleep(max(RECOUNT_SECONDS, 4 * (time.monotonic() - began)))
 
     def _apply(self, updates: list[Update]) -> None:
         for update in updates:

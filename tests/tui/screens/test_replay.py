@@ -34,3 +34,15 @@ async def test_a_run_is_picked_and_replayed_with_every_control(project):
         await ui.press("q")
         await ui.shows("Enter send")
     assert len(model.requests) == calls
+
+
+async def test_the_board_counts_the_net_change(project):
+    project.script({"executor": [call("write", path="a.txt", content=text) for text in ("1\n2\n3\n", "4\n5\n")]})
+    async with open_chat(project, "The request", size=(100, 30)) as ui:
+        await ui.shows("1 file +2", "Enter send")
+        await ui.send("/runs")
+        await ui.shows("› The request")
+        await ui.press("enter")
+        await ui.shows("Replay")
+        await ui.press("e")
+        await ui.shows("at the end", "1 file +2")

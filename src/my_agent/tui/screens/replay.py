@@ -10,6 +10,7 @@ from textual.binding import Binding
 from textual.timer import Timer
 from textual.widgets import Static
 
+from my_agent.app.runtime import Runtime
 from my_agent.i18n import tr
 from my_agent.models.events import Event
 from my_agent.tui.cards.parts import Spread, key_hints
@@ -63,8 +64,9 @@ class ReplayScreen(PagerScreen):
         Binding("q,escape,ctrl+c", "dismiss", priority=True),
     ]
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[Event], runtime: Runtime) -> None:
         super().__init__()
+        self._runtime = runtime
         self.playback = Playback(events)
         self._speed = SPEEDS.index(1)
         self._next: Timer | None = None
@@ -78,6 +80,7 @@ class ReplayScreen(PagerScreen):
         yield StatusBar(Facts(workspace="", mode=""))
 
     def on_mount(self) -> None:
+        self.run_worker(self._run_view.count_lines(self._runtime))
         self._advance()
 
     def action_toggle_play(self) -> None:

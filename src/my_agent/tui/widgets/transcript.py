@@ -1,6 +1,10 @@
 """The transcript widget, and the view that holds it with the evidence board, for the chat and for a replay."""
 
+import asyncio
+import time
+from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -10,14 +14,20 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from my_agent.i18n import tr
+from my_agent.models.evidence import FileChange
 from my_agent.tui.cards.dispatch import card_of, sits_close
 from my_agent.tui.cards.markdown import GrowingProse
 from my_agent.tui.cards.parts import Hanging
 from my_agent.tui.widgets.board import Board
 from my_agent.tui.widgets.pager import Pager, Place
+from my_agent.view.diffs import count_lines
 from my_agent.view.items import Item, Reply
 from my_agent.view.transcript import Transcript
 
+if TYPE_CHECKING:
+    from my_agent.app.runtime import Runtime
+
+RECOUNT_SECONDS = 1 / 4
 KEPT_DRAWINGS = 300
 WIDE_COLUMNS = 120
 _BLANK = Strip([])
@@ -100,6 +110,7 @@ class RunView(Widget):
         """A prompt is open, and needs the rows below the transcript."""
         self.view = TranscriptView()
         self.board = Board()
+        self._drawn = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         yield self.view
@@ -113,6 +124,31 @@ class RunView(Widget):
         self.set_class(wide, "wide")
         self.board.show(self.transcript, wide=wide, cramped=self.cramped)
         self.view.show_items(self.transcript.items)
+        self._drawn.set()
+
+    async def count_lines(self, runtime: "Runtime") -> None:
+        """Keep the board's files at the net change, whichever tool or command made it. It runs until cancelled."""
+        from my_agent.snapshots.archive import SnapshotError  # The interface paints before this is imported.
+
+        counted: object = None
+        known: dict[FileChange, tuple[str, tuple[int, int]]] = {}
+        while await self._drawn.wait():
+            self._drawn.clear()
+            transcript, snapshots, began = self.transcript, runtime.snapshots, time.monotonic()
+            run = transcript.run
+            segments = tuple(run.own_changes)
+            if segments and counted != (transcript, segments):
+                counted = transcript, segments
+                with suppress(SnapshotError):
+                    changes = await snapshots.changes(segments)
+                    fresh = [change for change in changes if change not in known]
+                    for change, diff in zip(fresh, await snapshots.diffs(fresh, runtime.redactor), strict=True):
+                        known[change] = diff.path, count_lines(diff.text)
+                    if transcript.run is run:
+                        transcript.files = dict(known[change] for change in changes)
+                        self.redraw()
+                # The run needs the snapshots too.
+                await asyncio.sleep(max(RECOUNT_SECONDS, 4 * (time.monotonic() - began)))
 
     def repaint(self) -> None:
         """Draw everything afresh, for a new theme or language."""
