@@ -1,3 +1,5 @@
+import base64
+import hashlib
 import json
 import subprocess
 import sys
@@ -16,15 +18,17 @@ def sh(project, command):
     return subprocess.check_output(command, shell=True, cwd=project.workspace, env=env, text=True)
 
 
-@pytest.mark.parametrize(("place", "mode"), [("work/.venv", "autonomous"), ("elsewhere", "yolo")])
+@pytest.mark.parametrize(("place", "mode"), [("work/.venv", "autonomous"), ("elsewhere", "yolo"), ("poetry", "yolo")])
 def test_a_worktree_has_its_own_code_and_packages_and_merges_as_told(project, place, mode):
     files = {"src/tally.py": "AGE = 'old'\n", ".gitignore": "node_modules\n.env\n", ".env": "PORT=1\n"}
     for name, text in (files | {"node_modules/pad/a": "pad\n"}).items():
         project.file(name, text)
-    env = project.root / place
+    mark = base64.urlsafe_b64encode(hashlib.sha256(bytes(project.workspace)).digest()).decode()[:8]
+    env = project.root / place.replace("poetry", f"home/.cache/pypoetry/virtualenvs/tally-{mark}-py3.11")
     sh(project, f"git init -q; git add .; git commit -qm first; {sys.executable} -m venv --without-pip {env}")
     (next(env.glob("lib/*/site-packages")) / "tally.pth").write_text(str(project.workspace / "src"))
-    project.env |= {"VIRTUAL_ENV": str(env), "PATH": f"{env}/bin:{project.env['PATH']}"}
+    if place != "poetry":
+        project.env |= {"VIRTUAL_ENV": str(env), "PATH": f"{env}/bin:{project.env['PATH']}"}
     before = picture(env), picture(project.workspace / "node_modules")
     work = "echo \"AGE = 'newer'\" > src/tally.py; cat node_modules/pad/a .env; rm -r node_modules/pad"
     show = "import sys, tally; open(sys.prefix + '/installed', 'w'); print(tally.AGE)"

@@ -1,5 +1,6 @@
 """From parsed arguments to settings."""
 
+import os
 import shlex
 import sys
 from argparse import Namespace
@@ -48,7 +49,12 @@ def in_worktree(args: Namespace) -> Iterator[None]:
     if args.worktree is None:
         yield
         return
+    from my_agent.proof.discovery.environment import poetry_environment
+
     main = settings_from(args)
+    # Poetry would give the new path an empty environment. An active one is copied.
+    if not os.environ.get("VIRTUAL_ENV") and (found := poetry_environment(main.workspace)):
+        os.environ.update(VIRTUAL_ENV=str(found), PATH=os.pathsep.join([f"{found}/bin", *os.get_exec_path()]))
     args.workspace = open_worktree(main.workspace, args.worktree)
     args.trust |= Trust(main.data_dir).trusts(main.workspace, args.workspace)
     folder, branch = shlex.quote(str(project_top(args.workspace))), shlex.quote(args.worktree)

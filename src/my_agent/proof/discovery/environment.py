@@ -1,5 +1,7 @@
 """The Python environment that belongs to a project. It is found from the real folder, since tools go by its path."""
 
+import base64
+import hashlib
 import os
 import re
 import shlex
@@ -47,6 +49,14 @@ def _places(project: Files, ask: Ask) -> Iterator[str]:
     if named := re.search(r"^name: *[\"']?([\w.-]+)", conda, re.M):
         known = Files(home_folder(), {}).text(".conda/environments.txt").splitlines()
         yield from (prefix for prefix in known if Path(prefix).name == named[1])
+
+
+def poetry_environment(folder: Path) -> Path | None:
+    """The newest one in Poetry's cache, which names it by the folder's path. Asking Poetry could run plugins."""
+    mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(folder.resolve())).digest()).decode()[:8]
+    caches = os.environ.get("XDG_CACHE_HOME") or home_folder() / ".cache", home_folder() / "Library/Caches"
+    places = [Path(os.environ.get("POETRY_CACHE_DIR") or Path(cache, "pypoetry"), "virtualenvs") for cache in caches]
+    return max((found for place in places for found in place.glob(f"*-{mark}-py*")), key=os.path.getmtime, default=None)
 
 
 def activated(environment: str) -> str:
