@@ -238,13 +238,17 @@ def test_a_suite_may_remove_large_dependencies_and_install_them_again(repo):
     assert os.listdir(repo.workspace / "node_modules") == ["large"]
 
 
-def test_damage_to_the_snapshots_that_is_met_halfway_costs_no_verdict(repo):
+@pytest.mark.parametrize("by_library", [False, True])
+def test_damage_to_the_snapshots_that_is_met_halfway_costs_no_verdict(repo, by_library):
     repo.file("sums.py", BROKEN)
     repo.run("verify")
     with closing(sqlite3.connect(next(repo.root.rglob("snapshots.sqlite")))) as database, database:
         for digest, data in database.execute("SELECT digest, data FROM objects").fetchall():
             if zlib.decompress(data) == BUGGY.encode():
                 database.execute("UPDATE objects SET data = x'00' WHERE digest = ?", (digest,))
-    done = repo.run("verify", "--output", "json")
-    assert done.returncode == 1 and json.loads(done.stdout)["proof"]["broken"] == [f"{TEST}double"]
+    if by_library:
+        assert my_agent.verify().proof.broken == (f"{TEST}double",)
+    else:
+        done = repo.run("verify", "--output", "json")
+        assert done.returncode == 1 and json.loads(done.stdout)["proof"]["broken"] == [f"{TEST}double"]
     assert any(repo.root.rglob("damaged.sqlite"))

@@ -30,7 +30,6 @@ from my_agent.models.events import Compacted, Event, Position, UserSpoke
 from my_agent.models.messages import Part, Text, clean
 from my_agent.models.results import RunResult
 from my_agent.models.states import BUDGETS, OUTAGES, Reason, State
-from my_agent.ports import Warn
 from my_agent.snapshots.store import Restored
 from my_agent.state.run import RunState
 from my_agent.store import session_tree as entries
@@ -39,7 +38,6 @@ from my_agent.store.sessions import MemorySessionStore, SessionLog, SessionStore
 from my_agent.view.result import result_of
 
 T = TypeVar("T")
-MAX_ID = 200
 MAX_TITLE = 200
 LABEL_LENGTH = 80
 
@@ -61,7 +59,7 @@ class Session:
     @classmethod
     def open(cls, runtime: Runtime, choice: SessionChoice, store: SessionStore | None = None) -> Self:
         store = store or session_store(runtime)
-        id = _chosen_id(store, choice, runtime.warn)
+        id = choice.id_in(store, runtime.warn)
         title = _title(choice.title or "")
         memory = Memory(runtime.settings).copy(runtime.warn)
         began = entries.Began(id=id or _new_id(), date=date.today().isoformat(), memory=memory)
@@ -135,16 +133,18 @@ class Session:
         return await self._work(lambda: self._submit(clean(text), clean(piped), attachments))
 
     async def verify(self, asked: Verification) -> RunResult:
+        """Check someone's change. If damage costs the snapshots halfway, it begins again, with the new store."""
+
         async def start() -> Driver:
+            self._runtime.snapshots.were_lost = False
             context = await self._context()
             return self._begun(await self._runtime.start_verification(asked, context, self.id, self.position()))
 
-        return await self._work(
-            start,
-            partial(
-                verify, change=asked.change, judged=asked.request is not None, start=asked.start, accept=asked.accept
-            ),
-        )
+        judged = asked.request is not None
+        job = partial(verify, change=asked.change, judged=judged, start=asked.start, accept=asked.accept)
+        result = await self._work(start, job)
+        is_spoiled = self._runtime.snapshots.were_lost and result.reason != Reason.CANCELLED
+        return await self._work(start, job) if is_spoiled else result
 
     async def resume(self, run_id: str, answer: str | None = None, mode: Mode | None = None) -> RunResult:
         if run_id not in self.tree.nodes or self.tree.nodes[run_id].until is not None:
@@ -226,16 +226,8 @@ class Session:
         """A new session with the branch that ends there. The two share run logs, and nothing that happens later."""
         began = self.tree.began.model_copy(update={"id": _new_id(), "forked_from": self.id})
         log = self.store.new(began)
-        for node, seq in self.tree.branch(at.run, at.seq) if at else []:
-            if node.compaction:
-                log.add(entries.Shortened(compaction=node.compaction))
-            log.add(entries.RunAdded(run=node.run, parent=node.parent, label=node.label, until=seq))
-            if node.run in self.tree.undone:
-                log.add(entries.Undone(run=node.run, killed=self.tree.killed.get(node.run)))
-        if self.tree.model:
-            log.add(self.tree.model)
-        if self.tree.name:
-            log.add(entries.Named(title=self.tree.name))
+        for entry in self.tree.forked(at):
+            log.add(entry)
         return type(self)(self._runtime, self.store, log)
 
     def clone(self) -> Self:
@@ -378,24 +370,6 @@ def session_store(runtime: Runtime) -> SessionStore:
     if settings.persist and settings.config.event_store.enabled:
         return SessionStore(settings.runs_dir, runtime.home, settings.user, runtime.redactor, warn)
     return MemorySessionStore(settings.workspace, settings.user, runtime.redactor, warn)
-
-
-def _chosen_id(store: SessionStore, choice: SessionChoice, warn: Warn) -> str | None:
-    """The id of the session to open, or None for a new one."""
-    if choice.kind == "new":
-        return None
-    if choice.kind == "continue":
-        if not (summaries := store.summaries()):
-            warn(msg("There is no earlier session in this workspace, so this is a new one."))
-        return summaries[0].id if summaries else None
-    if choice.kind == "resume" and choice.id is None:
-        recent = "".join(f"\n  {summary.id}  {summary.title}" for summary in store.summaries()[:10])
-        if not recent:
-            raise UsageError(msg("There is no session to resume."))
-        raise UsageError(msg("Say which session to resume:{sessions}", sessions=recent))
-    if not choice.id or len(choice.id) > MAX_ID or clean(choice.id) != choice.id:
-        raise UsageError(f"A session id must be 1 to {MAX_ID} characters of valid text.")
-    return store.find(choice.id) if choice.kind == "resume" else choice.id
 
 
 def _new_id() -> str:

@@ -20,7 +20,6 @@ from my_agent.i18n import display, tr
 from my_agent.models import events as ev
 from my_agent.models.results import RunResult
 from my_agent.models.settings import Settings
-from my_agent.models.states import Reason
 from my_agent.store.sessions import MemorySessionStore
 from my_agent.view import github, markdown, wording
 from my_agent.view.text import one_line, printable
@@ -42,7 +41,7 @@ def run(settings: Settings, asked: Verification, output: Output) -> int:
 
 
 def verified(
-    settings: Settings, asked: Verification, tell: Callable[[ev.Update], None], unlisted: str = "", tries: int = 2
+    settings: Settings, asked: Verification, tell: Callable[[ev.Update], None], unlisted: str = ""
 ) -> tuple[RunResult, int]:
     """The result and the exit code. `unlisted` names a session that is not stored, so that `-c` passes over it."""
     runtime, choice, store = Runtime(settings, isolation=asked.isolation, servers=False), SessionChoice(), None
@@ -55,10 +54,7 @@ def verified(
             tell(update)
 
     open_session = partial(Session.open, runtime, choice, store)
-    ended = asyncio.run(attend(runtime, open_session, lambda session: session.verify(asked), follow))
-    if runtime.snapshots.were_lost and ended[0].reason != Reason.CANCELLED and tries > 1:  # The store is new now.
-        return verified(settings, asked, tell, unlisted, tries - 1)
-    return ended
+    return asyncio.run(attend(runtime, open_session, lambda session: session.verify(asked), follow))
 
 
 def _line(update: ev.Update) -> str:

@@ -4,6 +4,7 @@ The conversation itself is in the run logs. These entries say how the runs hang 
 and what happened between runs.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple
 
@@ -194,6 +195,19 @@ class SessionTree:
             path[run] = (node, seq)
             run, seq = (node.parent.run, node.parent.seq) if node.parent else (None, None)
         return list(reversed(path.values()))
+
+    def forked(self, at: Position | None) -> Iterator[Entry]:
+        """The entries that give a new session the branch that ends there."""
+        for node, seq in self.branch(at.run, at.seq) if at else []:
+            if node.compaction:
+                yield Shortened(compaction=node.compaction)
+            yield RunAdded(run=node.run, parent=node.parent, label=node.label, until=seq)
+            if node.run in self.undone:
+                yield Undone(run=node.run, killed=self.killed.get(node.run))
+        if self.model:
+            yield self.model
+        if self.name:
+            yield Named(title=self.name)
 
     def _follow(self, run: str) -> None:
         self.head, self.head_seq, self.notes, self.compaction = run, None, (), None
