@@ -1,5 +1,9 @@
 """The planner and the judge, which look before they reply."""
 
+import re
+
+import pytest
+
 from my_agent.agent.inquiry import MAX_LOOKS
 from tests.support.model import call, plan, step
 
@@ -11,6 +15,17 @@ async def test_the_planner_reads_but_cannot_write(project):
     result = await project.ask(plan="always")
     assert (result.state, result.findings, result.files_changed) == ("COMPLETED", (), ())
     assert "tilde" in model.of("planner")[1].text and "not allowed here" in model.of("planner")[2].text
+
+
+@pytest.mark.parametrize("reads", [1, 5])
+async def test_a_read_that_is_cut_to_fit_says_where_to_go_on(project, reads):
+    project.file("SPEC.md", "".join(f"This is line {n} of the text.\n" for n in range(1, 3000)))
+    looks = [call("read", path="SPEC.md", offset=100 * n + 1) for n in range(reads)]
+    model = project.script({"planner": [*looks, plan(step("a"))]}, context_window=16_000)
+    await project.ask(plan="always")
+    for result in model.of("planner")[-1].results:
+        shown = list(map(int, re.findall(r"line (\d+) of", result)))
+        assert shown == list(range(shown[0], shown[-1] + 1)) and f"offset={shown[-1] + 1}.]" in result
 
 
 async def test_one_that_keeps_looking_loses_its_tools(project):

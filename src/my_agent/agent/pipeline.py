@@ -16,7 +16,7 @@ from my_agent.agent.compactor import in_sight
 from my_agent.agent.concurrency import started
 from my_agent.agent.halt import Halt
 from my_agent.agent.run import Run
-from my_agent.context.fitting import clip
+from my_agent.context.fitting import clip, clip_result
 from my_agent.context.repair import parse_arguments
 from my_agent.diagnostics import log_failure
 from my_agent.i18n import joined, msg
@@ -212,12 +212,12 @@ class Pipeline:
         # The result of writing shows only the files that it names, and the search is slow in a large workspace.
         if ready.intent.effect != "write" or any(map(may_hold_secrets, ready.intent.paths)):
             await asyncio.to_thread(run.services.redactor.learn_files, ready.intent.subject)
-        result = self._with_instructions(ready, self._truncated(result))
+        result = self._with_instructions(ready, self._truncated(call.name, result))
         return await run.services.hooks.after_tool(call.name, ready.raw, result), seconds
 
-    def _truncated(self, result: ToolResult) -> ToolResult:
+    def _truncated(self, tool: str, result: ToolResult) -> ToolResult:
         limit = min(MAX_RESULT_BYTES, self.run.room(self.scope))  # In bytes, about a third of the room.
-        if (text := clip(result.text, limit)) == result.text:
+        if (text := clip_result(tool, result.text, limit)) == result.text:
             return result if text else result.model_copy(update={"text": "(no output)"})
         detail = result.detail or Detail()
         spill = detail.spill or str(self.run.services.spill.save(result.text))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TypeGuard
 
-from my_agent.context.fitting import clip
+from my_agent.context.fitting import clip, clip_result
 from my_agent.context.repair import parse_arguments, unsigned
 from my_agent.models.events import Compaction
 from my_agent.models.messages import Message, Part, Reasoning, Text, ToolCall, clean
@@ -38,6 +38,7 @@ def shown(entries: Sequence[ThreadEntry], compaction: Compaction) -> list[Messag
     made_after = index_of(entries, compaction.made_after)
     messages = [Message.user(compaction.digest)] if compaction.digest else []
     calls: list[ToolCall] = []
+    tools = {call.id: call.name for entry in entries for call in entry.message.calls} if compaction.clip else {}
     for index, entry in enumerate(entries[: made_after + 1]):
         message = entry.message
         if index < dropped and entry.id not in compaction.kept:
@@ -49,7 +50,7 @@ def shown(entries: Sequence[ThreadEntry], compaction: Compaction) -> list[Messag
             messages.append(_list_of(calls))
             calls = []
         if message.call_id and message.tokens > SHORT_RESULT and (index < cleared or compaction.clip):
-            text = PLACEHOLDER if index < cleared else _clipped_result(message, compaction.clip or 0)
+            text = PLACEHOLDER if index < cleared else _clipped_result(message, tools, compaction.clip or 0)
             message = Message.result(message.call_id, text)
         elif compaction.clip and not message.call_id:
             message = message.with_parts(_clipped(part, compaction.clip) for part in message.parts)
@@ -72,9 +73,9 @@ def _clipped(part: Part, limit: int) -> Part:
     return part
 
 
-def _clipped_result(message: Message, limit: int) -> str:
+def _clipped_result(message: Message, tools: dict[str, str], limit: int) -> str:
     lost = "\n[There was no room for the image. Ask for less at a time.]" if message.images else ""
-    return clip(message.text, limit) + lost
+    return clip_result(tools.get(message.call_id or "", ""), message.text, limit) + lost
 
 
 def _list_of(calls: Sequence[ToolCall]) -> Message:

@@ -1,8 +1,12 @@
 """Truncating text, and wrapping it in tags so that a model can tell data from instructions."""
 
+import re
 from collections.abc import Mapping
+from itertools import dropwhile
 
 from my_agent.models.messages import BYTES_PER_TOKEN
+
+_AFTER_A_READ = ("[Lines ", "[The project's instructions")
 
 
 def clip(text: str, limit: int) -> str:
@@ -13,6 +17,17 @@ def clip(text: str, limit: int) -> str:
     half = max(1, limit // 2)
     head, tail = data[:half].decode(errors="ignore"), data[-half:].decode(errors="ignore")
     return f"{head}\n[... {len(text) - len(head) - len(tail):,} characters cut ...]\n{tail}"
+
+
+def clip_result(tool: str, text: str, limit: int) -> str:
+    """As `clip`. But a `read` has no line numbers, so it keeps its first lines, and says where to go on."""
+    data = text.encode(errors="replace")
+    lines = data[:limit].decode(errors="ignore").split("\n")[:-1] if tool == "read" and len(data) > limit else []
+    count = len(list(dropwhile(lambda line: re.fullmatch(r"\[.*\]", line), lines)))  # Notes come first.
+    if not count or any(line.startswith(_AFTER_A_READ) for line in lines):
+        return clip(text, limit)
+    first = int(["1", *re.findall(r"^\[Lines (\d+)-", text, re.MULTILINE)][-1])
+    return "\n".join([*lines, f"[Lines {first}-{first + count - 1} fit here. Continue with offset={first + count}.]"])
 
 
 def fit(texts: Mapping[str, str], limit: int) -> dict[str, str]:
