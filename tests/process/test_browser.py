@@ -3,6 +3,7 @@
 import base64
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -29,6 +30,12 @@ TEST = "import unittest, game\nclass A(unittest.TestCase):\n    def test_a(self)
 
 def write(files):
     return [call("write", path=path, content=content) for path, content in files.items()]
+
+
+def hide_the_browser(project, monkeypatch):
+    (programs := project.root / "bin").mkdir()
+    (programs / "bash").symlink_to(shutil.which("bash"))
+    monkeypatch.setenv("PATH", str(programs))
 
 
 @needs_browser
@@ -83,6 +90,37 @@ async def test_a_crash_in_a_module_that_a_page_imports_is_not_proven_by_other_te
     assert proof.level == "unproven" and "TypeError" in str(proof.gaps)
 
 
+@pytest.mark.parametrize(
+    ("check", "has_browser"),
+    [
+        pytest.param("page[x]: index.html", True, marks=needs_browser, id="crashes"),
+        pytest.param("page: lost.html", True, marks=needs_browser, id="missing"),
+        pytest.param("page: index.html", False, id="no browser"),
+    ],
+)
+async def test_no_other_test_proves_work_whose_page_check_fails(project, monkeypatch, check, has_browser):
+    if not has_browser:
+        hide_the_browser(project, monkeypatch)
+    project.file("index.html", PAGE), project.file("game.js", GAME)
+    files = {"game.py": "def step(x):\n    return x + 1\n", "test_game.py": TEST}
+    script = {"executor": [*write(files), call("bash", command=check, check=True)]}
+    script["judge"] = [{"verdict": "PASS", "accepted_findings": ["f1"]}]
+    project.script(script, review={"max_check_retries": 0})
+    result = await project.ask(checks=(f"{sys.executable} -m unittest",))
+    assert (result.state, result.proof.level) == ("COMPLETED", "unproven")
+    assert result.proof.fixed and check in str(result.proof.not_known)
+
+
+@needs_browser
+@pytest.mark.parametrize(("files", "is_told"), [((), True), (("a.py",), False), (("a.py", "web/a.html"), True)])
+async def test_only_a_project_that_has_pages_or_no_code_yet_hears_of_the_browser(project, files, is_told):
+    for name in ("README.md", *files):
+        project.file(name, "")
+    model = project.script({})
+    await project.ask()
+    assert ["page[KEYS]" in model.of(role)[0].text for role in ("analyzer", "executor")] == [is_told] * 2
+
+
 async def test_a_page_that_cannot_be_opened_is_said_not_to_have_been_loaded(project):
     files = {"game.py": "PAGE = 'index.html'\ndef step(x):\n    return x + 1\n", "test_game.py": TEST}
     project.script({"executor": [*write(files | {"index.html": "{{ title }}<script>null.x</script>"}), "Done."]})
@@ -121,9 +159,7 @@ async def test_with_the_network_cut_a_check_reaches_the_models_server_and_is_not
 
 
 async def test_without_a_browser_the_model_hears_of_none_and_a_check_says_how_to_get_one(project, monkeypatch):
-    (programs := project.root / "bin").mkdir()
-    (programs / "bash").symlink_to(shutil.which("bash"))
-    monkeypatch.setenv("PATH", str(programs))
+    hide_the_browser(project, monkeypatch)
     project.file("index.html", PAGE)
     model = project.script({}, review={"max_check_retries": 0})
     result = await project.ask(checks=("page: index.html",))

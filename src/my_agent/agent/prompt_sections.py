@@ -51,12 +51,13 @@ def _attached(part: Part) -> str:
 async def project(run: Run, lines: int) -> dict[str, str]:
     layout, started = run.services.layout, run.state.started
     files, tests = await asyncio.to_thread(lambda: (outline(layout, lines), how_tests_run(layout.root)))
+    browser = await asyncio.to_thread(browser_note, layout)
     required = "The run cannot complete unless at least one check passes." if started.require_checks else ""
     return {
         "project_instructions": clip(run.briefing, 8000),
         "workspace": f"The root is {layout.root}; paths and commands start there. It holds:\n{files}",
         "installed": ", ".join(f"{name} {'yes' if shutil.which(name) else 'no'}" for name in PROGRAMS),
-        "how_tests_run": "\n".join([*tests, browser_note(), required]).strip(),
+        "how_tests_run": "\n".join([*tests, browser, required]).strip(),
         "user_checks": bullets(run.state.user_checks),
         "protected_files": f"Any change to these is refused:\n{bullets(started.protect)}" if started.protect else "",
     }
@@ -157,7 +158,7 @@ def proof_text(state: RunState) -> str:
         "Not known": proof.not_known,
     }
     lines = [] if proof.fixed else ["Unproven: nothing that ran fails without the change and passes with it."]
-    if proof.fixed and not state.is_shown_to_work:
+    if proof.fixed and state.reach and not state.reach.proves:
         lines.append("Unproven: what fails without the change does not execute the changed code.")
     elif proof.why == "no_code_changed":
         lines.append("No code changed, so there is nothing to prove.")

@@ -1,5 +1,6 @@
 """Check results, findings, reviews and file changes."""
 
+import re
 from operator import not_
 from typing import Literal
 
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from my_agent.models.base import Frozen, Words
 
+PAGE_CHECK = re.compile(r"\s*page(?:\[(?P<keys>.*?)\])?:\s*(?P<target>.*?)\s*", re.DOTALL)
 Assurance = Literal["checked", "reviewed", "unverified"]
 Verdict = Literal["PASS", "REVISE", "NEEDS_INPUT"]
 ProofLevel = Literal["proven", "unproven", "inconclusive", "refuted", "none"]

@@ -5,6 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from my_agent.models.evidence import PAGE_CHECK as PAGE_CHECK
+
 ROWS, COLUMNS = 40, 120
 TERM = "linux"
 """The terminal that `screen` emulates."""
@@ -13,7 +15,6 @@ WAIT_MARK = "\0wait {}\0"
 """Put into the output where each numbered `<wait>` ended."""
 
 _CHECK = re.compile(r"\s*pty(?:\[(.*?)\])?:\s*(.*)", re.DOTALL)
-PAGE_CHECK = re.compile(r"\s*page(?:\[(?P<keys>.*?)\])?:\s*(?P<target>.*?)\s*", re.DOTALL)
 BROWSER = shlex.join([sys.executable, "-E", "-P", "-X", "utf8", str(Path(__file__).with_name("browser.py"))])
 _NAMED = {
     "enter": "\r",

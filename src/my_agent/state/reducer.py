@@ -80,7 +80,9 @@ def apply(run: RunState, event: e.Event) -> None:
                 for said in run.user_messages[thread.heard : data.count]
                 for part in (Text(text=str(said)), *said.attachments)
             ]
-            thread.add(event, Message(role="user", parts=tuple(parts)), pinned=True)
+            if parts:  # Earlier releases passed a message on again at each step.
+                thread.add(event, Message(role="user", parts=tuple(parts)), pinned=True)
+                run.heard_at.add(event.seq)
             thread.heard = data.count
             thread.start_afresh()
         case e.QuestionAsked():

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 
 from my_agent.i18n import msg
 from my_agent.models.events import Analyzed, CheckFinished, Event, RunStarted
-from my_agent.models.evidence import Assurance, Comparison, Finding, Proof, ProofLevel, Reach, Review, Segment
+from my_agent.models.evidence import (
+    PAGE_CHECK,
+    Assurance,
+    Comparison,
+    Finding,
+    Proof,
+    ProofLevel,
+    Reach,
+    Review,
+    Segment,
+)
 from my_agent.models.messages import Part, Role, ToolCall, Usage
 from my_agent.models.plans import Plan, Step, StepStatus
 from my_agent.models.states import Reason, State
@@ -141,6 +151,8 @@ class RunState:
     threads: dict[Scope, Thread] = field(default_factory=dict)
     call_ids: set[str] = field(default_factory=set)
     user_messages: list[UserMessage] = field(default_factory=list)
+    heard_at: set[int] = field(default_factory=set)
+    """The events that passed them on to an executor."""
     monitored: int = 0
     question: str | None = None
     answer: str | None = None
@@ -206,7 +218,8 @@ class RunState:
         """Let a history that is about to begin follow on from the plan's work so far."""
         steps = [each for scope, each in self.threads.items() if scope.role == "executor" and scope.step]
         earlier = (entry for each in (self.planner_reads, *steps) for entry in each.entries)
-        thread.inherited = tuple(entry._replace(pinned=False) for entry in earlier)
+        thread.inherited = tuple(entry._replace(pinned=entry.seq in self.heard_at) for entry in earlier)
+        thread.heard = next((each.heard for each in reversed(steps) if each.entries), thread.heard)
         thread.compaction = next((each.compaction for each in reversed(steps) if each.compaction), thread.compaction)
 
     @property
@@ -322,7 +335,7 @@ class RunState:
             flaky=every("flaky"),
             passing=max((max(comparison.passing, comparison.passing_in_all) for comparison in compared), default=0),
             ran=ran,
-            not_known=(*not_run, *every("not_known"), *reach.not_known),
+            not_known=(*not_run, *self.page_troubles, *every("not_known"), *reach.not_known),
             failing=every("failing"),
             undecided=every("undecided"),
             # A package with no tests is no doubt beside one that has some.
@@ -339,10 +352,19 @@ class RunState:
         return facts.model_copy(update={"level": level, "why": reach.why if level == "unproven" else None})
 
     @property
+    def page_troubles(self) -> list[str]:
+        """A sentence for each `page:` check that failed or did not run. No judge can make up for that."""
+        return [
+            msg("`{command}` did not pass, so no other test proves the work.", command=command)
+            for command in filter(PAGE_CHECK.fullmatch, self.wanted_checks)
+            if command in self.skipped_checks or (command in self.checks and self.checks[command].result.exit_code != 0)
+        ]
+
+    @property
     def is_shown_to_work(self) -> bool:
-        """Whether a fixed test executes the change."""
+        """Whether a fixed test executes the change, and each page that was checked works."""
         is_fixed = any(check.comparison and check.comparison.fixed for check in self.standing_checks)
-        return is_fixed and (self.reach is None or self.reach.proves)
+        return is_fixed and not self.page_troubles and (self.reach is None or self.reach.proves)
 
     def _level(self, facts: Proof, checks: list[CheckState]) -> ProofLevel:
         if not any(check.comparison for check in checks):

@@ -85,7 +85,7 @@ class BashTool(Tool[BashArguments]):
                 unsandboxed=args.unsandboxed,
             )
         result = result_of(done, typed=bool(args.keys) and not page)
-        if args.check and done.exit_code in _DID_NOT_START:
+        if args.check and done.exit_code in _DID_NOT_START and not page:
             text = f"{result.text}\n[It did not start, so it is not kept as a check.]"
             return result.model_copy(update={"text": text})
         return result.model_copy(update={"detail": _detail(done, subject)}) if args.check else result

@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from my_agent.models.tools import Approval, PlanDecision
+from tests.support.chatting import Held
 from tests.support.model import PLANNED, Reply, call, forever, plan, step
 
 
@@ -148,6 +149,37 @@ async def test_steering_a_planned_run_revises_the_plan_and_the_judge_is_told(pro
     assert [event.step for event in project.events(result.run_id, "step_started")] == ["a", "yaml"]
     told = [model.of("executor", "a")[1], model.of("executor", "yaml")[0], *model.of("replanner"), *model.of("judge")]
     assert len(told) == 4 and all("Use YAML, not JSON." in request.text for request in told)
+
+
+async def steered_during(project, script, role, reply):
+    """Run a request, in which a message comes while this role's first reply is awaited."""
+    script[role] = [held := Held(reply), *script.get(role, ())]
+    model = project.script(script)
+    async with project.session() as session:
+        running = asyncio.create_task(session.submit("Write the settings."))
+        await held.reached()
+        session.steer("Use YAML.")
+        held.release()
+        result = await running
+    assert result.state == "COMPLETED"
+    return model, [event.step for event in project.events(result.run_id, "step_started")]
+
+
+async def test_later_steps_find_a_message_once_where_it_was_said(project):
+    model, _ = await steered_during(project, planned(step("a"), step("b"), step("c")), "executor:a", "Done.")
+    assert [model.of("executor", id)[-1].text.count("Use YAML.") for id in "abc"] == [1, 1, 1]
+
+
+async def test_a_message_during_planning_shapes_the_plan(project):
+    model, steps = await steered_during(project, planned(step("yaml")), "planner", plan(step("json")))
+    assert steps == ["yaml"] and "Use YAML." in model.of("planner")[1].text
+
+
+async def test_a_message_during_replanning_shapes_the_revision(project):
+    json, yaml = ({"mode": "FULL_REPLAN", "steps": [step(id)]} for id in ("json", "yaml"))
+    script = planned(step("a", completion_criteria=["It works."]), monitor=[{"decision": "replan"}], replanner=[yaml])
+    model, steps = await steered_during(project, script, "replanner", json)
+    assert steps == ["a", "yaml"] and "Use YAML." in model.of("replanner")[1].text
 
 
 class Reviewer:

@@ -73,6 +73,7 @@ async def _propose(run: Run) -> Plan:
     texts |= {"plan_that_the_user_sent_back": prompt_sections.plan_in_full(state)}
     system, withholding = prompt("planner", step_format=_step_format(run)), Withholding(run)
     while True:
+        heard = len(state.user_messages)
         inquiry = Inquiry(run, PLANNER, system, texts | prompt_sections.what_was_asked(run, withholding))
         try:
             proposed = await inquiry.ask(_Proposal, read)
@@ -82,7 +83,9 @@ async def _propose(run: Run) -> Plan:
                 raise
         else:
             withholding.confirm()
-            return proposed
+            if not (meanwhile := state.user_messages[heard:]):
+                return proposed
+            run.note("reminder", prompt("plan_again", messages=prompt_sections.bullets(meanwhile)), PLANNER)
 
 
 async def replan(run: Run) -> State:
@@ -123,6 +126,7 @@ async def replan(run: Run) -> State:
         restarted = tuple(step.id for step in new.steps if step.id in (*diff.added, *diff.changed, *failed))
         return revised(plan=new, diff=diff, restarted=restarted, for_user=for_user)
 
+    heard = len(state.user_messages)
     texts = await prompt_sections.project(run, OUTLINE_LINES) | prompt_sections.what_was_asked(run)
     texts |= {
         "plan": prompt_sections.plan_in_full(state),
@@ -132,7 +136,10 @@ async def replan(run: Run) -> State:
     }
     system = prompt("replanner", modes=", ".join(modes) or "none", step_format=_step_format(run))
     try:
-        run.commit(await ask_object(run, Scope("replanner"), system, texts, read))
+        outcome = await ask_object(run, Scope("replanner"), system, texts, read)
     except Halt as halt:
         raise (spent if halt.reason == Reason.BAD_REPLY and chosen and chosen[-1] not in modes else halt) from None
+    if heard < len(state.user_messages):  # It was made without the user's latest words.
+        return State.REPLANNING
+    run.commit(outcome)
     return State.EXECUTING

@@ -117,7 +117,7 @@ def refuse_facts(state: RunState) -> None:
     if _lacks_proof(state):
         misses = msg("Proof is required, and no fixed test executes the change.")
         nothing = msg("Proof is required, and nothing that fails without the change passes with it.")
-        raise Halt(Reason.PROOF_REQUIRED, misses if state.proof.fixed else nothing)
+        raise Halt(Reason.PROOF_REQUIRED, next(iter(state.page_troubles), misses) if state.proof.fixed else nothing)
     if untested := _untested(state):
         words = msg("Tests must run all changed code, and were not seen to in {files}.", files=some(untested))
         raise Halt(Reason.TESTS_REQUIRED, words)
