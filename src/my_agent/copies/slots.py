@@ -11,7 +11,7 @@ from my_agent.snapshots.archive import DAY_SECONDS
 from my_agent.workspace.locks import locked
 from my_agent.workspace.removal import remove
 
-KEEP_FROM_FILES = 1000
+KEEP_FROM_FILES = 200
 _PREFIX = "stand-in-"
 _STAMPS = "stamps-v3.json"
 

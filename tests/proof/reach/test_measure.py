@@ -33,13 +33,14 @@ def reach(tmp_path):
 
         async def run_on(aim, options, mix, seconds):
             measured.runs.append(aim)
+            measured.asked.append((options.names, seconds))
             with tempfile.TemporaryDirectory() as folder:
                 copy = Path(shutil.copytree(tmp_path, Path(folder, "copy"), ignore=shutil.ignore_patterns("*.pyc")))
                 for path, data in ({path: old.get(path, "").encode() for path in mix.revert} | mix.write).items():
                     (copy / path).write_bytes(data)
                 return outcome(copy, options)
 
-        measured.runs = []
+        measured.runs, measured.asked = [], []
         write(tmp_path, old | new)
         files = [ChangedFile(path, old[path].encode() if path in old else None, new[path].encode()) for path in new]
         diff, d = Diff(files, tmp_path), outcome(tmp_path)
@@ -63,6 +64,18 @@ async def test_a_tested_fix_is_held_after_one_traced_run_and_one_fault(reach):
     found = await reach({"sums.py": FIXED, "test_sums.py": OLD["test_sums.py"] + ODD}, faults=9)
     assert (found.proves, found.functions, found.gaps, found.not_known) == (True, ("half",), (), ())
     assert (found.lines, reach.runs) == ({"sums.py": {"held": (2,)}}, ["trace", "fault"])
+
+
+async def test_what_the_other_new_tests_run_needs_no_whole_trace(reach):
+    tests = OLD["test_sums.py"] + ODD + "    def test_double(self):\n" + DOUBLES
+    found = await reach({"sums.py": FIXED.replace("n * 2", "n + n"), "test_sums.py": tests})
+    assert (found.lines, found.gaps) == ({"sums.py": {"held": (2,), "run": (6,)}}, ())
+    assert [names for names, _ in reach.asked] == [("test_odd",), ("test_double",)]
+
+
+async def test_a_few_tests_with_a_fault_get_little_more_time_than_the_whole_suite_took(reach):
+    await reach({"sums.py": FIXED, "test_sums.py": OLD["test_sums.py"] + ODD}, faults=1)
+    assert 60 < reach.asked[-1][1] < 120
 
 
 async def test_each_line_is_held_only_run_or_not_run(reach):

@@ -15,6 +15,7 @@ from my_agent.proof.compare.failures import Examined, old_side
 from my_agent.proof.compare.four_runs import FAILS, FourRuns
 from my_agent.proof.compare.lab import Lab
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
+from my_agent.proof.compare.spillover import affected_files
 from my_agent.proof.compare.trials import Trials
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Split
@@ -85,27 +86,28 @@ class _Comparer:
             return replace(runs, c=a)
         if not split.touched:
             return replace(runs, b=d, c=a)
-        narrow_b = narrow_c = False
+        also_b = also_c = None  # The untouched files that each runs too, or None for all.
         has_files = all(run.results and runs.files.keys() >= run.results.tests.keys() for run in (a, d))
-        if d.results and a.results and bool(await asyncio.to_thread(split.touches_only_test_files)):
-            narrow_b = has_files and not await asyncio.to_thread(split.may_reach_out)
-            narrow_c = narrow_b or (has_files and a.is_green)  # Then C has no old failure that an edit could hide.
-            if narrow_b and split.touched.isdisjoint({*runs.files.values(), *a.results.unloaded, *d.results.unloaded}):
+        if has_files and d.results and a.results and bool(await asyncio.to_thread(split.touches_only_test_files)):
+            also_b = await asyncio.to_thread(affected_files, split, a.results, d.results)
+            also_c = set[str]() if a.is_green else also_b  # Then C has no old failure that an edit could hide.
+            seen = {*runs.files.values(), *a.results.unloaded, *d.results.unloaded}
+            if also_b == set() and split.touched.isdisjoint(seen):
                 return replace(runs, b=d, c=a)
         if split.only_tests:
             return replace(runs, b=a, c=d)
 
-        async def mixed(scenario: Scenario, side: Version, narrow: bool, rest: CheckOutcome) -> CheckOutcome | None:
-            files = tuple(sorted(filter(side.has, split.touched)))
-            if narrow and not files:
+        async def mixed(run: Scenario, side: Version, also: set[str] | None, rest: CheckOutcome) -> CheckOutcome | None:
+            files = tuple(sorted({*filter(side.has, split.touched), *(also or ())}))
+            if also is not None and not files:
                 return rest
-            return await self._trials.run(scenario, Options(files) if narrow else None)
+            return await self._trials.run(run, None if also is None else Options(files))
 
-        b = await mixed(Scenario.OLD_TESTS, split.diff.old, narrow_b, d)
-        only_test_code = all(map(split.diff.new.is_test, split.touched))
+        b = await mixed(Scenario.OLD_TESTS, split.diff.old, also_b, d)
+        only_test_code = all(map(split.diff.new.is_test, split.tests))
         may_narrow = has_files and only_test_code and a.is_green and d.is_green
-        c = await self._failing_new_tests(runs, narrow_c) if may_narrow else None
-        return replace(runs, b=b, c=c or await mixed(Scenario.NEW_TESTS, split.diff.new, narrow_c, a))
+        c = await self._failing_new_tests(runs, also_c is not None) if may_narrow else None
+        return replace(runs, b=b, c=c or await mixed(Scenario.NEW_TESTS, split.diff.new, also_c, a))
 
     async def _failing_new_tests(self, runs: FourRuns, by_file: bool) -> CheckOutcome | None:
         """C on the added and edited tests alone. None if that spares little, or if none of them fails."""
@@ -114,7 +116,8 @@ class _Comparer:
         if not 0 < len(tests) < len(beside) / 2:
             return None
         c = await self._trials.run(Scenario.NEW_TESTS, self._trials.narrowed(runs, tests))
-        return c if c and c.failures else None
+        ran_the_rest = c and c.is_green and set(beside) <= set(c.tests("passed"))  # Not every runner picks by name.
+        return c if c and (c.failures or ran_the_rest) else None
 
     async def _differences(self, runs: FourRuns, split: Split, failures: Comparison) -> dict[str, object]:
         """Fixed tests and findings, each of which has shown again."""

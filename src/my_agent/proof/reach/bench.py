@@ -24,7 +24,7 @@ Aim = Literal["trace", "fault"]
 Places = Mapping[str, tuple[Outline, Collection[Unit]]]
 """By path, a file and the places in it that get a probe."""
 AS_IT_IS = Mix(frozenset(), {})
-_SLOWER = 3
+_SLOWER, _HURRIED_GRACE_SECONDS = 3, 5
 _GRACE_SECONDS = {"trace": 120, "fault": 20}
 """A copy may have to build afresh, and a fault may make a loop endless."""
 
@@ -60,6 +60,8 @@ class Traced(NamedTuple):
 class Bench:
     def __init__(self, project: Version, budget: Budget, may_plant: bool) -> None:
         self._project, self._budget = project, budget if may_plant else Budget(None)
+        self._traced_in = 0.0
+        """The seconds that the slowest trace took, with its building."""
 
     @property
     def has_time(self) -> bool:
@@ -77,13 +79,15 @@ class Bench:
             for mark in marks.values():
                 mark.write_text(".")
                 os.utime(mark, (0, 0))
+            began = time.monotonic()
             outcome = await self._run(check, "trace", tests, Mix(mix.revert, written))
+            self._traced_in = max(self._traced_in, time.monotonic() - began)
             ran = {unit for unit, mark in marks.items() if mark.exists() and mark.stat().st_mtime}
         return Traced(ran, _goes_as_before(check, tests, outcome))
 
-    async def passes(self, check: Subject, tests: Sequence[str], mix: Mix) -> bool | None:
-        """Whether they pass on this version too. None if there is no telling."""
-        outcome = await self._run(check, "fault", tests, mix)
+    async def passes(self, check: Subject, tests: Sequence[str], mix: Mix, hurry: bool = False) -> bool | None:
+        """Whether they pass on this version too. None if there is no telling. Only a few tests can be hurried."""
+        outcome = await self._run(check, "fault", tests, mix, hurry)
         return None if outcome.exit_code is None else _goes_as_before(check, tests, outcome)
 
     async def goes_by_times(self, check: Subject, files: Sequence[ChangedFile]) -> bool:
@@ -100,7 +104,7 @@ class Bench:
                 return False
         return True
 
-    async def _run(self, check: Subject, aim: Aim, tests: Sequence[str], mix: Mix) -> CheckOutcome:
+    async def _run(self, check: Subject, aim: Aim, tests: Sequence[str], mix: Mix, hurry: bool = False) -> CheckOutcome:
         budget, began = self._budget, time.monotonic()
         if budget.seconds is None or not self.has_time:
             return CheckOutcome(None)
@@ -109,6 +113,7 @@ class Bench:
         options = Options(tuple(files), tuple(names), keep_going=True, forgive=check.d.forgiven, afresh=True)
         options = replace(options, one_failure=aim == "fault" and check.d.is_green)
         limit = _SLOWER * check.seconds + _GRACE_SECONDS[aim]
+        limit = min(limit, check.seconds + 2 * self._traced_in + _HURRIED_GRACE_SECONDS) if hurry else limit
         outcome = await check.run_on(aim, options, mix, min(budget.seconds, limit))
         budget.seconds -= time.monotonic() - began
         return outcome

@@ -37,8 +37,8 @@ class Measuring:
         self._fixing = [check for check in self._checks if check.fixed]
         self._probed = {source: _probed(source) for source in code.sources}
         """For each changed function and statement, the place whose probe speaks for it."""
-        self._by_fixed, self._by_any = set[Unit](), set[Unit]()
-        self._fixed_are_known = self._all_are_known = True
+        self._by_fixed, self._by_new, self._by_any = set[Unit](), set[Unit](), set[Unit]()
+        self._fixed_are_known = self._new_are_known = self._all_are_known = True
         self._unnoticed: dict[Unit, Gap] = {}
         self._faults_left, self._began = 0, time.monotonic()
 
@@ -65,7 +65,7 @@ class Measuring:
             await self._plant_faults()
             gaps += [*await asyncio.to_thread(suspects.in_code, code), *weakening.undecided]
             gaps += [*self._not_run(), *self._unnoticed.values()]
-            gaps += await self._only_old_tests() if entered and self._fixed_are_known else []
+            gaps += self._only_old_tests() if entered and self._fixed_are_known and self._new_are_known else []
         words = msg("Whether the tests run the changes in {files} was not measured.", files=some(unmeasured))
         not_known = [words] if unmeasured else []
         if unseen := [page.path for page in unloaded if page.is_unseen]:
@@ -102,14 +102,18 @@ class Measuring:
         return traced.is_whole
 
     async def _trace(self) -> None:
-        """The fixed tests first, and the rest only for what they leave."""
+        """The fixed tests first, then the other new ones, and the rest only for what they leave."""
         rest = list(self._checks)
         for check in self._fixing:
             is_known = await self._extend(self._by_fixed, check, check.fixed)
             self._fixed_are_known &= is_known
             if is_known and (not check.fixes_tests or len(check.fixed) == len(check.d.tests("passed"))):
                 rest.remove(check)
-        self._by_any |= self._by_fixed
+        self._by_new |= self._by_fixed
+        for check in rest if self._by_fixed and self._fixed_are_known else ():
+            if tests := [test for test in self._code.new_tests(check.d) if test not in check.fixed]:
+                self._new_are_known &= await self._extend(self._by_new, check, tests)
+        self._by_any |= self._by_new
         for check in rest:
             self._all_are_known &= await self._extend(self._by_any, check)
 
@@ -198,18 +202,11 @@ class Measuring:
         is_told = around in source.functions and around and self._hold(source, around) == "not_run"
         return self._hold(source, function) == "not_run" and not is_a_stub and not is_told
 
-    async def _only_old_tests(self) -> list[Gap]:
-        def left(source: Source) -> list[Unit]:
-            return [function for function in source.functions if self._ran(source, function, self._by_any - by_new)]
-
-        by_new = set(self._by_fixed)
-        for check in self._checks:
-            tests = [test for test in self._code.new_tests(check.d) if test not in check.fixed]
-            if tests and any(map(left, self._probed)) and not await self._extend(by_new, check, tests):
-                return []
-        gaps = []
+    def _only_old_tests(self) -> list[Gap]:
+        gaps, by_old = [], self._by_any - self._by_new
         for source in self._code.sources:
-            named = {label(function): _first_line(source, function) for function in left(source)}
+            left = [function for function in source.functions if self._ran(source, function, by_old)]
+            named = {label(function): _first_line(source, function) for function in left}
             told = {msg("{name}: changed, and only old tests run it", name=name): n for name, n in named.items()}
             if len(told) > _MOST_NAMED:  # So many are likely one mechanical edit.
                 words = msg("{count} functions changed, and only old tests run them", count=len(told))
@@ -239,7 +236,8 @@ class Measuring:
                 return
             self._faults_left -= 1
             mix = Mix(frozenset(), {source.path: planting.with_fault(source.new, fault).encode()})
-            if 0 < len(nearby) < len(check.d.tests("passed")) and not await self._bench.passes(check, nearby, mix):
+            is_few = 0 < len(nearby) < len(check.d.tests("passed"))
+            if is_few and not await self._bench.passes(check, nearby, mix, hurry=True):
                 continue
             if await self._bench.all_pass(self._checks, mix):
                 words = msg("the tests still pass {fault}", fault=suspects.told(fault))

@@ -2,7 +2,7 @@
 
 A journal is a file of JSON lines for one run of one runner. Each has an `event`:
 `start` (runner), `test` (file, name, subtest, status, message, trace), `unloaded` (file, name, message) and
-`end` (stopped_early).
+`end` (stopped_early, isolated).
 """
 
 import json
@@ -33,6 +33,7 @@ class _Entry(BaseModel):
     trace: str = ""
     subtest: str = ""
     stopped_early: bool = False
+    isolated: bool = False
 
 
 def prepare(run: CheckRun, variables: Variables) -> None:
@@ -62,7 +63,7 @@ def _read(run: CheckRun, path: Path) -> Results:
             continue
         file = run.relative(entry.file) if entry.file else None
         if entry.event == "start":
-            runner = entry.runner
+            runner, tally.in_order = entry.runner, entry.runner in ("pytest", "unittest")
         elif entry.event == "test":
             test = _test_id(runner, file, entry)
             name, parent = (f"{test}[{entry.subtest}]", test) if entry.subtest else (test, "")
@@ -70,7 +71,7 @@ def _read(run: CheckRun, path: Path) -> Results:
         elif entry.event == "unloaded":
             tally.not_loaded(file or entry.module or posixpath.basename(entry.file), entry.message)
         else:
-            ended, tally.stopped_early = True, entry.stopped_early
+            ended, tally.stopped_early, tally.isolated = True, entry.stopped_early, entry.isolated
     tally.complete &= ended
     return tally
 

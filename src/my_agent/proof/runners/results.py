@@ -38,6 +38,10 @@ class Results:
     """For telling one failure from another: the whole message, and the lines of the test at which it failed."""
     parents: dict[str, str] = field(default_factory=dict)
     """For each subtest, the test that it is part of. That one fails if any of its subtests does."""
+    isolated: bool = False
+    """Each file ran in a process or worker of its own."""
+    in_order: bool = False
+    """`tests` has the order in which they ran."""
 
     def is_unloaded(self, test_id: str, file: str | None) -> bool:
         """Whether a test known from another run belongs to something that failed to load here."""
@@ -68,6 +72,8 @@ def merge(parts: Sequence[Results]) -> Results:
         sum(part.unnamed for part in parts),
         {test_id: cause for part in parts for test_id, cause in part.causes.items()},
         {test_id: parent for part in parts for test_id, parent in part.parents.items()},
+        all(part.isolated for part in parts if part.tests),
+        [part.in_order for part in parts if part.tests] == [True],
     )
 
 

@@ -86,8 +86,8 @@ class Journal {
     this.write({ event: "unloaded", file, message: describe(error) });
   }
 
-  end(stoppedEarly) {
-    this.write({ event: "end", stopped_early: Boolean(stoppedEarly) });
+  end(stoppedEarly, isolated) {
+    this.write({ event: "end", stopped_early: Boolean(stoppedEarly), isolated });
     if (this.forgives && this.failed) exitWithZero();
   }
 }

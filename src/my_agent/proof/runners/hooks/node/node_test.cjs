@@ -97,7 +97,7 @@ function attach(file) {
     } else if (failed && !failures) {
       journal.test(file, [], "failed", crash);
     }
-    journal.end(false);
+    journal.end(false, child);
   });
   return true;
 }

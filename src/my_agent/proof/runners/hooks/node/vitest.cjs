@@ -27,10 +27,17 @@ function record(journal, file, task, titles, setUpError) {
   return true;
 }
 
+function isolates({ isolate, pool, poolOptions, poolMatchGlobs, browser }) {
+  const own = (poolOptions || {})[pool] || {};
+  const shares = own.isolate === false || own.singleFork || own.singleThread || (poolMatchGlobs || []).length;
+  return isolate === true && ["forks", "threads"].includes(pool) && !shares && !(browser || {}).enabled;
+}
+
 function reporter(vitest) {
   const journal = new Journal("vitest");
   let ended = false;
-  if (option("keep_going")) for (const { config } of [vitest, ...(vitest.projects || [])]) config.bail = 0;
+  const configs = [vitest, ...(vitest.projects || [])].map(({ config }) => config);
+  if (option("keep_going")) for (const config of configs) config.bail = 0;
   const { runFiles } = vitest;
   vitest.runFiles = (specs, ...rest) => runFiles.call(vitest, narrowed(specs, (spec) => spec.moduleId || spec[1]), ...rest);
   function finish() {
@@ -46,7 +53,7 @@ function reporter(vitest) {
     if (errors.length) journal.test("", ["Vitest: unhandled errors"], "failed", errors[0]);
     const bailed = vitest.config.bail > 0 && files.some((file) => state(file) === "fail");
     const unfinished = files.some((file) => file.mode !== "skip" && ["run", "queued", undefined].includes(state(file)));
-    if (bailed || !unfinished) journal.end(bailed);
+    if (bailed || !unfinished) journal.end(bailed, configs.every(isolates));
   }
   // Version 3 replaced the first with the second.
   return { onFinished: finish, onTestRunEnd: finish };
