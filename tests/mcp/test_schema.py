@@ -106,3 +106,12 @@ def test_an_argument_that_a_schema_does_not_list_is_refused_at_any_depth():
 @pytest.mark.parametrize("schema", [{"type": "object"}, {"properties": {"a": {}}, "additionalProperties": {}}])
 def test_a_schema_that_invites_other_arguments_gets_them(schema):
     assert check_names({"b": 1}, clean_schema(schema)) is None
+
+
+def test_definitions_that_refer_to_each_other_leave_room_for_later_arguments():
+    any_of = {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in "abcdef"]}
+    definitions = {name: {"type": "object", "properties": {"left": any_of, "right": any_of}} for name in "abcdef"}
+    page = {"type": "object", "properties": {"size": {"type": "integer"}}}
+    arguments = {"filter": any_of, "page": {"$ref": "#/$defs/page"}}
+    schema = {"type": "object", "properties": arguments, "$defs": definitions | {"page": page}}
+    assert clean_schema(schema)["properties"]["page"] == page

@@ -50,6 +50,37 @@ def test_a_change_cannot_make_a_helper_into_source_by_importing_it(tmp_path):
     assert Split(diff, "pytest").tests == {"shop/test_tools.py"}
 
 
+JUDGES = {
+    "raises": "def same(a, b):\n    if a != b:\n        raise ValueError(a)\n",
+    "answers": "def same(a, b):\n    return a == b\n",
+}
+
+
+@pytest.mark.parametrize("text", JUDGES.values(), ids=JUDGES)
+def test_what_a_test_loads_beside_the_code_that_it_tests_may_be_its_judge(tmp_path, text):
+    path, test = "shop/test_compare.py", "from shop.test_compare import same\n" + uses("shop.groups")
+    weak = text.replace("b:", "a:").replace("== b", "== a")
+    write(tmp_path, {"shop/__init__.py": "", "shop/groups.py": PLAIN, path: weak, "tests/test_a.py": test})
+    diff = Diff([ChangedFile(path, text.encode(), weak.encode())], tmp_path, frozenset({"tests/test_a.py"}))
+    assert Split(diff, "pytest").tests == {path}
+
+
+@pytest.mark.parametrize(
+    ("path", "tested", "is_test"),
+    [
+        ("qa/table.py", "shop.groups", True),
+        ("qa/data/table.py", "shop.groups", True),
+        ("shop/groups.py", "shop.groups", False),
+        ("qa/groups.py", "groups", False),
+    ],
+)
+def test_a_file_near_tests_with_unusual_names(tmp_path, path, tested, is_test):
+    test = "qa/rule_groups.py"
+    write(tmp_path, {"shop/__init__.py": "", "shop/groups.py": PLAIN, test: uses(tested), path: PLAIN + "X = 1\n"})
+    diff = Diff([ChangedFile(path, PLAIN.encode(), f"{PLAIN}X = 1\n".encode())], tmp_path, frozenset({test}))
+    assert (path in Split(diff, "pytest").tests) == is_test
+
+
 HELPER = "def tidy(a):\n    return a\n\ndef group(n):\n    return n % 3\n\ndef same(a, b):\n    assert tidy(a) == b\n"
 
 
@@ -76,6 +107,7 @@ def test_shipped_test_tools_are_source_unless_an_assertion_may_be_affected(tmp_p
         ("checks/sums.py::test_adds", "def test_adds():\n    pass\n", True),
         ("app/sums.py::test_adds", "def add(a, b):\n    return a + b\n\ndef test_adds():\n    pass\n", False),
         ("app/sums.py::app.sums.add", 'def add():\n    """\n    >>> add()\n    """\n', False),
+        ("app/ab_test.py::app.ab_test.test_group", 'def test_group():\n    """\n    >>> 1\n    """\n', False),
         ("app/sums.py::ruff", "def sums():\n    assert True\n", False),
         ("src/sums.js::adds", "if (import.meta.vitest) {\n  it('adds', () => expect(1).toBe(1));\n}\n", False),
     ],

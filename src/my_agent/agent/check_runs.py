@@ -266,8 +266,11 @@ class CheckRuns(NamedTuple):
         mixed = trial.scenario if written and trial.scenario is not Scenario.NEW else None
         version = (self.runs, frozenset(reverted), mixed, trial.without, trial.placeholders, trial.spare_home)
         top = copy.path if copy else run.services.layout.root
-        with run.build_folders.lent(run.state.snapshot, version, top, written) as folder:
+
+        async def check(folder: Path) -> CheckOutcome:
             return await self._execute(copy, trial, variables | {build_folders.VARIABLE: str(folder)}, timeout)
+
+        return await run.build_folders.run(run.state.snapshot, version, top, written, check)
 
     async def _execute(self, copy: Copy | None, trial: Trial, added: dict[str, str], timeout: float) -> CheckOutcome:
         def show(text: str) -> None:

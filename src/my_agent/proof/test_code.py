@@ -20,6 +20,7 @@ DEFINES_A_TEST = re.compile(
 _IMPORTED = re.compile(r"\b(?:import|require(?:_relative|_once)?|from)\b(.*)")
 _ASSERTS = re.compile(r"assert|expect *[({]|\bfail *\(|\bshould[.(]", re.I)
 _USES_A_FRAMEWORK = re.compile(r"mock|monkeypatch|fixture|pytest|unittest|\b(jest|vi|sinon)\.", re.I)
+_HAVE_PLAIN_IMPORTS = ("python", "javascript", "ruby", "php")
 _CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct")
 _SERVES_TESTS = re.compile(r"test|check|conf|setup|bench|^(nox|gulp|grunt)file", re.I)
 
@@ -28,55 +29,93 @@ def files_of_tests(project: Files, tests: Mapping[str, str]) -> frozenset[str]:
     """Of the files that runners gave for these tests, those that hold tests and not the code under test."""
     names: dict[str, set[str]] = defaultdict(set)
     for test, path in tests.items():
-        names[path].add(re.split(r"::|\.", test.partition("[")[0])[-1])
+        parts = re.split(r"::|\.", test.partition("[")[0].split("::", 1)[-1])
+        # A doctest is named after its module.
+        if not (path.endswith(".py") and _stem(path) in parts and ">>>" in project.text(path)):
+            names[path].add(parts[-1])
+
+    with_titles = {path for test, path in tests.items() if " > " in test}
 
     def holds_only_tests(path: str) -> bool:
         text = project.text(path)
-        if ">>>" in text or "import.meta.vitest" in text:  # Examples and tests that stand in the code.
-            return False
         if path.endswith((".py", ".rs")):
             # A plugin may give any file a test of its own, such as a linter's.
             is_defined = not names[path].isdisjoint(re.findall(r"\b(?:def|fn) (\w+)", text))
-            return is_defined and (test_paths.sounds_like_a_check(path) or not inline_tests.has_tests(path, text))
-        return bool(DEFINES_A_TEST.search(text) or _ASSERTS.search(text))
+            return is_defined and (test_paths.sounds_like_a_check(path) or not _has_code_of_its_own(path, text))
+        # A runner that takes any file for a test names it by its path alone.
+        is_test = path in with_titles or DEFINES_A_TEST.search(text) or _ASSERTS.search(text)
+        return bool(is_test) and "import.meta.vitest" not in text
 
     own = (path for path in names if test_paths.is_code(path) and project.has(path) and not is_installed(path))
     return frozenset(path for path in own if test_paths.is_test_code(path) or holds_only_tests(path))
+
+
+def _has_code_of_its_own(path: str, text: str) -> bool:
+    """Beside inline tests. In Python, that is a public function or class, unless it is a fixture or only asserts."""
+    rest = inline_tests.with_tests_of(path, text, "") if inline_tests.has_tests(path, text) else ""
+    parts = re.findall(r"(?ms)^(?:@[^\n]*\n)*(?:async def|def|class) [^_].*?(?=^\S|\Z)", rest)
+    own = [part for part in parts if not ("fixture" in part or (_ASSERTS.search(part) and "return " not in part))]
+    return bool(own if path.endswith(".py") else rest)
 
 
 def is_test_code(path: str, diff: Diff) -> bool:
     """A test, or code that only supports tests. In doubt it is, since a weakened helper must never pass for a fix."""
     # The change itself cannot make an old helper into source by importing it.
     project, ran = diff.old if diff.old.has(path) else diff.new, diff.new.ran
+    if not project.is_test(path):
+        return _serves_unnamed_tests(path, project, diff.new)
     own, text = test_paths.test_folder(path), diff.old.text(path) + diff.new.text(path)
     package = posixpath.dirname(own or path) or "."
-    if not project.is_test(path):
-        return _supports(path, text, ran) and not _is_loaded_by_source(path, package, project)
     if path in ran or (own and package == ".") or path.endswith("_test.go") or test_paths.is_support_file(path):
         return True
     near = [file for file in project.tests if within(file, package) and test_paths.test_folder(file) in (own, None)]
     is_among_tests = any(file in ran or _holds(file, project.text(file)) for file in near if file != path)
     if (own and is_among_tests) or (_holds(path, text) and not ran):
         return True
-    if _is_loaded_by_source(path, package, project):
+    source, loads = _source_in(package, project), _loading(path, package)
+    if any(loads.search(project.text(file)) for file in source):
         return False
-    is_beside_source = any((posixpath.dirname(file) or ".") == package for file in _source_in(package, project))
+    is_beside_source = any((posixpath.dirname(file) or ".") == package for file in source)
     if is_among_tests or not is_beside_source or test_paths.sounds_like_support(path):
         return True
     if _holds(path, text) or _USES_A_FRAMEWORK.search(text) or _changes_what_is_asserted(path, diff):
         return True
-    return not any(_loading(path, package).search(diff.new.text(file)) for file in diff.new.tests if file != path)
+    # What a test loads along with other code of the project may be how it judges that code.
+    old, new = ([side.text(file) for file in side.tests if file != path] for side in (diff.old, diff.new))
+    users, others = [*filter(loads.search, old)] or [*filter(loads.search, new)], _names(_source_in(".", project))
+    return all(others & _imported(line for line in user.split("\n") if not loads.search(line)) for user in users)
 
 
-def _supports(path: str, text: str, ran: frozenset[str]) -> bool:
-    """Whether it is a helper, or a test that did not run, beside tests that only running showed to be tests."""
-    if not test_paths.is_code(path) or not (_ASSERTS.search(text) or test_paths.sounds_like_support(path)):
+def _serves_unnamed_tests(path: str, project: Version, now: Version) -> bool:
+    """Whether it is a helper, or a test that did not run, near tests that only running showed to be tests."""
+    unnamed = [file for file in project.ran if not test_paths.is_test_code(file)]
+    if not unnamed or test_paths.language(path) not in _HAVE_PLAIN_IMPORTS:
         return False
-    unnamed = (file for file in ran if "/" in file and not test_paths.is_test_code(file))
-    beside = [file for file in unnamed if within(path, posixpath.dirname(file))]
-    # A test that is named after it is a test of it.
-    stem = posixpath.basename(path).partition(".")[0]
-    return bool(beside) and not any(stem in posixpath.basename(file) for file in beside)
+    if any(_is_loaded_by([path], test, project) for test in unnamed):  # A runner may name the helper's file.
+        return True
+    folder = max((posixpath.commonpath([path, test]) for test in unnamed), key=len)
+    tests = [test for test in unnamed if within(test, folder)] if folder else []
+    if not tests or _is_named_by(tests, path):
+        return False
+    source = _source_in(".", project)
+    inside = {file for file in source if within(file, folder)}
+    outside = [file for file in source if file not in inside]
+    # A folder is the tests' own if they test other code than its own, and no other code loads it.
+    tests_others = _imported(map(now.text, tests)) & (_names(outside) - _names(inside))
+    is_loaded = posixpath.basename(folder) in _imported(map(project.text, outside))
+    if tests_others and not is_loaded and not any(_is_named_by(tests, file) for file in inside):
+        return True
+
+    def seems_to_support(file: str) -> bool:
+        is_beside = any(within(file, posixpath.dirname(test)) for test in tests)
+        return is_beside and bool(test_paths.sounds_like_support(file) or _ASSERTS.search(project.text(file)))
+
+    users = (file for file in source if not seems_to_support(file))
+    return (
+        seems_to_support(path)
+        and bool(tests_others or test_paths.sounds_like_support(path))
+        and not _is_loaded_by(users, path, project)
+    )
 
 
 def _source_in(package: str, project: Version) -> list[str]:
@@ -84,10 +123,31 @@ def _source_in(package: str, project: Version) -> list[str]:
     return [file for file in code if not (_SERVES_TESTS.search(posixpath.basename(file)) or project.is_test(file))]
 
 
-def _is_loaded_by_source(path: str, package: str, project: Version) -> bool:
-    loads = _loading(path, package)
-    source = (file for file in _source_in(package, project) if not _supports(file, project.text(file), project.ran))
-    return any(loads.search(project.text(file)) for file in source if file != path)
+def _is_loaded_by(files: Iterable[str], path: str, project: Version) -> bool:
+    """Outside its folder, an import must name that too, since many folders have a `utils`."""
+    folder = posixpath.dirname(path) or "."
+    near, far = _loading(path, folder), _loading(path, posixpath.dirname(folder) or ".")
+    return any((near if within(file, folder) else far).search(project.text(file)) for file in files if file != path)
+
+
+def _is_named_by(tests: Iterable[str], path: str) -> bool:
+    """Whether one is a test of it, as `check_cart.py` and `cart.check.js` are of `cart`."""
+    name = re.escape(_stem(path))
+    named = re.compile(rf"(^|/)([^/]+[_-]{name}\.|{name}\.\w+\.)\w+$")
+    return any(map(named.search, tests))
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]
+
+
+def _names(paths: Iterable[str]) -> set[str]:
+    """The words by which these files may be imported."""
+    return {word for path in paths for word in re.findall(r"\w+", posixpath.splitext(path)[0])}
+
+
+def _imported(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for names in _IMPORTED.findall(text) for word in re.findall(r"\w+", names)}
 
 
 def _changes_what_is_asserted(path: str, diff: Diff) -> bool:

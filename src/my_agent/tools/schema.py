@@ -75,8 +75,9 @@ class _Inliner:
                 target = target[int(token) if isinstance(target, list) else token.replace("~1", "/").replace("~0", "~")]
         except (LookupError, TypeError, ValueError):
             raise SchemaError(f"refers to {reference!r}, which it does not define") from None
-        # Definitions that refer to each other multiply, so a schema that is already large stops expanding.
-        if trail.count(reference) < MAX_REPEATS and len(trail) < MAX_REFERENCE_DEPTH and self._nodes < MAX_NODES // 5:
+        # Definitions that refer to each other multiply, so as a schema grows, repeats stop first and arguments last.
+        room = MAX_NODES // (100 if reference in trail else 5 if trail else 2)
+        if trail.count(reference) < MAX_REPEATS and len(trail) < MAX_REFERENCE_DEPTH and self._nodes < room:
             return self.clean(target, (*trail, reference), depth + 1)
         return {key: target[key] for key in ("type", "description") if isinstance(target, dict) and key in target}
 

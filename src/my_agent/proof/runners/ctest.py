@@ -13,6 +13,7 @@ from my_agent.proof.runners.variables import Variables
 
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 _TEST = re.compile(r"(?m)^ *(?:(\d+)/(\d+))? +Test +#\d+: (.+?) \.{3,}[ *]*(\w(?s:.*?)) +[\d.]+ sec$")
+_NAMES_A_TEST = re.compile(r"(?<![a-z])test|Test|unittest")
 _NEXT = re.compile(r"(?m)^ +Start +\d+: |^\d+% tests passed|^No tests were found")
 _STATUSES: dict[str, Status] = {"Passed": "passed", "Skipped": "skipped", "Not Run (Disabled)": "skipped"}
 _SUITE = (
@@ -39,13 +40,20 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
             printed = re.sub(r" \(\d+ ms( total)?\)", "", _NEXT.split(after)[0])
             # One program may hold many tests, and only the start of a message is kept.
             message = "\n".join([outcome, *re.findall(r"(?im)^.*(?:fail|error|assert).*$", printed), printed])
-            stems = [name] if "test" in name.lower() else [f"test_{name}", f"{name}_test"]
-            file = next(filter(None, (run.file_ending(stem + end) for stem in stems for end in _SUFFIXES)), None)
-            tally.add(name, _STATUSES.get(outcome, "failed"), file, message, printed)
+            tally.add(name, _STATUSES.get(outcome, "failed"), _file_of(name, run), message, printed)
             tally.stopped_early = done != planned
         totals = re.search(r"(?m)^\d+% tests passed(?:, (\d+) tests failed)?|^No tests were found", text)
         tally.complete = bool(totals and int(totals[1] or 0) <= tally.count("failed"))
         yield tally
+
+
+def _file_of(test: str, run: CheckRun) -> str | None:
+    """CTest names none. A file with just the test's name may be the code that it tests, unless it is a program."""
+    for stem in (f"test_{test}", f"{test}_test", test):
+        for file in filter(None, (run.file_ending(stem + end) for end in _SUFFIXES)):
+            if _NAMES_A_TEST.search(file) or re.search(r"\bmain *\(|(?m:^TEST\w*\()", run.text(file)):
+                return file
+    return None
 
 
 def _usual_suite(project: Files) -> Suite | None:
