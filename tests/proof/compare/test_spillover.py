@@ -58,3 +58,16 @@ def test_a_go_file_affects_its_package_alone(tmp_path, body):
     files = {"go.mod": "module shop\n", "a/a_test.go": test, "a/want_test.go": helper, "b/b_test.go": test}
     edited = helper.replace("return 1", body)
     assert affected(tmp_path, "go test ./...", files, "a/want_test.go", edited) == {"a/a_test.go"}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_a_file_that_each_process_loads_first_affects_all(tmp_path):
+    files = {"test/a.test.js": NODE, "test/env.js": "\n"}
+    assert affected(tmp_path, "node -r ./test/env.js --test", files, "test/env.js", "Math.answer = 42;\n") is None
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+def test_a_go_file_affects_the_tests_of_a_package_that_did_not_build_before(tmp_path):
+    test = 'package p\nimport "testing"\nfunc TestOne(t *testing.T) { _ = rate }\n'
+    files = {"go.mod": "module shop\n", "a/a_test.go": test, "a/want_test.go": "package p\n"}
+    assert affected(tmp_path, "go test ./...", files, "a/want_test.go", "package p\nvar rate = 3\n") == {"a/a_test.go"}

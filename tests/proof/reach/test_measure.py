@@ -78,6 +78,12 @@ async def test_a_few_tests_with_a_fault_get_little_more_time_than_the_whole_suit
     assert 60 < reach.asked[-1][1] < 120
 
 
+async def test_tests_that_were_not_traced_are_not_hurried_since_a_cache_may_hide_their_time(reach):
+    old = OLD | {"test_other.py": HEAD + EVEN + ODD.replace("odd", "more").replace("3) == 1.5", "2) == 1")}
+    await reach({"sums.py": FIXED, "test_sums.py": OLD["test_sums.py"] + ODD}, old=old, faults=1)
+    assert reach.asked[-1] == (("test_even", "test_odd"), 200)
+
+
 async def test_each_line_is_held_only_run_or_not_run(reach):
     code = FIXED.replace("n * 2", "n + n") + THIRD
     found = await reach({"sums.py": code, "test_sums.py": OLD["test_sums.py"] + ODD, "page.html": "<script></script>"})

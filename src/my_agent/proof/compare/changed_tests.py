@@ -228,6 +228,9 @@ class ChangedTests:
                 matters = path not in split.touched or not self._new.holds_tests(other)
             if matters:
                 causes.append(other)
+        if not causes and path not in split.touched and (b := self._runs.b) and b.results and not b.results.unloaded:
+            added = split.touched.intersection(map(self._file, self._runs.added))  # One may leave a patch behind.
+            causes = sorted(added) if added and split.touches_only_test_files() else []
         return [cause for cause in causes if cause]
 
     def _edit(self, path: str | None, tests: Sequence[str]) -> Edit | None:

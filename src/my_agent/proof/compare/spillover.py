@@ -6,6 +6,7 @@ import re
 from my_agent.proof.runners.results import Results
 from my_agent.proof.split import Split
 from my_agent.proof.syntax.outline import outline
+from my_agent.proof.test_code import DEFINES_A_TEST
 
 # What lets one test file change the outcome of another in the same process.
 _REACHES_OUT = re.compile(
@@ -21,8 +22,9 @@ def affected_files(split: Split, a: Results, d: Results) -> set[str] | None:
         changed = set(old.text(path).split("\n")) ^ set(new.text(path).split("\n"))
         reaching = set(filter(_REACHES_OUT.search, changed))
         if path.endswith(".go") and (reaching or old.has(path)):  # A package is one program, and shares its helpers.
-            affected |= {file for file in a.files.values() if posixpath.dirname(file) == posixpath.dirname(path)}
-        elif reaching and not (a.isolated and d.isolated):
+            affected |= {f for f in (a.files | d.files).values() if posixpath.dirname(f) == posixpath.dirname(path)}
+        # A file with no tests may be one that the runner loads into every process.
+        elif reaching and not (a.isolated and d.isolated and DEFINES_A_TEST.search(old.text(path) + new.text(path))):
             for side, run in ((old, a), (new, d)):
                 if not (run.in_order and _only_tests_run(reaching, path, side.text(path))):
                     return None

@@ -86,7 +86,7 @@ class Bench:
         return Traced(ran, _goes_as_before(check, tests, outcome))
 
     async def passes(self, check: Subject, tests: Sequence[str], mix: Mix, hurry: bool = False) -> bool | None:
-        """Whether they pass on this version too. None if there is no telling. Only a few tests can be hurried."""
+        """Whether they pass on this version too. None if there is no telling. Only traced tests can be hurried."""
         outcome = await self._run(check, "fault", tests, mix, hurry)
         return None if outcome.exit_code is None else _goes_as_before(check, tests, outcome)
 

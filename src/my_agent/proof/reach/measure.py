@@ -237,7 +237,7 @@ class Measuring:
             self._faults_left -= 1
             mix = Mix(frozenset(), {source.path: planting.with_fault(source.new, fault).encode()})
             is_few = 0 < len(nearby) < len(check.d.tests("passed"))
-            if is_few and not await self._bench.passes(check, nearby, mix, hurry=True):
+            if is_few and not await self._bench.passes(check, nearby, mix, hurry=set(nearby) <= set(check.fixed)):
                 continue
             if await self._bench.all_pass(self._checks, mix):
                 words = msg("the tests still pass {fault}", fault=suspects.told(fault))
