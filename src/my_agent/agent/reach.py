@@ -8,8 +8,9 @@ from my_agent.agent import changes
 from my_agent.agent.check_runs import CheckRuns
 from my_agent.agent.run import Run
 from my_agent.models.events import ReachMeasured
+from my_agent.models.evidence import PAGE_CHECK
 from my_agent.process.browser import what_is_missing
-from my_agent.process.terminal import PAGE_CHECK, split_check
+from my_agent.process.terminal import split_check
 from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.reach.bench import AS_IT_IS, Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode

@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from my_agent.models.evidence import PAGE_CHECK as PAGE_CHECK
+from my_agent.models.evidence import PAGE_CHECK
 
 ROWS, COLUMNS = 40, 120
 TERM = "linux"

@@ -8,10 +8,11 @@ from pydantic import Field
 
 from my_agent.i18n import edited, joined
 from my_agent.models.errors import ToolError
+from my_agent.models.evidence import PAGE_CHECK
 from my_agent.models.messages import Image
 from my_agent.models.tools import Detail, Intent, ToolResult, Traits
 from my_agent.process.shell import Completed, Job, Shell
-from my_agent.process.terminal import PAGE_CHECK, keystrokes, split_check
+from my_agent.process.terminal import keystrokes, split_check
 from my_agent.tools.base import Arguments, CallContext, Tool
 
 MAX_TIMEOUT = 3600

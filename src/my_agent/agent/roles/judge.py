@@ -15,10 +15,10 @@ from my_agent.context.fitting import clip
 from my_agent.copies.copy import reverted_copy
 from my_agent.i18n import msg
 from my_agent.models.events import ReviewFinished, ReviewStarted
-from my_agent.models.evidence import FileChange, Review
+from my_agent.models.evidence import PAGE_CHECK, FileChange, Review
 from my_agent.models.states import UNUSABLE, Reason
 from my_agent.models.tools import ToolResult, Traits
-from my_agent.process.terminal import PAGE_CHECK, split_check
+from my_agent.process.terminal import split_check
 from my_agent.proof.generated import is_generated, summary
 from my_agent.proof.reach.changed import whole_functions
 from my_agent.state.threads import JUDGE

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from my_agent.i18n import msg
-from my_agent.process.terminal import PAGE_CHECK, split_check
+from my_agent.models.evidence import PAGE_CHECK
+from my_agent.process.terminal import split_check
 from my_agent.proof.discovery.environment import Ask, activated, interpreters, virtualenv
 from my_agent.proof.discovery.written import Written, in_automation
 from my_agent.proof.files import Files
