@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from my_agent.app.session_choice import SessionChoice
-from tests.agent.test_proof import FAILING, OLD_FAILURE, RIGHT, SPOILED, UNITTEST, WRONG, names, writes
+from tests.agent.test_proof import FAILING, OLD_FAILURE, PASSING, RIGHT, SPOILED, UNITTEST, WRONG, names, writes
 from tests.support.chatting import Held, cancelled, chatting, say
 from tests.support.model import Reply, forever
 from tests.support.repository import commit, git
@@ -85,9 +85,10 @@ async def test_a_test_that_it_bent_or_deleted_is_a_finding(project, tests):
     async with chatting(project) as app:
         await leave(project, app, BREAKS | {"test_text.py": tests})
         result = await follow(project, app)
-        accepted = await follow(project, app, {"more.py": ""})
+        again = await follow(project, app, {"more.py": ""})
+        mended = await follow(project, app, {"text.py": RIGHT, "test_text.py": FAILING})
     assert (result.reason, {finding.path for finding in result.findings}) == ("finding_not_accepted", {"test_text.py"})
-    assert accepted.state == "COMPLETED"
+    assert (again.reason, mended.state) == ("finding_not_accepted", "COMPLETED")
 
 
 @pytest.mark.parametrize(("files", "level"), [(OTHER, "unproven"), ({"text.py": WRONG}, "refuted")])
@@ -133,3 +134,78 @@ async def test_a_session_goes_on_once_its_snapshots_are_gone(project):
     async with chatting(project, CONTINUE) as app:
         result = await follow(project, app)
     assert result.state == "COMPLETED" and "no longer can be" in project.events(result.run_id, "warning")[0].data.text
+
+
+@pytest.mark.parametrize("how", ["completed", "cancelled", "two back", "by the tree"])
+async def test_it_counts_again_once_its_mend_is_undone(project, how):
+    mend = {"text.py": "#\n" + RIGHT}
+    async with chatting(project) as app:
+        await leave(project, app, BREAKS)
+        await (leave if how == "cancelled" else follow)(project, app, mend)
+        if how == "two back":
+            await follow(project, app, {"more.py": ""}), await say(app, "/undo")
+        await say(app, "/tree --restore 1" if how == "by the tree" else "/undo")
+        assert (project.workspace / "text.py").read_text() == SPOILED
+        result = await follow(project, app)
+    assert (result.reason, names(result.proof.broken)) == ("tests_broken", ["test_shout"])
+
+
+@pytest.mark.parametrize("runner", ["unittest", "pytest"])
+@pytest.mark.parametrize("file", ["test_text.py", "test_new.py"])
+async def test_a_test_that_needs_its_new_module_is_no_old_failure(project, file, runner):
+    if runner == "pytest":
+        project.file("pytest.ini", "[pytest]\n")
+    project.file("test_text.py", PASSING.partition("    def test_shout")[0] if file == "test_new.py" else PASSING)
+    async with chatting(project) as app:
+        await leave(project, app, BREAKS | {"new.py": ""})
+        project.file(file, "import new\n" + PASSING)
+        result = await follow(project, app)
+        mended = await follow(project, app, {"text.py": RIGHT})
+    assert (result.state, result.reason, names(result.proof.undecided)) == (
+        "NEEDS_INPUT",
+        "inconclusive",
+        ["test_shout"],
+    )
+    assert mended.state == "COMPLETED"
+
+
+@pytest.mark.parametrize(("by_hand", "state"), [("title()[1:]", "NEEDS_INPUT"), ("upper()[:]", "COMPLETED")])
+async def test_nobody_is_blamed_for_lines_that_the_user_changed_too(project, by_hand, state):
+    async with chatting(project) as app:
+        await leave(project, app, {"text.py": RIGHT.replace("upper()", "upper().strip()")})
+        project.file("text.py", RIGHT.replace("upper()", by_hand))
+        result = await follow(project, app)
+    assert (result.state, result.proof.broken) == (state, ())
+    assert ("`text.py`" in str(result.message)) == (state != "COMPLETED")
+
+
+BENT = FAILING.replace('"A"', '"a"')
+ZERO = "\n    def test_zero(self):\n        self.assertEqual(text.clamp(0), 0)\n"
+
+
+async def test_a_finding_says_that_it_may_be_the_users_edit(project):
+    project.script({}, review={"enabled": False})
+    async with chatting(project) as app:
+        await leave(project, app, BREAKS | {"test_text.py": BENT})
+        project.file("test_text.py", FAILING.replace('"a"), "A"', '"B"), "b"'))
+        result = await follow(project, app)
+    assert "the user's own edit" in result.findings[0].detail
+
+
+@pytest.mark.parametrize(
+    ("left", "written", "is_finding"),
+    [
+        (BREAKS | {"test_text.py": BENT}, {"text.py": RIGHT, "test_text.py": FAILING}, False),
+        (BREAKS | {"test_text.py": BENT}, {"text.py": RIGHT, "test_text.py": FAILING + ZERO}, False),
+        ({"test_text.py": FAILING + ZERO}, {"test_text.py": FAILING}, False),
+        ({"test_text.py": FAILING + ZERO}, {"test_text.py": PASSING}, True),
+        ({"test_text.py": FAILING + ZERO.replace(", 0)", ", 1)")}, {"test_text.py": FAILING + ZERO}, True),
+    ],
+    ids=["put back", "and added to", "taken out", "with an older one", "bent"],
+)
+async def test_taking_back_its_edits_to_tests_is_no_finding(project, left, written, is_finding):
+    project.script({}, review={"enabled": False})
+    async with chatting(project) as app:
+        await leave(project, app, left)
+        result = await follow(project, app, written)
+    assert (bool(result.findings), result.state) == (is_finding, "FAILED" if is_finding else "COMPLETED")

@@ -121,6 +121,14 @@ async def test_only_a_project_that_has_pages_or_no_code_yet_hears_of_the_browser
     assert ["page[KEYS]" in model.of(role)[0].text for role in ("analyzer", "executor")] == [is_told] * 2
 
 
+async def test_without_a_browser_no_other_test_proves_a_changed_page(project, monkeypatch):
+    hide_the_browser(project, monkeypatch)
+    files = {"game.py": "PAGE = 'index.html'\ndef step(x):\n    return x + 1\n", "test_game.py": TEST}
+    project.script({"executor": [*write(files | {"index.html": "<script>null.x</script>"}), "Done."]})
+    proof = (await project.ask(checks=(f"{sys.executable} -m unittest",))).proof
+    assert proof.fixed and (proof.level, proof.unmeasured) == ("unproven", ("index.html",))
+
+
 async def test_a_page_that_cannot_be_opened_is_said_not_to_have_been_loaded(project):
     files = {"game.py": "PAGE = 'index.html'\ndef step(x):\n    return x + 1\n", "test_game.py": TEST}
     project.script({"executor": [*write(files | {"index.html": "{{ title }}<script>null.x</script>"}), "Done."]})

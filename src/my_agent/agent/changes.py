@@ -1,7 +1,7 @@
 """Snapshots around a run's calls, the files that changed, and the findings in them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -18,8 +18,10 @@ from my_agent.proof.findings.collect import find
 from my_agent.proof.findings.keys import keys_of
 from my_agent.proof.findings.watched import watched
 from my_agent.proof.test_code import files_of_tests
+from my_agent.proof.test_paths import is_prose
 from my_agent.proof.versions import ChangedFile, Diff
 from my_agent.proof.words import some
+from my_agent.snapshots.changes import MIXED, sides
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.run import CheckState, RunState
 from my_agent.state.threads import Scope, without_timings
@@ -127,12 +129,33 @@ async def unverified(run: Run) -> list[Segment]:
     return state.earlier_changes if left and (state.edits or state.plan or state.wanted_checks) else []
 
 
-async def with_unverified(run: Run, *, by_checks: bool = True) -> list[ChangedFile]:
-    """The run's changed files and the earlier ones that it answers for, each from its oldest version that differs."""
+async def entangled(run: Run) -> list[str]:
+    """The files in which the user's edits cannot be told from an earlier request's."""
+    left = await between(run, await unverified(run))
+    return [c.path for c in left if not is_prose(c.path) and any(side and side.shared == MIXED for side in sides(c))]
+
+
+async def taken_back(run: Run) -> set[str]:
+    """The files in which the run has left no line as an earlier request changed it. Only their net change counts."""
+    if not (earlier := await unverified(run)):
+        return set()
+
+    async def lines(segments: Sequence[Segment]) -> dict[str, set[bytes]]:
+        files = await contents(run, await between(run, segments))
+        return {f.path: set((f.old or b"").splitlines()) ^ set((f.new or b"").splitlines()) for f in files}
+
+    left, now = await lines(earlier), await lines([*earlier, *run.state.all_changes])
+    return {path for path in left if left[path].isdisjoint(now.get(path, ()))}.difference(await entangled(run))
+
+
+async def with_unverified(run: Run, *, by_checks: bool = True, net: Collection[str] = ()) -> list[ChangedFile]:
+    """The run's changed files and the earlier ones that it answers for, each from its oldest version that differs.
+
+    The `net` paths count only if they differ from before the earlier requests."""
     changed: dict[str, FileChange] = {}
     for earlier in dict.fromkeys([(), tuple(await unverified(run))]):
         segments = [segment for segment in (*earlier, *run.state.all_changes) if by_checks or not segment.by_check]
-        changed |= {change.path: change for change in await between(run, segments)}
+        changed |= {c.path: c for c in await between(run, segments) if earlier or c.path not in net}
     return await contents(run, list(changed.values()))
 
 
@@ -148,12 +171,15 @@ async def gather(run: Run, accept: Sequence[str] = ()) -> None:
     await asyncio.to_thread(run.services.redactor.learn_files)  # A change may hold a new file of secrets.
     ids = {(finding.kind, finding.path, finding.detail): finding.id for finding in state.findings}
     number, findings = state.findings_numbered, []
-    changed = await with_unverified(run)
+    back, mixed = await taken_back(run), await entangled(run)
+    changed = await with_unverified(run, net=back)
     diff = await diff_of(run, changed)
     in_files = await _in_files(run, diff) if changed else []
-    told = {finding.path for finding in in_files if finding.kind == "test_weakened"}
+    told = back | {finding.path for finding in in_files if finding.kind == "test_weakened"}
     planted = [finding for finding in (state.reach.findings if state.reach else ()) if finding.path not in told]
     found = list(dict.fromkeys([*in_files, *planted, *_in_run(state)]))
+    theirs = msg("This may be the user's own edit, made over an unfinished request's.")
+    found = [f.model_copy(update={"detail": joined(" ", (f.detail, theirs))}) if f.path in mixed else f for f in found]
     for finding, key in zip(found, keys_of(found, diff), strict=True):
         if (id_ := ids.get((finding.kind, finding.path, finding.detail))) is None:
             number += 1

@@ -21,7 +21,7 @@ from my_agent.git.run import Git
 from my_agent.i18n import edited, joined, msg
 from my_agent.models.errors import ToolError
 from my_agent.models.events import Delta, ExtraRunStarted
-from my_agent.models.evidence import Comparison, ExtraRun, FileChange, Purpose, Segment
+from my_agent.models.evidence import Comparison, Doubt, ExtraRun, FileChange, Purpose, Segment
 from my_agent.process.environment import withheld
 from my_agent.process.shell import Author, Completed
 from my_agent.process.terminal import split_check
@@ -38,6 +38,7 @@ from my_agent.proof.recorder import Recorder
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.runners.totals import counts_a_failure
 from my_agent.proof.split import Mix, Split
+from my_agent.proof.words import some
 from my_agent.snapshots.patches import is_stored
 from my_agent.snapshots.store import SnapshotError
 from my_agent.state.threads import Scope
@@ -88,7 +89,7 @@ class CheckRuns(NamedTuple):
             surroundings = surroundings._replace(left_behind=partial(written_since, self.run.services.layout, began))
         examined = await examine(lab, surroundings, d)
         if not _blame(examined)[0] and (whole := await self._with_unverified()):
-            examined = max(examined, await whole.examine(d, during, began), key=_blame)
+            examined = _together(examined, await whole.examine(d, during, began), await changes.entangled(self.run))
         if d.timed_out and examined.a is None and self.run.config.proof.extra_runs:
             self._cache.put(self._key_if_slow, CheckOutcome(None))
         return examined
@@ -100,7 +101,8 @@ class CheckRuns(NamedTuple):
         own = await compare(lab, surroundings, examined, next(filter(None, map(self._cache.get, keys)), None))
         if (whole := await self._with_unverified()) is None:
             return own
-        found = await whole.compare(examined)
+        found, back = await whole.compare(examined), await changes.taken_back(self.run)
+        own = own.model_copy(update={"findings": tuple(each for each in own.findings if each.path not in back)})
         both = {name: (*getattr(own, name), *getattr(found, name)) for name in ("findings", "doubts")}
         return own.model_copy(update=both | {"files_exercised": found.files_exercised})
 
@@ -308,6 +310,26 @@ class CheckRuns(NamedTuple):
             why_not = msg("Stopped after {seconds:g} s ({setting}).", seconds=timeout, setting=setting)
             output = joined("\n", [output, msg("[{note}]", note=why_not)])
         return CheckOutcome(done.exit_code, output, results, unfinished=why_not, timed_out=done.timed_out)
+
+
+def _together(own: Examined, whole: Examined, entangled: Sequence[str]) -> Examined:
+    """A failure that only the earlier changes may explain is never passed over, even where there is no telling."""
+    worse = own if entangled else max(own, whole, key=_blame)
+    mine, found, kept = (each.comparison or Comparison() for each in (own, whole, worse))
+    unclear = (*found.undecided, *((*found.broken, *found.failing) if entangled else ()))
+    if kept.broken or not (tests := [test for test in unclear if test not in (*mine.undecided, *mine.failing)]):
+        return worse
+    cause = msg("{tests} fails, and an unfinished request may have broken it.", tests=some(tests))
+    if entangled:
+        cause = joined(" ", (cause, msg("Its edits to {files} overlap with yours.", files=some(entangled))))
+    doubt = Doubt(kind="unfinished_request", cause=cause, next_step=msg("Make it pass, or start a new session."))
+    update = {
+        "undecided": tuple(dict.fromkeys((*kept.undecided, *tests))),
+        "still_failing": tuple(test for test in kept.still_failing if test not in tests),
+        "doubts": (doubt, *mine.doubts),
+        "messages": found.messages | kept.messages,
+    }
+    return worse._replace(comparison=kept.model_copy(update=update))
 
 
 def _blame(examined: Examined) -> tuple[int, int, bool]:

@@ -9,7 +9,7 @@ from my_agent.i18n import joined, msg
 from my_agent.models.errors import UsageError
 from my_agent.models.evidence import FileDiff, Segment, Unverified
 from my_agent.models.messages import clean
-from my_agent.models.states import Reason, State
+from my_agent.models.states import State
 from my_agent.snapshots.store import Restored, SnapshotError
 from my_agent.state.run import RunState
 from my_agent.store.session_tree import Noted, Redone, Undone
@@ -28,18 +28,23 @@ async def diffs_of(runtime: Runtime, state: RunState) -> list[FileDiff]:
     return await runtime.snapshots.diffs(changes, runtime.redactor)
 
 
-async def left_unverified(runtime: Runtime, last: RunState | None) -> Unverified | None:
-    """The work that is still to be verified after this run. `verify` and a question only pass it on."""
-    if last is None or not (last.kind.may_revise and (last.edits or last.mid_mutation)):
-        return last.started.unverified if last else None
-    # With review off, only the user can accept a finding, and does so by going on.
-    if last.state == State.COMPLETED or (last.reason == Reason.FINDING_NOT_ACCEPTED and not last.review):
-        return None
-    began = last.started.unverified or Unverified(started_at=last.started_at, installed=last.started.installed)
-    segments = [*last.earlier_changes, *last.all_changes]
-    with suppress(SnapshotError):  # The run that needs these snapshots says that they are gone.
-        segments += filter(None, [await _killed_call(runtime, last)])
-    return began.model_copy(update={"segments": tuple(segments)}) if segments else None
+async def left_unverified(runtime: Runtime, runs: Sequence[RunState], undone: Sequence[str]) -> Unverified | None:
+    """The work that is still to be verified after these runs. `verify` and a question only pass it on."""
+    work, is_undone = runs[0].started.unverified if runs else None, False
+    for run in runs:
+        is_undone |= run.run_id in undone
+        if not (run.kind.may_revise and (run.edits or run.mid_mutation)):
+            continue
+        if run.state == State.COMPLETED:  # What it vouched for holds only until an undo.
+            work = work if is_undone else None
+            continue
+        own = list(run.all_changes)
+        with suppress(SnapshotError):  # The run that needs these snapshots says that they are gone.
+            own += filter(None, [await _killed_call(runtime, run)])
+        if own:
+            work = work or Unverified(started_at=run.started_at, installed=run.started.installed)
+            work = work.model_copy(update={"segments": (*work.until(own[0].before), *own)})
+    return work
 
 
 async def restore(

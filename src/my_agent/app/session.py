@@ -332,9 +332,9 @@ class Session:
         return run
 
     async def _context(self, parts: tuple[Part, ...] = (), suites: tuple[str, ...] = ()) -> RunContext:
-        latest, is_at_head = self.tree.latest, (self.tree.head, self.tree.head_seq) == (self.tree.latest, None)
-        last = self.reader.state(latest) if latest and not is_at_head else self.state
-        unverified = await left_unverified(self._runtime, last)
+        tree = self.tree
+        runs = (self.state if (r, None) == (tree.head, tree.head_seq) else self.reader.state(r) for r in tree.unsettled)
+        unverified = await left_unverified(self._runtime, [run for run in runs if run], tree.redoable)
         return RunContext(self.conversation, self._briefing, parts, tuple(self.tree.notes), suites, unverified)
 
     def _begun(self, run: Driver) -> Driver:

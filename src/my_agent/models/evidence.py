@@ -245,6 +245,12 @@ class Unverified(Frozen):
     installed: dict[str, str]
     """These two are the first such run's."""
 
+    def until(self, snapshot: str | None) -> list[Segment]:
+        """With what the user did afterwards."""
+        if not (self.segments and snapshot):
+            return list(self.segments)
+        return [*self.segments, Segment(before=self.segments[-1].after, after=snapshot, between_runs=True)]
+
 
 class FileChange(Frozen):
     path: str

@@ -61,13 +61,18 @@ def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: 
     """
     net: dict[str, _Pair] = {}
     shared: dict[str, str] = {}
+    old_side_of: dict[tuple[str, TreeEntry | None], TreeEntry | None] = {}
     for segment in segments:
         later = set(segment.later)
         for path, old, new in compare(archive, segment.before, segment.after):
             first, last = net.get(path, (old, old))
             if segment.between_runs:
-                if path in net:
-                    net[path] = new and _rebased(archive, root, first, old, new)[0], new
+                if (path, new) in old_side_of:  # An undo, which is nobody's new work.
+                    net[path] = old_side_of[path, new], new
+                elif path in net:
+                    first, conflict = _rebased(archive, root, first, old, new) if new else (None, False)
+                    net[path] = first, new
+                    shared |= {path: MIXED} if conflict and not path.endswith("/") else {}
                 continue
             foreign = segment.paused or path in later
             if (segment.paused and first == last) or (foreign and path.endswith("/")):
@@ -80,7 +85,7 @@ def net_changes(archive: Archive, root: Path, segments: Sequence[Segment], raw: 
                 shared[path] = MIXED
             if foreign:
                 shared[path] = MIXED
-            net[path] = first, new
+            net[path], old_side_of[path, old] = (first, new), first
         for step in () if raw or segment.between_runs else archive.transition(segment.before, segment.after).steps:
             if step.path in net and not (segment.paused and net[step.path][0] == net[step.path][1]):
                 first, last = net[step.path]

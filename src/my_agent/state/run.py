@@ -261,10 +261,8 @@ class RunState:
     @property
     def earlier_changes(self) -> list[Segment]:
         """The session's unverified changes before this run, up to where `all_changes` begins."""
-        earlier = self.started.unverified.segments if self.started.unverified else ()
-        if not (earlier and (found := self.all_changes[0].before if self.all_changes else self.snapshot)):
-            return list(earlier)
-        return [*earlier, Segment(before=earlier[-1].after, after=found, between_runs=True)]
+        work = self.started.unverified
+        return work.until(self.all_changes[0].before if self.all_changes else self.snapshot) if work else []
 
     @property
     def user_checks(self) -> list[str]:

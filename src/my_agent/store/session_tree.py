@@ -6,6 +6,7 @@ and what happened between runs.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
@@ -132,6 +133,8 @@ class SessionTree:
     """Runs that were undone, if only in part; the latest comes last."""
     restored_since: set[str] = field(default_factory=set)
     """Runs that were undone or redone after the head's run, whose result then no longer describes the files."""
+    restored: set[str] = field(default_factory=set)
+    """Runs that were undone or redone since `latest` began, wherever the head went."""
     killed: dict[str, Segment] = field(default_factory=dict)
     model: ModelChanged | None = None
     side_calls: list[SideCall] = field(default_factory=list)
@@ -144,7 +147,15 @@ class SessionTree:
     def empty(self) -> bool:
         return not self.nodes and not self.notes
 
+    @property
+    def unsettled(self) -> list[str]:
+        """The runs from the first that was just undone or redone, to the latest."""
+        runs = [*(run for run in self.nodes if run != self.latest), *filter(None, [self.latest])]
+        return list(dropwhile(lambda run: run != self.latest and run not in self.restored, runs))
+
     def apply(self, entry: Entry) -> None:
+        if isinstance(entry, Undone | Redone):
+            self.restored.add(entry.run)
         match entry:
             case Named():
                 self.name = entry.title
@@ -211,4 +222,4 @@ class SessionTree:
 
     def _follow(self, run: str) -> None:
         self.head, self.head_seq, self.notes, self.compaction = run, None, (), None
-        self.latest, self.restored_since = run, set()
+        self.latest, self.restored_since, self.restored = run, set(), set()

@@ -200,7 +200,7 @@ def conclude(run: Run) -> State:
             Reason.CHECKS_REQUIRED, msg("Checks are required, and none vouches for this work. Name one with --check.")
         )
     users = [check.comparison for check in state.standing_checks if check.comparison and check.result.source == "user"]
-    if doubts := [doubt for doubt in state.proof.doubts if any(doubt in found.doubts for found in users)]:
+    if doubts := [d for d in state.proof.doubts if d.kind == "unfinished_request" or any(d in c.doubts for c in users)]:
         raise Halt(Reason.INCONCLUSIVE, joined(" ", (doubts[0].cause, doubts[0].next_step)), State.NEEDS_INPUT)
     return State.COMPLETED
 

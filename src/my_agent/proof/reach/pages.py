@@ -26,7 +26,7 @@ class Page(NamedTuple):
     gap: Gap | None
     """None if code names the page, so that a test may load it, or if only a script that it loads has changed."""
     may_crash: bool
-    """It failed as it opened, or else nothing at all has loaded it. No test can prove such work."""
+    """It failed as it opened, or changed and was never opened. No test can prove such work, but for a template."""
     is_unseen: bool = False
     """No browser has been seen to load it, so it may crash for all that is known."""
 
@@ -44,8 +44,8 @@ async def unloaded(code: ChangedCode, checks: Sequence[CheckOutcome], open_page:
     loaded = {path for outcome in checks for path in loaded_by(outcome, {*pages, *code.others})}
     for number, path in enumerate(path for path in pages if path not in loaded):
         text, is_fixture = project.text(path), test_paths.is_fixture(path)
-        may_open = number < _MOST_OPENED and not is_fixture and not _TEMPLATE.search(text)
-        outcome = await open_page(path) if open_page and may_open else CheckOutcome(None)
+        may_open = not is_fixture and not _TEMPLATE.search(text)
+        outcome = await open_page(path) if open_page and may_open and number < _MOST_OPENED else CheckOutcome(None)
         is_known = bool(loaded_by(outcome, [path])) and not _NEEDS_A_SERVER.search(_report(outcome))
         line = text.count("\n", 0, text.lower().index("<script")) + 1
         if is_known and (error := re.search(r"^Uncaught (.*)", _report(outcome), re.MULTILINE)):
@@ -56,7 +56,8 @@ async def unloaded(code: ChangedCode, checks: Sequence[CheckOutcome], open_page:
             is_named = is_fixture or path not in code.others or await asyncio.to_thread(any, naming)
             gap = Gap(path=path, line=line, kind="not_loaded", detail=msg("no test loads this file"))
             is_unseen = is_named and not (is_known or is_fixture)
-            found.append(Page(path, None if is_named else gap, not (is_named or is_known), is_unseen))
+            may_crash = not is_known and (not is_named or (may_open and path in code.others))
+            found.append(Page(path, None if is_named else gap, may_crash, is_unseen))
     return found
 
 
