@@ -319,7 +319,7 @@ def _together(own: Examined, whole: Examined, entangled: Sequence[str]) -> Exami
     unclear = (*found.undecided, *((*found.broken, *found.failing) if entangled else ()))
     if kept.broken or not (tests := [test for test in unclear if test not in (*mine.undecided, *mine.failing)]):
         return worse
-    cause = msg("{tests} fails, and an unfinished request may have broken it.", tests=some(tests))
+    cause: str = msg("{tests} fails, and an unfinished request may have broken it.", tests=some(tests))
     if entangled:
         cause = joined(" ", (cause, msg("Its edits to {files} overlap with yours.", files=some(entangled))))
     doubt = Doubt(kind="unfinished_request", cause=cause, next_step=msg("Make it pass, or start a new session."))
