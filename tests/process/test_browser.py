@@ -45,7 +45,7 @@ async def test_the_model_plays_a_page_and_gets_its_errors_text_and_picture(proje
     with Website() as site:
         site.page("/", b"<script>fetch('/me')</script>Served")
         visits = [
-            call("bash", command="page: my site/index.html", keys="<click #go><up><see started ArrowUp>x"),
+            call("bash", command="page: my site/index.html", keys="<click #go><up><see started ArrowUp>x<see won>"),
             call("bash", command=f"page: {site.url}/"),
             call("bash", command="page: ../config.json"),
         ]
@@ -54,6 +54,7 @@ async def test_the_model_plays_a_page_and_gets_its_errors_text_and_picture(proje
     played, served, outside = model.of("executor")[-1].results
     assert "Uncaught ReferenceError: missing" in played and "Did not load: /my site/lost.png" in played
     assert "开始started ArrowUp" in played and "Timeout" not in played and "[Exit code 1]" in played
+    assert "did not show 'won' within 5 s" in played
     assert "Served" in served and "Exit code" not in served and "neither a file" in outside
     assert base64.b64encode(b"\x89PNG\r\n").decode() in str(model.of("executor")[1].body)
     assert "page[KEYS]" in model.of("executor")[0].text

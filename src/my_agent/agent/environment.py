@@ -41,7 +41,7 @@ def browser_note(layout: Layout) -> str:
     if missing or (any(map(is_code, names)) and not any(name.endswith(_PAGES) for name in names)):
         return ""
     usage = "bash command or check `page[KEYS]: FILE|localhost URL` gives errors, text, screenshot."
-    return f"{usage} KEYS: abc<up><wait><click CSS><see TEXT>"
+    return f"{usage} KEYS: abc<up><left><enter><wait><click CSS><see TEXT>"
 
 
 def outline(layout: Layout, lines: int) -> str:

@@ -60,6 +60,8 @@ class _Visit:
         page.on("console", lambda said: self.notes.append(f"console.{said.type}: {said.text}"))
 
     def play(self, keys: str) -> None:
+        from playwright.sync_api import TimeoutError
+
         page = self._page
         page.goto(self._address, timeout=_LOAD_MS)
         page.wait_for_timeout(_WAIT_MS)
@@ -67,7 +69,11 @@ class _Visit:
             if verb.lower() == "click":
                 page.locator(what).first.click()
             elif verb:
-                page.get_by_text(what).filter(visible=True).first.wait_for()
+                try:
+                    page.get_by_text(what).filter(visible=True).first.wait_for()
+                except TimeoutError:
+                    self.errors.append(f"The page did not show {what!r} within {_STEP_MS // 1000} s.")
+                    return
             elif name.lower() == "wait":
                 page.wait_for_timeout(_WAIT_MS)
             elif name:
