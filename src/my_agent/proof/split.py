@@ -1,7 +1,6 @@
 """A change split in two: the tests, which are all that a check executes besides the code under test, and the code."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -15,9 +14,6 @@ from my_agent.proof.settings import changed_settings
 from my_agent.proof.test_code import Imports, is_test_code
 from my_agent.proof.test_data import is_read_by_tests
 from my_agent.proof.versions import ChangedFile, Diff
-
-# What lets one test file change the outcome of another.
-_REACHES_OUT = re.compile(r"\w\.\w+ *=(?!=)|\] *=(?!=)|setattr|patch|mock|environ|global|sys\.|\.only|exit", re.I)
 
 
 class Mix(NamedTuple):
@@ -86,12 +82,6 @@ class Split:
         if self._inline or not all(map(self.diff.new.holds_tests, self.tests)):
             return False
         return not any(map(Imports(self.diff.new, self.diff.new.tests).include, self.tests))
-
-    def may_reach_out(self) -> bool:
-        """Whether a changed line of a test may have an effect on the tests of other files."""
-        old, new = self.diff.old, self.diff.new
-        changed = (set(old.text(path).split("\n")) ^ set(new.text(path).split("\n")) for path in self.tests)
-        return any(_REACHES_OUT.search(line) for lines in changed for line in lines)
 
     @cached_property
     def renames(self) -> Renames:
