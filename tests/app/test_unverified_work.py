@@ -150,6 +150,14 @@ async def test_it_counts_again_once_its_mend_is_undone(project, how):
     assert (result.reason, names(result.proof.broken)) == ("tests_broken", ["test_shout"])
 
 
+async def test_it_counts_again_once_it_is_redone_after_another_request(project):
+    async with chatting(project) as app:
+        await leave(project, app, BREAKS)
+        await say(app, "/undo"), await follow(project, app), await say(app, "/redo")
+        result = await follow(project, app, {"more.py": ""})
+    assert (result.reason, names(result.proof.broken)) == ("tests_broken", ["test_shout"])
+
+
 @pytest.mark.parametrize("runner", ["unittest", "pytest"])
 @pytest.mark.parametrize("file", ["test_text.py", "test_new.py"])
 async def test_a_test_that_needs_its_new_module_is_no_old_failure(project, file, runner):

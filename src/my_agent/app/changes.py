@@ -12,7 +12,7 @@ from my_agent.models.messages import clean
 from my_agent.models.states import State
 from my_agent.snapshots.store import Restored, SnapshotError
 from my_agent.state.run import RunState
-from my_agent.store.session_tree import Noted, Redone, Undone
+from my_agent.store.session_tree import Noted, Redone, SessionTree, Undone
 from my_agent.store.sessions import SessionLog
 
 NAMED_FILES = 50
@@ -28,14 +28,14 @@ async def diffs_of(runtime: Runtime, state: RunState) -> list[FileDiff]:
     return await runtime.snapshots.diffs(changes, runtime.redactor)
 
 
-async def left_unverified(runtime: Runtime, runs: Sequence[RunState], undone: Sequence[str]) -> Unverified | None:
+async def left_unverified(runtime: Runtime, runs: Sequence[RunState], tree: SessionTree) -> Unverified | None:
     """The work that is still to be verified after these runs. `verify` and a question only pass it on."""
     work, is_undone = runs[0].started.unverified if runs else None, False
     for run in runs:
-        is_undone |= run.run_id in undone
+        is_undone |= run.run_id in (tree.redoable if run.state == State.COMPLETED else tree.restored)
         if not (run.kind.may_revise and (run.edits or run.mid_mutation)):
             continue
-        if run.state == State.COMPLETED:  # What it vouched for holds only until an undo.
+        if run.state == State.COMPLETED:  # What it vouched for holds only until an undo, or a redo of unfinished work.
             work = work if is_undone else None
             continue
         own = list(run.all_changes)

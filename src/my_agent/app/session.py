@@ -334,7 +334,7 @@ class Session:
     async def _context(self, parts: tuple[Part, ...] = (), suites: tuple[str, ...] = ()) -> RunContext:
         tree = self.tree
         runs = (self.state if (r, None) == (tree.head, tree.head_seq) else self.reader.state(r) for r in tree.unsettled)
-        unverified = await left_unverified(self._runtime, [run for run in runs if run], tree.redoable)
+        unverified = await left_unverified(self._runtime, [run for run in runs if run], tree)
         return RunContext(self.conversation, self._briefing, parts, tuple(self.tree.notes), suites, unverified)
 
     def _begun(self, run: Driver) -> Driver:
