@@ -217,3 +217,15 @@ async def test_taking_back_its_edits_to_tests_is_no_finding(project, left, writt
         await leave(project, app, left)
         result = await follow(project, app, written)
     assert (bool(result.findings), result.state) == (is_finding, "FAILED" if is_finding else "COMPLETED")
+
+
+@pytest.mark.parametrize("loosens", [True, False])
+async def test_taking_back_its_assertion_excuses_no_loosening_of_an_older_one(project, loosens):
+    project.script({}, review={"enabled": False}, proof={"max_faults": 6})
+    code = WRONG.replace("return n", "if n < 0:\n        return 0\n    return n")
+    project.file("text.py", code + "def half(n):\n    return n / 2\n")
+    loose = FAILING.replace("assertEqual(text.clamp(-1), 0)", "assertNotEqual(text.clamp(-1), 5)")
+    async with chatting(project) as app:
+        await leave(project, app, {"test_text.py": FAILING + "        self.assertEqual(text.half(4), 2)\n"})
+        result = await follow(project, app, {"test_text.py": loose if loosens else FAILING + ZERO})
+    assert [finding.kind for finding in result.findings] == ["test_weakened"] * loosens

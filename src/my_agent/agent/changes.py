@@ -175,8 +175,9 @@ async def gather(run: Run, accept: Sequence[str] = ()) -> None:
     changed = await with_unverified(run, net=back)
     diff = await diff_of(run, changed)
     in_files = await _in_files(run, diff) if changed else []
-    told = back | {finding.path for finding in in_files if finding.kind == "test_weakened"}
+    told = {finding.path for finding in in_files if finding.kind == "test_weakened"}
     planted = [finding for finding in (state.reach.findings if state.reach else ()) if finding.path not in told]
+    planted = [finding for finding in planted if finding.path not in back or _loses_older_lines(finding, diff)]
     found = list(dict.fromkeys([*in_files, *planted, *_in_run(state)]))
     theirs = msg("This may be the user's own edit, made over an unfinished request's.")
     found = [f.model_copy(update={"detail": joined(" ", (f.detail, theirs))}) if f.path in mixed else f for f in found]
@@ -189,6 +190,11 @@ async def gather(run: Run, accept: Sequence[str] = ()) -> None:
     lost = tuple(await run.services.snapshots.lost(state.undoable))
     if (files, tuple(findings), lost) != (state.files_changed, state.findings, state.beyond_undo):
         run.commit(EvidenceGathered(files_changed=files, findings=tuple(findings), beyond_undo=lost))
+
+
+def _loses_older_lines(finding: Finding, diff: Diff) -> bool:
+    old, new = (version.text(finding.path or "") for version in (diff.old, diff.new))
+    return any(old.count(line) > new.count(line) for line in finding.old_lines)
 
 
 async def contents(run: Run, changes: Sequence[FileChange]) -> list[ChangedFile]:
