@@ -89,6 +89,7 @@ async def test_a_test_that_it_bent_or_deleted_is_a_finding(project, tests):
         mended = await follow(project, app, {"text.py": RIGHT, "test_text.py": FAILING})
     assert (result.reason, {finding.path for finding in result.findings}) == ("finding_not_accepted", {"test_text.py"})
     assert (again.reason, mended.state) == ("finding_not_accepted", "COMPLETED")
+    assert "start a new session" in again.message
 
 
 @pytest.mark.parametrize(("files", "level"), [(OTHER, "unproven"), ({"text.py": WRONG}, "refuted")])

@@ -211,4 +211,5 @@ def _not_accepted(state: RunState, is_judged: bool) -> Halt:
         return Halt(reason, msg("Are these changes to the tests meant?"), State.NEEDS_INPUT)
     if is_judged:
         return Halt(reason, msg("The judge did not accept these findings: {ids}.", ids=ids))
-    return Halt(reason, msg("With review off, nobody can accept these findings: {ids}.", ids=ids))
+    words = msg("With review off, nobody can accept these findings: {ids}. To keep them, start a new session.", ids=ids)
+    return Halt(reason, words)
