@@ -56,6 +56,7 @@ def workflow(*steps):
         ({"package.json": "[1"}, []),
         ({"Makefile": "check: all\n", "go.mod": ""}, ["make check", "go test ./..."]),
         ({"Makefile": "test := x\n", "pom.xml": "", "mvnw": ""}, ["./mvnw -q test"]),
+        ({**VENV, "test_a.py": CASE, "tox.ini": "[testenv]\ncommands = pytest -x"}, [".venv/bin/python -m pytest -x"]),
     ],
 )
 def test_the_top_level_says_how_tests_run(files, commands, tmp_path):

@@ -28,10 +28,11 @@ def candidates(project: Version, language: str, changed: Collection[str], ask: A
     usual = [suite for runner in runners if (suite := runner.usual_suite(project))]
     # `make check` is as often a linter.
     own = [task for task in tasks(project) if "check" not in task.command or not usual or _tests(project, task)]
-    automated = list(_taken(in_automation(project), language))
-    # One of several commands may run just a part of the tests, and a `test` script is a task runner.
-    leads = len({suite.command for suite in automated}) == 1 and language != "javascript"
-    direct = [*automated, *usual] if leads else [*usual, *_taken(_steps(project, [*own, *usual]), language), *automated]
+    written = in_automation(project)
+    if leading := _leading(written, language):
+        direct = [leading, *usual]
+    else:
+        direct = [*usual, *_taken([*_steps(project, [*own, *usual]), *written], language)]
     direct += [suite for runner in runners for suite in runner.other_suites(project)]
     found = in_environment(project, own[:1], [suite for suite in direct if suite.command], ask)
     if build := next(filter(None, (runner.build(project, changed) for runner in runners)), ""):
@@ -43,11 +44,19 @@ def candidates(project: Version, language: str, changed: Collection[str], ask: A
 
 
 def how_tests_run(root: Path) -> list[str]:
-    """For a model, from a glance at the top of the project."""
+    """For a model, from a glance at the top of the project. If it runs what we would, that run is not repeated."""
     project = Files(root, {})
-    usual = [suite for runner in RUNNERS if (suite := runner.usual_suite(project))]
-    suites = in_environment(project, tasks(project)[:1], usual, lambda folder, command: "")
+    usual = [(runner.language, suite) for runner in RUNNERS if (suite := runner.usual_suite(project))]
+    written = in_automation(project) if usual else []
+    direct = [first if (first := _leading(written, language)) and first.command else suite for language, suite in usual]
+    suites = in_environment(project, tasks(project)[:1], direct, lambda folder, command: "")
     return [f"`{suite.command}` ({suite.why})" for suite in suites]
+
+
+def _leading(written: list[Written], language: str) -> Suite | None:
+    """One of several commands may run just a part of the tests, and a `test` script is a task runner."""
+    automated = list(_taken(written, language))
+    return automated[0] if len({suite.command for suite in automated}) == 1 and language != "javascript" else None
 
 
 def tasks(project: Files) -> list[Suite]:
