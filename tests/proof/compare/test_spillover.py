@@ -11,6 +11,7 @@ from tests.support.runners import record
 
 PYTHON = "import os, unittest\n\n\nclass T(unittest.TestCase):\n    def test_one(self):\n        pass\n"
 PATCHES = "\n    def test_two(self):\n        os.answer = 42\n"
+FILLS = "\n    def test_two(self):\n        seen = {}\n        seen['answer'] = 42\n"
 NODE = 'const { test } = require("node:test");\ntest("one", () => {});\n'
 
 
@@ -26,6 +27,12 @@ def affected(root, command, files, path, text):
         ("", "\n    def test_two(self):\n        pass\n", set()),
         ("", PATCHES, {"test_c.py"}),
         (PATCHES, "", {"test_c.py"}),
+        ("", FILLS.format("{}"), set()),
+        ("", FILLS.format("unittest.util.Counter()"), set()),
+        ("", FILLS.format("vars(os)"), {"test_c.py"}),
+        ("", FILLS.format("T().__class__.__dict__.copy()"), {"test_c.py"}),
+        ("", FILLS.format("{}\n        if os:\n            seen = vars(os)"), {"test_c.py"}),
+        ("", FILLS.format("{}").replace("= 42", "= os.answer = 42"), {"test_c.py"}),
         ("", "\nos.answer = 42\n", None),
         ("\nos.answer = 42\n", "", None),
         ("", PATCHES + "\nT().test_two()\n", None),
