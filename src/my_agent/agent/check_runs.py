@@ -24,6 +24,7 @@ from my_agent.models.events import Delta, ExtraRunStarted
 from my_agent.models.evidence import Comparison, Doubt, ExtraRun, FileChange, Purpose, Segment
 from my_agent.process.environment import withheld
 from my_agent.process.shell import Author, Completed
+from my_agent.process.spill import WHOLE_MB
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
 from my_agent.proof.built import built_from, stale_builds, written_since
@@ -293,13 +294,22 @@ class CheckRuns(NamedTuple):
             variables = recorder.environment(shell.variables(self.source, is_check=True)) | added
             try:
                 done = await shell.run(
-                    command, by=self.source, env=variables, timeout=timeout, on_output=shows, keys=keys, copy=copy
+                    command,
+                    by=self.source,
+                    env=variables,
+                    timeout=timeout,
+                    on_output=shows,
+                    keys=keys,
+                    copy=copy,
+                    has_results=True,
                 )
             except ToolError as error:
                 return CheckOutcome(None, str(error), unfinished=str(error))
             self.on_end(done)
-            whole = await asyncio.to_thread(done.spill.read_text, "utf-8", "replace") if done.spill else done.output
-            results = await asyncio.to_thread(recorder.read, whole)
+            results = await asyncio.to_thread(recorder.read, done.whole)
+            if done.is_cut and not done.timed_out and results != await asyncio.to_thread(recorder.read, ""):
+                why = msg("It printed over {n} MB, so not all its results could be read.", n=WHOLE_MB)
+                return CheckOutcome(None, why, unfinished=why)
         output = edited(done.output, lambda text: clip(without_escapes(text), OUTPUT_BYTES))
         if self.is_suite and done.exit_code == 0 and results is None and counts_a_failure(done.output):
             note = msg("It exited with 0, but its own totals count a failure, so it is taken to have failed.")

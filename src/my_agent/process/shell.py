@@ -71,6 +71,9 @@ class Completed(NamedTuple):
     job: str | None = None
     """The job that holds what the command left running."""
     screenshot: Path | None = None
+    whole: str = ""
+    """All the output, unless it `is_cut`."""
+    is_cut: bool = False
 
 
 class Job(NamedTuple):
@@ -129,6 +132,7 @@ class Shell:
         copy: Elsewhere | None = None,
         keep_bytecode: bool = False,
         unsandboxed: bool = False,
+        has_results: bool = False,
     ) -> Completed:
         """Run a command to its end. Cancelling ends all that it started.
 
@@ -153,7 +157,7 @@ class Shell:
                 if not ready.is_shared:
                     cleanup.push_async_callback(supervisor.aclose)
                 # Pieces of a drawn screen make no sense as a stream.
-                capture = Capture(on_output if keys is None else None)
+                capture = Capture(on_output, has_results) if keys is None else Capture()
                 process = self._supervisors.spawn(supervisor, ready, capture, keys is not None)
             except (OSError, ToolError) as error:
                 return Completed(msg("The command could not start: {why}", why=error), None)
@@ -164,10 +168,10 @@ class Shell:
             kept = self._spill.keep(shot.read_bytes(), ".png") if shot.is_file() and not shot.is_symlink() else None
             ready.notes += [msg("Screenshot: {path}", path=kept)] if kept and is_check else []
         job = None if process.silent.is_set() else self._add_job(command, process, ready).id
-        output, spill = await self._output(capture, drawn=keys is not None)
-        exit_code = process.exit_code if finished else None
-        output = self._with_notes(output, command, ready, exit_code != 0)
-        return Completed(output, exit_code, not finished, time.monotonic() - started, spill, job, kept)
+        done = await self._output(capture, drawn=keys is not None)
+        done = done._replace(exit_code=process.exit_code if finished else None)
+        output, seconds = self._with_notes(done.output, command, ready, done.exit_code != 0), time.monotonic() - started
+        return done._replace(output=output, timed_out=not finished, seconds=seconds, job=job, screenshot=kept)
 
     async def start(self, command: str, unsandboxed: bool = False) -> Job:
         """Start a model's command, which runs until it ends, is stopped, or the shell closes."""
@@ -197,9 +201,9 @@ class Shell:
     async def read(self, job_id: str) -> Completed:
         """What a job has printed since it was last read."""
         job = self.job(job_id)
-        output, spill = await self._output(job.process.capture, drawn=False)
-        output = output and self._with_notes(output, job.command, job.launch, bool(job.exit_code))
-        return Completed(output, job.exit_code, spill=spill, job=job_id)
+        done = await self._output(job.process.capture, drawn=False)
+        output = done.output and self._with_notes(done.output, job.command, job.launch, bool(job.exit_code))
+        return done._replace(output=output, exit_code=job.exit_code, job=job_id)
 
     def listening(self) -> set[tuple[str, int]]:
         """The addresses and TCP ports on which jobs listen. This blocks."""
@@ -356,20 +360,23 @@ class Shell:
         self.jobs[job.id] = job
         return job
 
-    async def _output(self, capture: Capture, drawn: bool) -> tuple[str, Path | None]:
-        size, text = capture.total, capture.take()
+    async def _output(self, capture: Capture, drawn: bool) -> Completed:
+        size, is_cut, text = capture.total, capture.is_cut, capture.take()
         if drawn:
             from my_agent.process.screen import render
 
             text = await asyncio.to_thread(render, text)
+        done = Completed(text, None, whole=text, is_cut=is_cut)
         if len(text) <= SHOWN_HEAD + SHOWN_TAIL:
-            return text, None
+            return done
         shown = shorten(text, SHOWN_HEAD, SHOWN_TAIL).rstrip("\n")
         try:
             spill = await asyncio.to_thread(self._spill.save, text)
         except OSError as error:
-            return f"{shown}\n[The output was {size:,} bytes. The rest could not be saved: {error.strerror}.]", None
-        return f"{shown}\n[The output was {size:,} bytes. Read or grep {spill} for more.]", spill
+            spill, rest = None, f"The rest could not be saved: {error.strerror}."
+        else:
+            rest = f"Read or grep {spill} for more."
+        return done._replace(output=f"{shown}\n[The output was {size:,} bytes. {rest}]", spill=spill)
 
 
 async def _within(seconds: float, *events: asyncio.Event) -> bool:

@@ -15,6 +15,8 @@ MAX_CHARACTERS = 5_000_000
 MAX_FILES = 50
 HEAD_BYTES = 3_900_000
 TAIL_BYTES = 1_000_000
+WHOLE_MB = 64
+"""How much is kept of output in which results are to be read."""
 LIVE_BYTES = 8_000
 LIVE_SECONDS = 0.05
 
@@ -62,9 +64,10 @@ def encoding() -> str:
 
 
 class Capture:
-    def __init__(self, on_output: Callable[[str], None] | None = None) -> None:
+    def __init__(self, on_output: Callable[[str], None] | None = None, has_results: bool = False) -> None:
         self.total = 0
         """How many bytes have come since the last `take`."""
+        self._room = WHOLE_MB * 1_000_000 - TAIL_BYTES if has_results else HEAD_BYTES
         self._head = bytearray()
         self._tail = bytearray()
         self._on_output = on_output
@@ -74,13 +77,17 @@ class Capture:
 
     def add(self, data: bytes) -> None:
         self.total += len(data)
-        room = HEAD_BYTES - len(self._head)
+        room = self._room - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
         del self._tail[:-TAIL_BYTES]
         if self._on_output:
             self._live = (self._live + data[-LIVE_BYTES:])[-LIVE_BYTES:]
             self._timer = self._timer or asyncio.get_running_loop().call_later(LIVE_SECONDS, self._show)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.total > self._room + TAIL_BYTES
 
     def take(self) -> str:
         """What has come since the last call. It ends the live view."""
