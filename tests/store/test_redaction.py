@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from my_agent.store.redaction import MARKER, Redactor, secrets_in
+from my_agent.store.redaction import MARKER, Redactor, redact_data, secrets_in
 
 SECRET = "q1w2e3r4t5y6u7i8o9p0"
 
@@ -55,3 +55,8 @@ def test_values_of_variables_named_like_secrets_go_wherever_they_appear():
 
 def test_a_key_that_shares_a_part_with_a_known_one_is_hidden_whole():
     assert Redactor(["sk-known0123456789abcdef"])("use sk-other0123456789abcdefXYZ now") == f"use {MARKER} now"
+
+
+def test_a_secret_in_the_name_of_a_failed_test_is_taken_out():
+    stored = redact_data({"messages": {f"TestKey/{SECRET}": "no"}}, Redactor([SECRET, "messages"]))
+    assert stored == {"messages": {f"TestKey/{MARKER}": "no"}}

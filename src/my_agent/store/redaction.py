@@ -130,7 +130,8 @@ def redact_data(value: Any, redactor: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return redactor(value)
     if isinstance(value, dict):
-        return {key: inner if key in _UNTOUCHED else redact_data(inner, redactor) for key, inner in value.items()}
+        names = {key: key if key.isidentifier() else redactor(key) for key in value}  # A test's name, but no field's.
+        return {names[key]: each if key in _UNTOUCHED else redact_data(each, redactor) for key, each in value.items()}
     if isinstance(value, list):
         return [redact_data(inner, redactor) for inner in value]
     return value
