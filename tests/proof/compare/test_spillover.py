@@ -28,7 +28,7 @@ def affected(root, command, files, path, text):
         ("", PATCHES, {"test_c.py"}),
         (PATCHES, "", {"test_c.py"}),
         ("", FILLS.format("{}"), set()),
-        ("", FILLS.format("unittest.util.Counter()"), set()),
+        ("", FILLS.format("__import__('collections').ChainMap(vars(os))"), {"test_c.py"}),
         ("", FILLS.format("vars(os)"), {"test_c.py"}),
         ("", FILLS.format("T().__class__.__dict__.copy()"), {"test_c.py"}),
         ("", FILLS.format("{}\n        if os:\n            seen = vars(os)"), {"test_c.py"}),

@@ -37,7 +37,7 @@ def affected_files(split: Split, a: Results, d: Results) -> set[str] | None:
 
 
 def _without_own_items(path: str, text: str) -> str:
-    """The text, less the `=` of each `cache[key] = value` that fills an object made just above. That is no patch."""
+    """The text, less the `=` of each `cache[key] = value` that fills a literal made above. A class may share state."""
     lines = text.split("\n")
     with suppress(SyntaxError, ValueError, RecursionError, IndexError), warnings.catch_warnings(action="ignore"):
         for function in ast.walk(ast.parse(text if path.endswith(".py") else "")):
@@ -48,8 +48,6 @@ def _without_own_items(path: str, text: str) -> str:
                 match statement:
                     case ast.Assign([ast.Name(name)], ast.Dict() | ast.List()):
                         own.add(name)
-                    case ast.Assign([ast.Name(name)], ast.Call(ast.Name(made) | ast.Attribute(attr=made))):
-                        own |= {name} if made[0].isupper() else set()
                     case ast.Assign([ast.Subscript(ast.Name(name))]) if name in own:
                         lines[statement.lineno - 1] = re.sub(r"\] *=", "],", lines[statement.lineno - 1], count=1)
     return "\n".join(lines)
