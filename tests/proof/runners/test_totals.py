@@ -12,6 +12,7 @@ from my_agent.proof.runners.totals import counts_a_failure
         ("PASSED: 5 FAILED: 2", True),
         ("\x1b[31m12 tests passed, 3 tests failed\x1b[0m\r\n", True),
         ("4 passes, 1 failure", True),
+        ("Passed: 3\nFailed: 1\nSkipped: 0\nTotal: 4\nTime: 1s\nDone\n[The output was 90,000 bytes. Read it.]", True),
         ("Tests failed: 0\nTests passed: 300", False),
         ("Passed: 5 Failed: 0", False),
         ("total 5 passed 5 failed 0 skipped 0", False),

@@ -15,6 +15,6 @@ def _counts(word: str, text: str) -> list[int]:
 
 def counts_a_failure(output: str) -> bool:
     """Whether it ends by counting both passes and failures, and the failures are not none."""
-    ending = "\n".join(plain(output).strip().splitlines()[-_LAST_LINES:])
+    ending = "\n".join(re.sub(r"\n\[The output was .*", "", plain(output)).strip().splitlines()[-_LAST_LINES:])
     failures = _counts("fail(?:ed|ures?)", ending)
     return bool(_counts("pass(?:ed|es)", ending) and failures and failures[-1])
