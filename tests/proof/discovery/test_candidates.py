@@ -64,6 +64,23 @@ def test_the_top_level_says_how_tests_run(files, commands, tmp_path):
     assert [line.split("`")[1] for line in how_tests_run(tmp_path)] == commands
 
 
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("tox.toml", '[env_run_base]\ncommands = [["pytest"]]\nset_env = [{ file = ".env" }]'),
+        (".travis.yml", 'script: "\\UFFFFFFFF"'),
+        (".travis.yml", ALIASES + "defaults: *a25\nenv: {A: *a25}\nscript: pytest -q"),
+    ],
+    ids=["list", "escape", "aliases"],
+)
+def test_an_odd_file_does_not_stop_a_request(name, text, tmp_path):
+    lay_out({"pytest.ini": "", name: text}, tmp_path)
+    assert " -m pytest -q`" in how_tests_run(tmp_path)[0]
+
+
 def test_python3_is_named_where_there_is_no_python(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     lay_out({"pytest.ini": ""}, tmp_path)

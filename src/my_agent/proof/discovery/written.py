@@ -28,7 +28,6 @@ _TOX_VALUES = (
     (r"\{env:\w+:([^{}]*)\}", r"\1"),
     (r" --[\w-]+=\S*\{\S*", ""),
 )
-_UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, SyntaxError, RecursionError, configparser.Error)
 
 
 class Written(NamedTuple):
@@ -84,9 +83,9 @@ def _language(call: Invocation) -> str | None:
 
 def in_automation(project: Files) -> list[Written]:
     found: list[Written] = []
-    workflows = (f".github/workflows/{name}" for name in project.names(".github/workflows"))
+    workflows = (f".github/workflows/{name}" for name in project.names(".github/workflows") if name.endswith("ml"))
     for file in filter(project.has, (*_READERS, *workflows, ".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml")):
-        with suppress(*_UNREADABLE):
+        with suppress(Exception):  # Each parser has its own ways to fail, down to MemoryError.
             found += _READERS.get(file, _ci)(file, project.text(file))
     return found
 
@@ -114,7 +113,7 @@ def _tox_toml(file: str, text: str) -> Iterator[Written]:
         return [item.replace("{", "${")] if isinstance(item, str) else item.get("default", [])
 
     lines = (" ".join(f'"{word}"' for item in command for word in words(item)) for command in section["commands"])
-    yield Written(file, "\n".join(lines), section.get("set_env", {}))
+    yield Written(file, "\n".join(lines), {**section.get("set_env", {})})
 
 
 def _nox(file: str, text: str) -> Iterator[Written]:
@@ -135,17 +134,18 @@ def _ci(file: str, text: str) -> Iterator[Written]:
             return
         seen.add(id(node))
         if isinstance(node, dict):
-            if "working-directory" in node or "working-directory" in str(node.get("defaults")):
-                return
-            variables = {**variables, **node["env"]} if isinstance(node.get("env"), dict) else variables
+            match node:
+                case {"working-directory": _} | {"defaults": {"run": {"working-directory": _}}}:
+                    return
+                case {"env": dict(given)}:
+                    variables = {**variables, **{name: text for name, text in given.items() if isinstance(text, str)}}
             for script in filter(None, map(node.get, ("run", "script", "command"))):
                 lines = script if isinstance(script, list) else [script]
                 yield Written(file, "\n".join(line for line in lines if isinstance(line, str)), variables)
         for child in node.values() if isinstance(node, dict) else node:
             yield from walk(child, variables)
 
-    with suppress(yaml.YAMLError):
-        yield from walk(yaml.load(text, yaml.BaseLoader), {})  # All as text, or `on` would be True.
+    yield from walk(yaml.load(text, yaml.BaseLoader), {})  # All as text, or `on` would be True.
 
 
 _READERS = {"tox.ini": _tox_ini, "tox.toml": _tox_toml, "pyproject.toml": _tox_toml, "noxfile.py": _nox}
