@@ -24,7 +24,7 @@ from my_agent.models.events import Delta, ExtraRunStarted
 from my_agent.models.evidence import Comparison, Doubt, ExtraRun, FileChange, Purpose, Segment
 from my_agent.process.environment import withheld
 from my_agent.process.shell import Author, Completed
-from my_agent.process.spill import WHOLE_MB
+from my_agent.process.spill import HEAD_BYTES, TAIL_BYTES, WHOLE_MB, shorten
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
 from my_agent.proof.built import built_from, stale_builds, written_since
@@ -306,7 +306,8 @@ class CheckRuns(NamedTuple):
             except ToolError as error:
                 return CheckOutcome(None, str(error), unfinished=str(error))
             self.on_end(done)
-            results = await asyncio.to_thread(recorder.read, done.whole)
+            text = shorten(done.whole, HEAD_BYTES, TAIL_BYTES) if done.is_cut and done.timed_out else done.whole
+            results = await asyncio.to_thread(recorder.read, text)
             if done.is_cut and not done.timed_out and results != await asyncio.to_thread(recorder.read, ""):
                 why = msg("It printed over {n} MB, so not all its results could be read.", n=WHOLE_MB)
                 return CheckOutcome(None, why, unfinished=why)

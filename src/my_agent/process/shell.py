@@ -157,7 +157,7 @@ class Shell:
                 if not ready.is_shared:
                     cleanup.push_async_callback(supervisor.aclose)
                 # Pieces of a drawn screen make no sense as a stream.
-                capture = Capture(on_output, has_results) if keys is None else Capture()
+                capture = Capture(on_output if keys is None else None, has_results)
                 process = self._supervisors.spawn(supervisor, ready, capture, keys is not None)
             except (OSError, ToolError) as error:
                 return Completed(msg("The command could not start: {why}", why=error), None)
