@@ -19,6 +19,7 @@ func TestLast(t *testing.T) { noise(2) }
 @pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
 @pytest.mark.parametrize(("megabytes", "code", "passing"), [(5, 0, 3), (65, 3, 0)])
 def test_no_test_is_lost_from_the_middle(project, megabytes, code, passing):
+    project.script({}, proof={"extra_runs": not code})  # The old code would only print it all again.
     git(project.workspace, "init")
     project.file("go.mod", "module p\n"), project.file("p_test.go", TESTS % megabytes)
     commit(project.workspace)
