@@ -130,8 +130,10 @@ def redact_data(value: Any, redactor: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return redactor(value)
     if isinstance(value, dict):
-        names = {key: key if key.isidentifier() else redactor(key) for key in value}  # A test's name, but no field's.
-        return {names[key]: each if key in _UNTOUCHED else redact_data(each, redactor) for key, each in value.items()}
+        return {  # A key may be a test's name, but a field's name must stay.
+            key if key.isidentifier() else redactor(key): each if key in _UNTOUCHED else redact_data(each, redactor)
+            for key, each in value.items()
+        }
     if isinstance(value, list):
         return [redact_data(inner, redactor) for inner in value]
     return value

@@ -10,6 +10,7 @@ import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from my_agent.proof.files import Files
@@ -82,11 +83,16 @@ def _language(call: Invocation) -> str | None:
 
 
 def in_automation(project: Files) -> list[Written]:
-    found: list[Written] = []
     workflows = (f".github/workflows/{name}" for name in project.names(".github/workflows") if name.endswith("ml"))
-    for file in filter(project.has, (*_READERS, *workflows, ".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml")):
-        with suppress(Exception):  # Each parser has its own ways to fail, down to MemoryError.
-            found += _READERS.get(file, _ci)(file, project.text(file))
+    files = filter(project.has, (*_READERS, *workflows, ".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml"))
+    return [each for file in files for each in _read(file, project.text(file))]
+
+
+@lru_cache(maxsize=256)  # Every request asks, and YAML is slow to parse.
+def _read(file: str, text: str) -> list[Written]:
+    found: list[Written] = []
+    with suppress(Exception):  # Each parser has its own ways to fail, down to MemoryError.
+        found += _READERS.get(file, _ci)(file, text)
     return found
 
 
