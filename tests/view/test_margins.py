@@ -66,7 +66,7 @@ def card(story):
 
 def board(story):
     shown, widget = [], Board()
-    widget.update = shown.append
+    widget.update = lambda content, layout: shown.append(content)
     widget.show(Transcript.of(story.events), wide=True, cramped=False)
     return " ".join(row.text for row in drawn(shown[0]))
 
