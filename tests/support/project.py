@@ -40,6 +40,7 @@ class Project:
             "LANG": "C.UTF-8",
             "AGENT_CONFIG": str(self.config),
             "FAKE_API_KEY": KEY,
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # Ours would double the time that its pytest takes to start.
         }
         self.model = FakeModel()
         self._processes = []
