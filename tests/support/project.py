@@ -52,6 +52,7 @@ class Project:
         self.model.window_tokens = window_tokens
         usual = {"model": "fake", "base_url": self.model.url, "api_key": "FAKE_API_KEY", "workspace": "work"}
         usual |= {"event_store": {"directory": "runs"}, "requests": {"retry_delay": 0}}
+        usual["shell"] = {"env": ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]}
         config["proof"] = {"max_faults": 0} | config.get("proof", {})  # Each would be one more process.
         self.config.write_text(json.dumps(usual | config, indent=1))
         return self.model
