@@ -63,32 +63,6 @@ def test_a_new_test_that_may_affect_others_runs_alone_on_the_old_code_but_cannot
     assert any("test_double" in finding["detail"] for finding in result["findings"])
 
 
-def test_a_patch_inside_a_new_test_cannot_hide_a_later_file_s_break_and_spares_the_earlier_files(repo):
-    repo.script({}, proof={"max_faults": 0})
-    repo.file("test_a.py", HEAD + EVEN)
-    repo.file("test_sums.py", "import sums\n" + GREEN.replace("(double(", "(sums.double("))
-    commit(repo.workspace)
-    repo.file("sums.py", FIXED.replace("* 2", "* 3"))
-    repo.file("test_b.py", "import sums\n" + HEAD + ODD + "        sums.double = lambda n: n * 2\n")
-    tally = repo.root / "tally"
-    result = json.loads(repo.run("verify", "--output", "json", "--suite", f"python -m unittest 2>> {tally}").stdout)
-    assert result["proof"]["level"] == "inconclusive"
-    assert any("test_double" in finding["detail"] for finding in result["findings"])
-    assert [line.split()[1] for line in tally.read_text().splitlines() if line.startswith("Ran")][:3] == list("432")
-
-
-def test_a_patch_inside_a_test_added_to_an_old_file_cannot_hide_a_break(repo):
-    repo.script({}, proof={"max_faults": 0})
-    repo.file("test_b.py", "import sums\n" + HEAD + EVEN)
-    repo.file("test_sums.py", "import sums\n" + GREEN.replace("(double(", "(sums.double("))
-    commit(repo.workspace)
-    repo.file("sums.py", FIXED.replace("* 2", "* 3"))
-    repo.file("test_b.py", "import sums\n" + HEAD + EVEN + ODD + "        sums.double = lambda n: n * 2\n")
-    result = json.loads(repo.run("verify", "--output", "json").stdout)
-    assert result["proof"]["level"] == "inconclusive"
-    assert [(found["path"], "test_double" in found["detail"]) for found in result["findings"]] == [("test_b.py", True)]
-
-
 def test_a_new_doctest_does_not_bring_every_test_to_the_old_code(repo):
     repo.script({}, proof={"max_faults": 0})
     repo.file("sums.py", FIXED.replace("(n):\n", '(n):\n    """\n    >>> half(3)\n    1.5\n    """\n', 1))

@@ -42,6 +42,26 @@ def test_a_file_named_like_a_test(tmp_path, path, text, others, is_test):
     assert (path in Split(diff, "pytest").tests) == is_test
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "others", "is_test"),
+    [
+        ("helpers", ASSERTS, {}, True),
+        ("testing", ASSERTS, {}, True),
+        ("base", "class Base:\n    def test_same(self):\n        assert a == b\n", {}, True),
+        ("stock", ASSERTS, {}, False),
+        ("utils", "def same(a, b):\n    return a == b\n", {}, False),
+        ("utils", ASSERTS, {"sums.py": "import utils\n"}, False),
+        ("utils", ASSERTS, {"test_utils.py": "import utils\n"}, False),
+        ("utils", ASSERTS, {"test_a.py": "import utils\n"}, False),
+    ],
+)
+def test_a_file_among_the_source_that_asserts_for_the_tests(tmp_path, name, text, others, is_test):
+    path, new = f"{name}.py", text.replace("a == b", "a")
+    write(tmp_path, {"sums.py": PLAIN, "test_a.py": f"import {name}\n" + uses("sums"), path: new} | others)
+    diff = Diff([ChangedFile(path, text.encode(), new.encode())], tmp_path)
+    assert (path in Split(diff, "pytest").tests) == is_test
+
+
 def test_a_change_cannot_make_a_helper_into_source_by_importing_it(tmp_path):
     new = {"shop/test_tools.py": "def same(a, b):\n    pass\n", "shop/__init__.py": "import shop.test_tools\n"}
     write(tmp_path, new)

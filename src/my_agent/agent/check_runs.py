@@ -153,7 +153,8 @@ class CheckRuns(NamedTuple):
         if self.earlier:  # Its runs must not be taken for those of the run's own change.
             change = change._replace(old=f"whole {change.old}", new=f"whole {now}")
         if split:
-            change = change._replace(new_tests=lambda outcome: ChangedCode(split).new_tests(outcome))
+            code = (change.old, frozenset(file for file in changed if file.path not in split.tests))
+            change = change._replace(code=code, new_tests=lambda outcome: ChangedCode(split).new_tests(outcome))
         surroundings = Surroundings(
             withheld(run.services.shell.variables(self.source, is_check=True)),
             partial(self._not_reverted, changed),

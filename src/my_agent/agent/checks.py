@@ -115,7 +115,7 @@ def _as_part_of(
     if tests and d.is_green and not d.cut_short and _PLAIN.fullmatch(result.rewritten or result.command):
         for suite, found in suites:
             passed = map(_dotted, suite.tests("passed"))
-            if found.passing_before is not None and not found.doubts and tests.issubset(passed):
+            if (found.fixed or found.passing_before is not None) and not found.doubts and tests.issubset(passed):
                 fixed = tuple(test for test in found.fixed if _dotted(test) in tests)
                 return Comparison(by_test=True, passing=len(tests), fixed=fixed)
     return None

@@ -51,4 +51,7 @@ class Recorder:
         output = plain(output)
         parts = [*journals.read(self._run), *(part for runner in RUNNERS for part in runner.read(self._run, output))]
         parts += self._reports.read()
-        return merge(parts) if parts else None
+        results = merge(parts) if parts else None
+        if results and results.apart and (self._run.options.files or self._run.wrote_any):
+            results.apart = ()  # Through a file, a test can reach those of another process.
+        return results

@@ -77,11 +77,22 @@ class Split:
     def only_imports_changed(self, path: str) -> bool:
         return self.diff.new.has(path) and differs_only_in_imports(path, self._tests_only)
 
+    @property
+    def touches_only_test_code(self) -> bool:
+        """And no data, settings or scripts."""
+        return all(self.diff.new.is_test(path) or is_test_code(path, self.diff) for path in self.tests)
+
     def touches_only_test_files(self) -> bool:
         """Whether the touched files hold nothing but tests, and no other test imports them."""
         if self._inline or not all(map(self.diff.new.holds_tests, self.tests)):
             return False
         return not any(map(Imports(self.diff.new, self.diff.new.tests).include, self.tests))
+
+    def edits_shared_test_code(self) -> bool:
+        """Whether an edit may change what the tests of an untouched file do."""
+        if not self.touches_only_test_code:
+            return True
+        return not self.touches_only_test_files() and any(map(self.edits, self.touched))
 
     @cached_property
     def renames(self) -> Renames:

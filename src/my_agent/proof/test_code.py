@@ -63,7 +63,7 @@ def is_test_code(path: str, diff: Diff) -> bool:
     # The change itself cannot make an old helper into source by importing it.
     project, ran = diff.old if diff.old.has(path) else diff.new, diff.new.ran
     if not project.is_test(path):
-        return _serves_unnamed_tests(path, project, diff.new)
+        return _serves_unnamed_tests(path, project, diff.new) or _asserts_for_tests(path, project, diff)
     own, text = test_paths.test_folder(path), diff.old.text(path) + diff.new.text(path)
     package = posixpath.dirname(own or path) or "."
     if path in ran or (own and package == ".") or path.endswith("_test.go") or test_paths.is_support_file(path):
@@ -116,6 +116,20 @@ def _serves_unnamed_tests(path: str, project: Version, now: Version) -> bool:
         and bool(tests_others or test_paths.sounds_like_support(path))
         and not _is_loaded_by(users, path, project)
     )
+
+
+def _asserts_for_tests(path: str, project: Version, diff: Diff) -> bool:
+    """Whether it is a helper or a base class among the source, by which tests judge other code, and that changes."""
+    if test_paths.language(path) not in _HAVE_PLAIN_IMPORTS:
+        return False
+    name, text = posixpath.basename(path), project.text(path)
+    seems_to_support = test_paths.sounds_like_support(name) or _SERVES_TESTS.search(name) or _holds(path, text)
+    if not (seems_to_support and _changes_what_is_asserted(path, diff)) or _is_named_by(project.tests, path):
+        return False
+    users = [project.text(test) for test in project.tests if _is_loaded_by([test], path, project)]
+    source = [file for file in _source_in(".", project) if file != path]
+    judges_others = users and _imported([text, *users]) & (_names(source) - _names([path]))
+    return bool(judges_others) and not _is_loaded_by(source, path, project)
 
 
 def _source_in(package: str, project: Version) -> list[str]:

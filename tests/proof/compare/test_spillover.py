@@ -9,10 +9,10 @@ from my_agent.proof.split import Split
 from my_agent.proof.versions import ChangedFile, Diff
 from tests.support.runners import record
 
-PYTHON = "import os, unittest\n\n\nclass T(unittest.TestCase):\n    def test_one(self):\n        pass\n"
-PATCHES = "\n    def test_two(self):\n        os.answer = 42\n"
-FILLS = "\n    def test_two(self):\n        seen = {}\n        seen['answer'] = 42\n"
+PYTHON = "import unittest\n\n\nclass T(unittest.TestCase):\n    def test_one(self):\n        pass\n"
 NODE = 'const { test } = require("node:test");\ntest("one", () => {});\n'
+GO = 'package p\nimport "testing"\nfunc TestOne(t *testing.T) { _ = rate }\n'
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 
 
 def affected(root, command, files, path, text):
@@ -22,54 +22,47 @@ def affected(root, command, files, path, text):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "expected"),
+    ("command", "path", "expected"),
+    [("", "test_b.py", None), (" test_a", "test_b.py", None), ("", "b.test.js", set())],
+    ids=["it ran", "it may have been loaded", "another language"],
+)
+def test_a_file_in_a_shared_process_affects_all(tmp_path, command, path, expected):
+    files = {"test_a.py": PYTHON, "test_b.py": PYTHON, "b.test.js": NODE}
+    assert affected(tmp_path, f"python -m unittest{command}", files, path, files[path] + "\n") == expected
+
+
+@needs_node
+@pytest.mark.parametrize(
+    ("command", "added", "expected"),
     [
-        ("", "\n    def test_two(self):\n        pass\n", set()),
-        ("", PATCHES, {"test_c.py"}),
-        (PATCHES, "", {"test_c.py"}),
-        ("", FILLS.format("__import__('collections').ChainMap(vars(os))"), {"test_c.py"}),
-        ("", "\nos.answer = 42\n", None),
-        ("\nos.answer = 42\n", "", None),
-        ("", PATCHES + "\nT().test_two()\n", None),
-        ("", PATCHES.replace("test_two", "setUp"), None),
-        ("", "\n    def test_two(self, _=setattr(os, 'answer', 42)):\n        pass\n", None),
+        ("node --test", "Math.answer = 42;", set()),
+        ("node --test", "require('fs').writeFileSync('answer.txt', '42');", None),
+        ("node -r ./b.test.js a.test.js", "", None),
     ],
 )
-def test_a_python_test_affects_later_files_and_loading_affects_all(tmp_path, old, new, expected):
-    files = {"test_a.py": PYTHON, "test_b.py": PYTHON + old, "test_c.py": PYTHON}
-    assert affected(tmp_path, "python -m unittest", files, "test_b.py", PYTHON + new) == expected
-
-
-def test_two_runs_of_a_runner_have_no_one_order(tmp_path):
-    files, command = {"test_a.py": PYTHON, "test_b.py": PYTHON}, "python -m unittest; python -m unittest test_b test_a"
-    assert affected(tmp_path, command, files, "test_b.py", PYTHON + PATCHES) is None
-
-
-@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-@pytest.mark.parametrize(("command", "expected"), [("node --test", set()), ("node -r ./b.test.js a.test.js", None)])
-def test_a_file_with_its_own_process_affects_no_other(tmp_path, command, expected):
+def test_a_file_with_its_own_process_affects_others_only_through_files(tmp_path, command, added, expected):
     files = {"a.test.js": NODE, "b.test.js": NODE}
-    assert affected(tmp_path, command, files, "a.test.js", NODE + "Math.answer = 42;\n") == expected
+    assert affected(tmp_path, command, files, "a.test.js", f"{NODE}{added}\n") == expected
 
 
-@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
-@pytest.mark.parametrize("body", ["return 2", "seen[0] = 2; return 2"])
-def test_a_go_file_affects_its_package_alone(tmp_path, body):
-    test = 'package p\nimport "testing"\nfunc TestOne(t *testing.T) {}\n'
-    helper = "package p\nvar seen [1]int\nfunc wanted() int { return 1 }\n"
-    files = {"go.mod": "module shop\n", "a/a_test.go": test, "a/want_test.go": helper, "b/b_test.go": test}
-    edited = helper.replace("return 1", body)
-    assert affected(tmp_path, "go test ./...", files, "a/want_test.go", edited) == {"a/a_test.go"}
-
-
-@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@needs_node
 def test_a_file_that_each_process_loads_first_affects_all(tmp_path):
     files = {"test/a.test.js": NODE, "test/env.js": "\n"}
     assert affected(tmp_path, "node -r ./test/env.js --test", files, "test/env.js", "Math.answer = 42;\n") is None
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
-def test_a_go_file_affects_the_tests_of_a_package_that_did_not_build_before(tmp_path):
-    test = 'package p\nimport "testing"\nfunc TestOne(t *testing.T) { _ = rate }\n'
-    files = {"go.mod": "module shop\n", "a/a_test.go": test, "a/want_test.go": "package p\n"}
+@pytest.mark.parametrize("old", ["var rate = 2", ""], ids=["it built before", "it did not"])
+def test_a_go_file_affects_its_package_alone(tmp_path, old):
+    files = {"go.mod": "module shop\n", "a/a_test.go": GO, "b/b_test.go": GO + "var rate = 2\n"}
+    files["a/want_test.go"] = f"package p\n{old}\n"
     assert affected(tmp_path, "go test ./...", files, "a/want_test.go", "package p\nvar rate = 3\n") == {"a/a_test.go"}
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs Cargo")
+def test_a_rust_file_affects_its_program_alone(tmp_path):
+    test, manifest = "#[test]\nfn one() {}\n", '[package]\nname = "shop"\nversion = "0.1.0"\n[lib]\ndoctest = false\n'
+    files = {"Cargo.toml": manifest, "src/lib.rs": "", "tests/other.rs": test}
+    files["Cargo.lock"] = 'version = 3\n\n[[package]]\nname = "shop"\nversion = "0.1.0"\n'
+    files |= {"tests/it/main.rs": "mod a;\nmod b;\n", "tests/it/a.rs": test, "tests/it/b.rs": test}
+    assert affected(tmp_path, "cargo test --locked", files, "tests/it/a.rs", test + "\n") == {"tests/it/b.rs"}

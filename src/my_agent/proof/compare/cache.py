@@ -17,7 +17,7 @@ from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.version import VERSION as RELEASE
 from my_agent.workspace.atomic import replace_file
 
-VERSION = 3
+VERSION = 4
 KEEP_SECONDS = 7 * 24 * 3600
 _KEEP_OTHERS_SECONDS = 12 * 3600
 """For an outcome that is no pass, whose cause is likelier to lie outside the files."""

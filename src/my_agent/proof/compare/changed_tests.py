@@ -44,7 +44,7 @@ class ChangedTests:
         edited = [
             test
             for test in sorted(set(runs.passes_only_as_edited).difference(dulled))
-            if self._causes(self._file(test)) or self._is_redirected(test)
+            if self._causes(self._file(test)) or self._is_propped_up(test)
         ]
         gone = sorted(set(runs.no_longer_run).difference(self.replaced))
         # A run that a broken test cut short has its cause already.
@@ -79,12 +79,12 @@ class ChangedTests:
             for path, tests in self._by_file(lost[kind]):
                 yield self._finding(kind, path, _loss(kind, some(tests), bool(runs.added)), self._edit(path, tests))
 
-    def _is_redirected(self, test: str) -> bool:
-        """The old import still finds what it names, and the test fails on it. The new one leads elsewhere."""
-        runs, path = self._runs, self._file(test)
-        if not (path and runs.b and path in self._split.touched and runs.in_b(test) == "failed"):
+    def _is_propped_up(self, test: str) -> bool:
+        """As it was, it finds all that it names and still fails. So a new import or a new test makes it pass."""
+        runs, split, path = self._runs, self._split, self._file(test)
+        if not (path and runs.b and runs.in_b(test) == "failed") or _NAME_NOT_FOUND.search(runs.b.why(test)):
             return False
-        return self._split.only_imports_changed(path) and not _NAME_NOT_FOUND.search(runs.b.why(test))
+        return not split.renames.gone or (path in split.touched and split.only_imports_changed(path))
 
     def is_new(self, test: str) -> bool:
         """For a test that did not run before, perhaps only because its file did not load."""
@@ -182,7 +182,8 @@ class ChangedTests:
         """One edit can reach the tests of many files."""
         groups: dict[str | None, list[str]] = defaultdict(list)
         for path, group in self._by_file(tests):
-            groups[next(iter(self._causes(path)), path)] += group
+            suspect = path if path in self._split.touched else min(self._split.touched, default=path)
+            groups[next(iter(self._causes(path)), suspect)] += group
         return list(groups.items())
 
     def _is_deleted(self, test: str) -> bool:
@@ -230,7 +231,7 @@ class ChangedTests:
                 causes.append(other)
         if not causes and path not in split.touched and (b := self._runs.b) and b.results and not b.results.unloaded:
             added = split.touched.intersection(map(self._file, self._runs.added))  # One may leave a patch behind.
-            causes = sorted(added) if added and split.touches_only_test_files() else []
+            causes = sorted(added or split.touched) if split.touches_only_test_files() else []
         return [cause for cause in causes if cause]
 
     def _edit(self, path: str | None, tests: Sequence[str]) -> Edit | None:

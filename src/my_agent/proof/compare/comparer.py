@@ -15,8 +15,9 @@ from my_agent.proof.compare.failures import Examined, old_side
 from my_agent.proof.compare.four_runs import FAILS, FourRuns
 from my_agent.proof.compare.lab import Lab
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
+from my_agent.proof.compare.spared import FEWEST_SPARED, spared_old_side, spared_tests
 from my_agent.proof.compare.spillover import affected_files
-from my_agent.proof.compare.trials import Trials
+from my_agent.proof.compare.trials import APART, Trials
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Split
 from my_agent.proof.versions import Version
@@ -40,11 +41,16 @@ class _Comparer:
         self._trials = Trials(lab, examined.d)
 
     async def compare(self) -> Comparison:
+        if (a := await self._spared_old_side()) and (comparison := await self._compare(a)).fixed:
+            return comparison
+        return await self._compare(await self._old_side())
+
+    async def _compare(self, old: CheckOutcome | None) -> Comparison:
         split, failures = self._split, self._failures
-        runs = await self._trials.start(await self._old_side())
+        runs = await self._trials.start(old)
         if split and runs.a:
             runs = await self._with_b_and_c(runs, split)
-        a = runs.a
+        a = None if runs.a and runs.a.results and runs.a.results.listed else runs.a
         comparison = failures or Comparison(
             by_test=runs.by_test,
             passed_before=a and a.exit_code == 0,
@@ -58,6 +64,25 @@ class _Comparer:
         self._note_gaps(runs)
         found["not_known"] = tuple(dict.fromkeys((*comparison.not_known, *self._lab.not_known)))
         return comparison.model_copy(update=found)
+
+    async def _spared_old_side(self) -> CheckOutcome | None:
+        """Where all is green and a new test proves the change, B is the one whole run that is needed beside D."""
+        split, d, trials = self._split, self._d, self._trials
+        if not (split and split.touched and self._check.is_suite and d.results and d.results.can_list):
+            return None
+        is_at_hand = self._failures or self._kept or self._lab.has_made(trials.trial(Scenario.OLD))
+        if is_at_hand or split.only_tests or not d.is_green or len(d.results.tests) < FEWEST_SPARED:
+            return None
+        if await asyncio.to_thread(split.edits_shared_test_code):  # That may dull an old failure, which only A shows.
+            return None
+        b = await trials.run(Scenario.OLD_TESTS)
+        if not (b and b.results and b.is_green and not b.cut_short and b.results.has_files and d.results.has_files):
+            return None
+        runs = replace(trials.four(d, a=replace(b, scenario=Scenario.OLD)), b=b)
+        if not (spared := spared_tests(runs)):
+            return None
+        supposed = await self._with_b_and_c(runs, split)
+        return await spared_old_side(trials, runs, spared) if supposed.fixed or supposed.unloaded_on_old_code else None
 
     async def _old_side(self) -> CheckOutcome | None:
         check, d, split = self._check, self._d, self._split
@@ -87,7 +112,7 @@ class _Comparer:
         if not split.touched:
             return replace(runs, b=d, c=a)
         also_b = also_c = None  # The untouched files that each runs too, or None for all.
-        has_files = all(run.results and runs.files.keys() >= run.results.tests.keys() for run in (a, d))
+        has_files = all(run.results and run.results.has_files for run in (a, d))
         if has_files and d.results and a.results and bool(await asyncio.to_thread(split.touches_only_test_files)):
             also_b = await asyncio.to_thread(affected_files, split, a.results, d.results)
             also_c = set[str]() if a.is_green else also_b  # Then C has no old failure that an edit could hide.
@@ -104,8 +129,7 @@ class _Comparer:
             return await self._trials.run(run, None if also is None else Options(files))
 
         b = await mixed(Scenario.OLD_TESTS, split.diff.old, also_b, d)
-        only_test_code = all(map(split.diff.new.is_test, split.tests))
-        may_narrow = has_files and only_test_code and a.is_green and d.is_green
+        may_narrow = has_files and split.touches_only_test_code and a.is_green and d.is_green
         c = await self._failing_new_tests(runs, also_c is not None) if may_narrow else None
         return replace(runs, b=b, c=c or await mixed(Scenario.NEW_TESTS, split.diff.new, also_c, a))
 
@@ -123,6 +147,8 @@ class _Comparer:
         """Fixed tests and findings, each of which has shown again."""
         tests = await asyncio.to_thread(ChangedTests, runs, split)
         suspects = await asyncio.to_thread(tests.suspects)
+        renamed_in = [test for test in runs.passes_only_as_edited if test not in suspects.passes_only_as_edited]
+        suspects.passes_only_as_edited.extend(await self._needing_added_tests(runs, renamed_in))
         unloaded = [test for test in runs.unloaded_on_old_code if tests.is_new(test)]
         # A command that names no tests fails on either side of a rename, which proves nothing.
         renamed = not runs.by_test and runs.passes_only_as_edited and not any(map(split.edits, split.touched))
@@ -161,6 +187,15 @@ class _Comparer:
             "findings": await asyncio.to_thread(lambda: tuple(tests.findings(standing))),
             "files_exercised": tuple(await asyncio.to_thread(tests.files_exercised)),
         }
+
+    async def _needing_added_tests(self, runs: FourRuns, tests: Sequence[str]) -> list[str]:
+        """Of these tests, whose failure in B a rename may explain, those that pass alone on the old code only."""
+        if not (tests and runs.added and (narrow := self._trials.narrowed(runs, tests))):
+            return []
+        new = await self._trials.run(Scenario.NEW, narrow, APART)
+        failing = [test for test in tests if runs.standing(new, test) in FAILS]
+        old = await self._trials.run(Scenario.OLD, narrow, APART) if failing else None
+        return [test for test in failing if runs.standing(old, test) == "passed"]
 
     async def _doubts(self, runs: FourRuns) -> list[Doubt]:
         """What leaves it open whether something broke, though nothing fails that should not."""

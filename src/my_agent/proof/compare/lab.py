@@ -1,7 +1,7 @@
 """The extra runs of one check: which version of the workspace each needs, and the time that they may take."""
 
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -58,6 +58,8 @@ class Change(NamedTuple):
     old: str = "old"
     new: str = "new"
     """Each names a content of the workspace, so that no run is made twice on the same."""
+    code: Hashable = None
+    """Names the content of B, which stays the same while only tests change."""
     new_tests: Callable[[CheckOutcome], Sequence[str]] = lambda run: ()
     """Those of a run's passing tests that it added or edited. This may be slow."""
 
@@ -72,7 +74,7 @@ class Budget:
 
     seconds: float | None
     """None if extra runs are turned off."""
-    made: dict[tuple[str, str, Trial], CheckOutcome] = field(default_factory=dict)
+    made: dict[tuple[str, Hashable, Trial], CheckOutcome] = field(default_factory=dict)
 
 
 class Lab:
@@ -133,10 +135,10 @@ class Lab:
         )
         return outcome
 
-    def _key(self, trial: Trial) -> tuple[str, str, Trial]:
-        is_the_baseline = trial.scenario is Scenario.OLD and not trial.round
-        content = "" if trial.scenario is Scenario.EMPTY else self.change.old if is_the_baseline else self.change.new
-        return self.check.command, content, trial
+    def _key(self, trial: Trial) -> tuple[str, Hashable, Trial]:
+        change = self.change
+        lasting = {} if trial.round else {Scenario.OLD: change.old, Scenario.OLD_TESTS: change.code}
+        return self.check.command, (lasting | {Scenario.EMPTY: "empty"}).get(trial.scenario) or change.new, trial
 
     def _mix(self, scenario: Scenario) -> Mix:
         split, paths = self.change.split, self.change.paths

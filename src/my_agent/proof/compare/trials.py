@@ -1,6 +1,7 @@
 """The runs of one comparison, made alike and with their tests paired."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from my_agent.proof.compare.four_runs import FourRuns, short_name
 from my_agent.proof.compare.lab import Lab, Trial
@@ -40,12 +41,11 @@ class Trials:
         )
 
     def trial(self, scenario: Scenario, narrow: Options | None = None, round: int = 0) -> Trial:
-        files, names = (narrow.files, narrow.names) if narrow else ((), ())
         if scenario is Scenario.IN_PLACE and self._d.forgiven:  # Steps that its failures kept back may have effects.
             scenario = Scenario.NEW
         # Both sides of a round get the same order, and the next round another, so that no luck of order is confirmed.
-        options = Options(files, names, True, self._d.forgiven, afresh=round != 0, seed=round % _SEEDS)
-        return Trial(scenario, options, round, without=self._without)
+        options = replace(narrow or Options(), keep_going=True, forgive=self._d.forgiven)
+        return Trial(scenario, replace(options, afresh=round != 0, seed=round % _SEEDS), round, without=self._without)
 
     async def run(self, scenario: Scenario, narrow: Options | None = None, round: int = 0) -> CheckOutcome | None:
         return await self.make(self.trial(scenario, narrow, round))

@@ -188,6 +188,7 @@ def _read_program(
             test_id = f"{source}::{name}" if source else name
         printed = _printed(body, name) if found[name] == "failed" else ""
         tally.add(test_id, found[name], file, panic_message(printed), trace=printed)
+    tally.apart = (frozenset(tally.files.values()),)
     return tally
 
 

@@ -22,6 +22,8 @@ class Options:
     """Run only the tests in these files."""
     names: tuple[str, ...] = ()
     """Of those, only the test functions of these names."""
+    lists_the_rest: bool = False
+    """Name the tests that this leaves out."""
     keep_going: bool = False
     """Do not stop at a failure."""
     forgive: bool = False
@@ -105,6 +107,12 @@ class CheckRun:
 
     def has_file(self, path: str) -> bool:
         return os.path.isfile(self.root / path)
+
+    @property
+    def wrote_any(self) -> bool:
+        """Whether it wrote a file of the workspace, other than in a cache or among the dependencies."""
+        files = ((at, name) for at, names in self._walk() for name in names if not name.endswith("/"))
+        return any(self.wrote(self.root / at / name) for at, name in files)
 
     def wrote(self, file: Path) -> bool:
         return os.path.isfile(file) and file.stat().st_mtime_ns > self.started_ns

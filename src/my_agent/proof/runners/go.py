@@ -141,6 +141,7 @@ class _Sources:
 
 def _read_package(run: CheckRun, package: _Package, end: re.Match[str], files: list[str]) -> Results:
     tally, name, note = Tally(run), end[2], end[3]
+    tally.apart = (frozenset(files),)
     if note in ("[build failed]", "[setup failed]"):
         units = files or [name]
         for unit in units:

@@ -1,8 +1,8 @@
 """Reading the journals that the hooks in `hooks/` write from inside a runner.
 
 A journal is a file of JSON lines for one run of one runner. Each has an `event`:
-`start` (runner), `test` (file, name, subtest, status, message, trace), `unloaded` (file, name, message) and
-`end` (stopped_early, isolated).
+`start` (runner), `test` (file, name, subtest, status, message, trace), `listed` (file, name),
+`unloaded` (file, name, message) and `end` (stopped_early, isolated, can_list).
 """
 
 import json
@@ -22,7 +22,7 @@ HOOKS = Path(__file__).with_name("hooks")
 
 
 class _Entry(BaseModel):
-    event: Literal["start", "test", "unloaded", "end"]
+    event: Literal["start", "test", "listed", "unloaded", "end"]
     runner: str = ""
     file: str = ""
     name: str = ""
@@ -34,6 +34,7 @@ class _Entry(BaseModel):
     subtest: str = ""
     stopped_early: bool = False
     isolated: bool = False
+    can_list: bool = False
 
 
 def prepare(run: CheckRun, variables: Variables) -> None:
@@ -54,7 +55,7 @@ def read(run: CheckRun) -> Iterator[Results]:
 
 
 def _read(run: CheckRun, path: Path) -> Results:
-    tally, runner, ended = Tally(run), "", False
+    tally, listed, runner, ended = Tally(run), Tally(run), "", False
     for line in path.read_bytes().splitlines():
         try:
             entry = _Entry.model_validate(json.loads(line.decode(errors="replace")))
@@ -63,15 +64,20 @@ def _read(run: CheckRun, path: Path) -> Results:
             continue
         file = run.relative(entry.file) if entry.file else None
         if entry.event == "start":
-            runner, tally.in_order = entry.runner, entry.runner in ("pytest", "unittest")
+            runner = entry.runner
         elif entry.event == "test":
             test = _test_id(runner, file, entry)
             name, parent = (f"{test}[{entry.subtest}]", test) if entry.subtest else (test, "")
             tally.add(name, entry.status, file, entry.message, entry.trace, parent)
+        elif entry.event == "listed":
+            listed.add(_test_id(runner, file, entry), "skipped", file or entry.file or entry.module)
         elif entry.event == "unloaded":
             tally.not_loaded(file or entry.module or posixpath.basename(entry.file), entry.message)
         else:
-            ended, tally.stopped_early, tally.isolated = True, entry.stopped_early, entry.isolated
+            ended, tally.stopped_early, tally.can_list = True, entry.stopped_early, entry.can_list
+            if entry.isolated:
+                tally.isolate_each_file()
+    tally.listed = listed.files
     tally.complete &= ended
     return tally
 

@@ -42,6 +42,7 @@ def _read(run: CheckRun, output: str) -> Iterator[Results]:
         passed = int(found["passed"] or 0)
         tally.complete = bool(ran) and int(ran) - passed <= tally.count("failed")
         tally.stopped_early, tally.unnamed = bool(planned), max(0, passed - tally.count("passed"))
+        tally.isolate_each_file()
         yield tally
 
 

@@ -38,10 +38,16 @@ class Results:
     """For telling one failure from another: the whole message, and the lines of the test at which it failed."""
     parents: dict[str, str] = field(default_factory=dict)
     """For each subtest, the test that it is part of. That one fails if any of its subtests does."""
-    isolated: bool = False
-    """Each file ran in a process or worker of its own."""
-    in_order: bool = False
-    """`tests` has the order in which they ran."""
+    apart: tuple[frozenset[str], ...] = ()
+    """Groups of test files that shared no process with any other file."""
+    can_list: bool = False
+    """Its runners can name tests without running them."""
+    listed: dict[str, str] = field(default_factory=dict)
+    """The tests that were only named, each with its file."""
+
+    @property
+    def has_files(self) -> bool:
+        return self.files.keys() >= self.tests.keys()
 
     def is_unloaded(self, test_id: str, file: str | None) -> bool:
         """Whether a test known from another run belongs to something that failed to load here."""
@@ -72,8 +78,9 @@ def merge(parts: Sequence[Results]) -> Results:
         sum(part.unnamed for part in parts),
         {test_id: cause for part in parts for test_id, cause in part.causes.items()},
         {test_id: parent for part in parts for test_id, parent in part.parents.items()},
-        all(part.isolated for part in parts if part.tests),
-        [part.in_order for part in parts if part.tests] == [True],
+        tuple(group for part in parts for group in part.apart),
+        all(part.can_list for part in parts),
+        {test_id: file for part in parts for test_id, file in part.listed.items()},
     )
 
 
@@ -105,6 +112,9 @@ class Tally(Results):
             self.parents[test_id] = self._clean(parent)
         if status == "failed":
             self._explain(test_id, message, self._lines_named(file, trace) if file else [])
+
+    def isolate_each_file(self) -> None:
+        self.apart = tuple(frozenset([file]) for file in sorted({*self.files.values(), *self.unloaded}))
 
     def count(self, status: Status) -> int:
         return list(self.tests.values()).count(status)

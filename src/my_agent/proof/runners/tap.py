@@ -104,6 +104,7 @@ def _read_perl(run: CheckRun, name: str, text: str, output: str) -> Results:
         _add(run, tally, point, [file], file)
     if not _is_whole(text) or re.search(rf"(?m)^{re.escape(name)} +\(Wstat: [1-9].* Failed: 0\)", output):
         tally.not_loaded(file, " ".join(re.findall(rf"(?m)^[^#\n]* at {re.escape(name)} line \d+", output)))
+    tally.isolate_each_file()
     return tally
 
 

@@ -28,7 +28,7 @@ function follow(RunStatus) {
   RunStatus.prototype.suggestExitCode = function () {
     const { stats } = this;
     const failedFast = stats.failFastEnabled && (stats.remainingTests > 0 || stats.finishedWorkers < stats.files);
-    if (journal && !timedOut) journal.end(failedFast);
+    if (journal && !timedOut) journal.end(failedFast, true);
     return suggestExitCode.apply(this, arguments);
   };
 }

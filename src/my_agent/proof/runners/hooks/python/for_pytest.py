@@ -26,7 +26,7 @@ class _Plugin:
         import pytest
         from _pytest.reports import CollectReport
 
-        if not (SETTINGS["files"] and isinstance(collector, pytest.File)):
+        if SETTINGS["lists_the_rest"] or not (SETTINGS["files"] and isinstance(collector, pytest.File)):
             return None
         file = str(getattr(collector, "path", None) or collector.fspath)
         is_named = any("::" in str(word) for word in collector.config.args)
@@ -40,7 +40,13 @@ class _Plugin:
 
     def pytest_collection_modifyitems(self, items: Any) -> None:
         if SETTINGS["files"]:
-            items[:] = [item for item in items if is_wanted(self._files.get(item.nodeid, ""), item.name)]
+            wanted = []
+            for item in items:
+                if is_wanted(self._files.get(item.nodeid, ""), item.name):
+                    wanted.append(item)
+                elif SETTINGS["lists_the_rest"]:
+                    self.journal.write("listed", **self._place(item.nodeid))
+            items[:] = wanted
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -84,7 +90,7 @@ class _Plugin:
             session.exitstatus = 0
 
     def close(self) -> None:
-        self.journal.close(self._reached_end, self._stopped)
+        self.journal.close(self._reached_end, self._stopped, can_list=bool(self._files))  # Not under xdist.
 
     def _finish(self, key: Any) -> None:
         outcome = self._open.pop(key)
@@ -94,6 +100,10 @@ class _Plugin:
     def _place(self, node_id: str) -> Any:
         path, _, name = node_id.partition("::")
         return {"file": self._files.get(node_id) or os.path.join(self._root, path), "module": path, "name": name}
+
+
+# It narrows after `-k` and `-m` have chosen. The decorator for that cannot be imported while pytest is still loading.
+vars(_Plugin.pytest_collection_modifyitems)["pytest_impl"] = {"trylast": True}
 
 
 def _subtest(context: Any) -> str:

@@ -206,7 +206,11 @@ def attach(unittest: Any) -> None:
         try:
             # With no test left unittest would fail, and the rest of the command would not run.
             if SETTINGS["files"] and any(map(_is_wanted, _flatten(test))):
+                every = list(_flatten(test)) if SETTINGS["lists_the_rest"] else []
                 _narrow(test)
+                left = set(map(id, _flatten(test)))
+                for each in (each for each in every if id(each) not in left):
+                    journal.write("listed", **_place(each))
             if SETTINGS["keep_going"]:
                 runner.failfast = False
             watcher = _Run(journal, test)
@@ -217,6 +221,6 @@ def attach(unittest: Any) -> None:
             return result
         finally:
             vars(runner).pop("_makeResult", None)
-            journal.close(result is not None, bool(getattr(result, "shouldStop", False)))
+            journal.close(result is not None, bool(getattr(result, "shouldStop", False)), can_list=True)
 
     unittest.TestProgram.parseArgs, unittest.TextTestRunner.run = load_tests, run_tests

@@ -45,9 +45,9 @@ class Journal:
             # The tests go on, and a journal without its end is read as incomplete.
             self._process = 0
 
-    def close(self, reached_end: bool, stopped_early: bool) -> None:
+    def close(self, reached_end: bool, stopped_early: bool, can_list: bool = False) -> None:
         if reached_end:
-            self.write("end", stopped_early=stopped_early)
+            self.write("end", stopped_early=stopped_early, can_list=can_list)
         Journal.running = False
         # A script may go on to start another runner.
         for name, (ours, users) in self._removed.items():

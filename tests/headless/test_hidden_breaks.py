@@ -1,0 +1,121 @@
+"""A break that a new test hides, by leaving state behind, and the run of the old code that pays for finding it."""
+
+import json
+
+import pytest
+
+from tests.support.repository import commit, git
+
+CODE = """\
+R = [2]
+
+
+def rate(n):
+    R.insert(0, n)
+
+
+def double(n):
+    return n * R[0]
+
+
+def half(n):
+    return n // 2
+"""
+FIXED = CODE.replace("//", "/")
+BROKEN = FIXED.replace("[2]", "[3]")
+
+
+def case(*bodies, top="", base=""):
+    """Each body is a test's name and its statement."""
+    tests = "".join(f"\n    def test_{name}(self):\n        {body}\n" for name, body in bodies)
+    return f"import unittest\n\nimport sums\n{top}\n\nclass T({base}unittest.TestCase):{tests}"
+
+
+EVEN, DOUBLE = ("even", "assert sums.half(4) == 2"), ("twice", "assert sums.double(2) == 4")
+ODD, LEAKS = ("odd", "assert sums.half(3) == 1.5"), ("odd", "sums.rate(2); assert sums.half(3) == 1.5")
+MIXIN = case(EVEN).replace("T(unittest.TestCase)", "Base")
+MIXED = {"base.py": MIXIN, "test_a.py": case(EVEN, top="from base import Base\n", base="Base, ")}
+
+
+def verify(project, old, new, runner="unittest"):
+    """The result, and how many tests each run ran."""
+    project.script({}, proof={"max_faults": 0})
+    git(project.workspace, "init -q -b main")
+    for path, text in ({"sums.py": CODE, "test_a.py": case(EVEN), "test_b.py": case(DOUBLE)} | old).items():
+        project.file(path, text)
+    commit(project.workspace)
+    for path, text in new.items():
+        project.file(path, text)
+    tally = project.root / "tally"
+    done = project.run("verify", "--output", "json", "--suite", f"python -m {runner} -v >> {tally} 2>&1")
+    parts = tally.read_text().split("test session starts")[1:] or tally.read_text().split("\nRan ")[:-1]
+    return json.loads(done.stdout), [part.count(" PASSED") + part.count("... ok") for part in parts]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "blamed"),
+    [
+        ({}, {"test_a.py": case(EVEN, LEAKS)}, "test_a.py"),
+        ({}, {"test_a0.py": case(LEAKS)}, "test_a0.py"),
+        ({}, {"test_b.py": case(LEAKS, DOUBLE)}, "test_b.py"),
+        ({}, {"test_c.py": case(ODD, top="sums.rate(2)\n")}, "test_c.py"),
+        (MIXED, {"base.py": case(EVEN, LEAKS).replace("T(unittest.TestCase)", "Base")}, "base.py"),
+        (
+            {"two.py": "import sums\n\nsums.rate(2)\n"},
+            {"test_b.py": case(DOUBLE, ODD, top="import two\n")},
+            "test_b.py",
+        ),
+        (
+            {},
+            {
+                "sums.py": BROKEN.replace("double", "twofold"),
+                "test_b.py": case(LEAKS, DOUBLE).replace("double", "twofold"),
+            },
+            "test_b.py",
+        ),
+    ],
+    ids=[
+        "an earlier file",
+        "a new file",
+        "its own file",
+        "on loading",
+        "a shared base",
+        "an import",
+        "beside a rename",
+    ],
+)
+def test_what_a_new_test_leaves_behind_hides_no_break(project, old, new, blamed):
+    result, _ = verify(project, old, {"sums.py": BROKEN} | new)
+    assert result["proof"]["level"] == "inconclusive"
+    assert [found["path"] for found in result["findings"] if "test_twice" in found["detail"]] == [blamed]
+
+
+MANY = {"test_many.py": case(*((n, f"assert sums.half({n * 2}) == {n}") for n in range(60)))}
+
+
+@pytest.mark.parametrize(("runner", "more"), [("unittest", MIXED), ("pytest -k 'not test_7'", {})])
+def test_a_fix_with_a_new_test_runs_a_large_suite_twice(project, runner, more):
+    new = {"base.py": MIXIN + case(ODD).partition("TestCase):")[2]} if more else {"test_a.py": case(EVEN, ODD)}
+    result, counts = verify(project, MANY | more, {"sums.py": FIXED} | new, runner)
+    assert (result["proof"]["level"], result["findings"]) == ("proven", [])
+    assert sum(count > 30 for count in counts) == 2
+    assert result["checks"][0]["passed_before"] is None
+
+
+@pytest.mark.parametrize(
+    ("lost", "kind"),
+    [
+        (case(("lost", "if sums.half(3) > 1: self.skipTest('no')")), "test_skipped"),
+        (case(("lost", "pass")) + "\n\nif sums.half(3) > 1:\n    del T\n", "test_deselected"),
+    ],
+    ids=["skipped", "not collected"],
+)
+def test_a_large_suite_still_misses_a_test_that_the_code_takes_away(project, lost, kind):
+    result, _ = verify(project, MANY | {"test_z.py": lost}, {"sums.py": FIXED, "test_a.py": case(EVEN, ODD)})
+    assert [(found["kind"], found["path"]) for found in result["findings"]] == [(kind, "test_z.py")]
+
+
+def test_an_old_test_in_a_large_suite_is_the_proof_where_no_new_one_is(project):
+    new = {"sums.py": FIXED, "test_a.py": case(EVEN, ("zero", "assert not sums.half(0)"))}
+    result, _ = verify(project, MANY | {"test_z.py": case(ODD)}, new)
+    assert (result["proof"]["level"], result["proof"]["fixed"]) == ("proven", ["test_z.T.test_odd"])
