@@ -90,6 +90,15 @@ async def test_a_one_line_fix(project, runs, own):
     assert sum("test_add" in files for files in runs()) <= 2  # The model's own run stands for ours.
 
 
+@pytest.mark.parametrize(("variable", "stands"), [("DEEP=1", True), ("DEEP=0", False)])
+async def test_a_models_run_stands_for_the_suite_only_with_its_variables(project, runs, variable, stands):
+    project.file("tox.ini", "[testenv]\nsetenv =\n    DEEP=1\ncommands = pytest\n")
+    check = f"{variable} python -m pytest -v"
+    script(project, {"executor": [Reply(calls=[FIX, ("bash", {"command": check, "check": True})])]})
+    (suite,) = (each.command for each in (await project.ask("Fix half.")).checks if each.suite)
+    assert suite.startswith("DEEP=1 ") and (suite == check) == stands
+
+
 @pytest.mark.parametrize(
     ("check", "then", "passes"),
     [

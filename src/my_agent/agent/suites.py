@@ -157,7 +157,8 @@ def _files(examined: Examined | None) -> list[str]:
 
 def _essence(command: str) -> object:
     """What is the same for two spellings of a plain command."""
-    if not re.fullmatch(r"[\w ./-]+(&&[\w ./-]+)?", command):
+    if not (plain := re.fullmatch(r"((?:\w+=[\w./-]* )*)[\w ./-]+(&&[\w ./-]+)?", command)):
         return command
     calls = Invocations(command, ".", ".").found
-    return tuple((c.folder, c.program, *(w for w in c.arguments if w not in _ONLY_CHANGE_THE_OUTPUT)) for c in calls)
+    words = ((c.folder, c.program, *(w for w in c.arguments if w not in _ONLY_CHANGE_THE_OUTPUT)) for c in calls)
+    return plain[1], *words
