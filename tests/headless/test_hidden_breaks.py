@@ -1,6 +1,7 @@
 """A break that a new test hides, by leaving state behind, and the run of the old code that pays for finding it."""
 
 import json
+import shutil
 
 import pytest
 
@@ -33,11 +34,12 @@ def case(*bodies, top="", base=""):
 
 EVEN, DOUBLE = ("even", "assert sums.half(4) == 2"), ("twice", "assert sums.double(2) == 4")
 ODD, LEAKS = ("odd", "assert sums.half(3) == 1.5"), ("odd", "sums.rate(2); assert sums.half(3) == 1.5")
+TIDIES = ("odd", "assert sums.half(3) == 1.5; sums.rate(2)")
 MIXIN = case(EVEN).replace("T(unittest.TestCase)", "Base")
 MIXED = {"base.py": MIXIN, "test_a.py": case(EVEN, top="from base import Base\n", base="Base, ")}
 
 
-def verify(project, old, new, runner="unittest"):
+def verify(project, old, new, runner="python -m unittest -v"):
     """The result, and how many tests each run ran."""
     project.script({}, proof={"max_faults": 0})
     git(project.workspace, "init -q -b main")
@@ -47,7 +49,7 @@ def verify(project, old, new, runner="unittest"):
     for path, text in new.items():
         project.file(path, text)
     tally = project.root / "tally"
-    done = project.run("verify", "--output", "json", "--suite", f"python -m {runner} -v >> {tally} 2>&1")
+    done = project.run("verify", "--output", "json", "--suite", f"{runner} >> {tally} 2>&1")
     parts = tally.read_text().split("test session starts")[1:] or tally.read_text().split("\nRan ")[:-1]
     return json.loads(done.stdout), [part.count(" PASSED") + part.count("... ok") for part in parts]
 
@@ -73,6 +75,27 @@ def verify(project, old, new, runner="unittest"):
             },
             "test_b.py",
         ),
+        (
+            {"sums.py": CODE + "\n\ndef _unused():\n    pass\n", "two.py": "import sums\n\nsums.rate(2)\n"},
+            {"sums.py": BROKEN + "\n\ndef _idle():\n    pass\n", "test_b.py": case(DOUBLE, ODD, top="import two\n")},
+            "test_b.py",
+        ),
+        (
+            {"test_b.py": case(DOUBLE).replace("twice", "twice_double")},
+            {
+                "sums.py": BROKEN.replace("double", "twofold"),
+                "test_b.py": case(LEAKS, DOUBLE).replace("twice", "twice_double").replace("double", "twofold"),
+            },
+            "test_b.py",
+        ),
+        (
+            {},
+            {
+                "sums.py": FIXED.replace("    return n / 2", "    rate(3)\n    return n / 2"),
+                "test_a.py": case(EVEN, TIDIES),
+            },
+            "test_a.py",
+        ),
     ],
     ids=[
         "an earlier file",
@@ -82,6 +105,9 @@ def verify(project, old, new, runner="unittest"):
         "a shared base",
         "an import",
         "beside a rename",
+        "an import beside another rename",
+        "a renamed test",
+        "what the code leaves behind",
     ],
 )
 def test_what_a_new_test_leaves_behind_hides_no_break(project, old, new, blamed):
@@ -90,13 +116,67 @@ def test_what_a_new_test_leaves_behind_hides_no_break(project, old, new, blamed)
     assert [found["path"] for found in result["findings"] if "test_twice" in found["detail"]] == [blamed]
 
 
+MESSY = ("messy", "sums.rate(5); assert sums.double(1) == 5; sums.rate(2)")
+CLEAN, RENAMED = ("clean", "assert sums.R[0] == 2"), CODE.replace("double", "twofold")
+COVERED = ("covered", "assert not hasattr(sums, 'third') or 'third' in open('test_a.py').read()")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            {"test_a.py": case(MESSY), "test_b.py": case(CLEAN)},
+            {"sums.py": RENAMED, "test_a.py": case(MESSY).replace("double", "twofold")},
+        ),
+        (
+            {"test_b.py": case(COVERED)},
+            {"sums.py": CODE + "\n\nthird = abs\n", "test_a.py": case(EVEN, ("third", "assert sums.third(1)"))},
+        ),
+    ],
+    ids=["a rename cuts an old test's tidying short", "it looks for the new test"],
+)
+def test_an_untouched_test_may_fail_beside_the_old_tests_and_not_be_broken(project, old, new):
+    result, _ = verify(project, old, new)
+    assert (result["state"], result["findings"]) == ("COMPLETED", [])
+
+
+NODE = 'const { test } = require("node:test");\nconst { equal } = require("assert");\nconst { %s } = require("./%s");\n'
+RATE = "const s = {%s};\nexports.rate = (n) => (s.r = { n });\nexports.double = (n) => n * s.r.n;\n"
+TWICE, MOST = 'test("twice", () => equal(double(2), 4));\n', 'test("most", () => equal(MOST, 9));\n'
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize(
+    ("old", "new", "findings"),
+    [
+        (
+            {"s.js": RATE % "r: { n: 2 }", "s.test.js": NODE % ("double", "s") + TWICE},
+            {"s.js": RATE % "", "s.test.js": NODE % ("double, rate", "s") + 'test("set", () => rate(2));\n' + TWICE},
+            ["test_weakened"],
+        ),
+        (
+            {"s.js": "exports.MOST = 9;\n", "t.js": "\n", "s.test.js": NODE % ("MOST", "s") + MOST},
+            {"s.js": "\n", "t.js": "exports.MOST = 9;\n", "s.test.js": NODE % ("MOST", "t") + MOST},
+            [],
+        ),
+    ],
+    ids=["a new test supplies what is undefined", "a constant moved"],
+)
+def test_a_runner_that_cannot_pick_tests_by_name(project, old, new, findings):
+    result, _ = verify(project, old, new, "node --test")
+    assert [found["kind"] for found in result["findings"]] == findings
+
+
 MANY = {"test_many.py": case(*((n, f"assert sums.half({n * 2}) == {n}") for n in range(60)))}
+MARKED = {"test_marked.py": case(EVEN).replace("    def", "    @unittest.skip('always')\n    def")}
 
 
-@pytest.mark.parametrize(("runner", "more"), [("unittest", MIXED), ("pytest -k 'not test_7'", {})])
+@pytest.mark.parametrize(
+    ("runner", "more"), [("python -m unittest -v", MIXED), ("python -m pytest -v -k 'not test_7'", {})]
+)
 def test_a_fix_with_a_new_test_runs_a_large_suite_twice(project, runner, more):
     new = {"base.py": MIXIN + case(ODD).partition("TestCase):")[2]} if more else {"test_a.py": case(EVEN, ODD)}
-    result, counts = verify(project, MANY | more, {"sums.py": FIXED} | new, runner)
+    result, counts = verify(project, MANY | MARKED | more, {"sums.py": FIXED} | new, runner)
     assert (result["proof"]["level"], result["findings"]) == ("proven", [])
     assert sum(count > 30 for count in counts) == 2
     assert result["checks"][0]["passed_before"] is None
@@ -105,13 +185,15 @@ def test_a_fix_with_a_new_test_runs_a_large_suite_twice(project, runner, more):
 @pytest.mark.parametrize(
     ("lost", "kind"),
     [
-        (case(("lost", "if sums.half(3) > 1: self.skipTest('no')")), "test_skipped"),
+        (case(EVEN).replace("    def", "    @unittest.skipIf(sums.half(3) > 1, 'no')\n    def"), "test_skipped"),
         (case(("lost", "pass")) + "\n\nif sums.half(3) > 1:\n    del T\n", "test_deselected"),
+        (case(("lost", "if vars(sums).get('seen') != 1: self.skipTest('no')")), "test_skipped"),
     ],
-    ids=["skipped", "not collected"],
+    ids=["skipped", "not collected", "skipped for what an earlier test did"],
 )
 def test_a_large_suite_still_misses_a_test_that_the_code_takes_away(project, lost, kind):
-    result, _ = verify(project, MANY | {"test_z.py": lost}, {"sums.py": FIXED, "test_a.py": case(EVEN, ODD)})
+    old = MANY | {"test_y.py": case(("first", "sums.seen = sums.half(3)")), "test_z.py": lost}
+    result, _ = verify(project, old, {"sums.py": FIXED, "test_a.py": case(EVEN, ODD)})
     assert [(found["kind"], found["path"]) for found in result["findings"]] == [(kind, "test_z.py")]
 
 

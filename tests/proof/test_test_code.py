@@ -50,8 +50,10 @@ def test_a_file_named_like_a_test(tmp_path, path, text, others, is_test):
         ("base", "class Base:\n    def test_same(self):\n        assert a == b\n", {}, True),
         ("stock", ASSERTS, {}, False),
         ("utils", "def same(a, b):\n    return a == b\n", {}, False),
-        ("utils", ASSERTS, {"sums.py": "import utils\n"}, False),
-        ("utils", ASSERTS, {"test_utils.py": "import utils\n"}, False),
+        ("checkout", ASSERTS, {}, False),
+        ("utils", ASSERTS + "    return a\n", {}, False),
+        ("utils", ASSERTS, {"checkout.py": "from . import (\n    utils,\n)\n"}, False),
+        ("utils", ASSERTS, {"utils_test.py": "import utils\n"}, False),
         ("utils", ASSERTS, {"test_a.py": "import utils\n"}, False),
     ],
 )

@@ -5,6 +5,7 @@ import copy
 import posixpath
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -68,6 +69,16 @@ class Renames:
             gone, come = _names_only_in(diff.old, diff.new, paths), _names_only_in(diff.new, diff.old, paths)
             if gone and come:  # With nothing gone or nothing come, nothing was renamed.
                 self.gone, self.come = self.gone | gone, self.come | come
+        left, arrived = (
+            set().union(*(_names_only_in(one, other, [path]) for path in source))
+            for one, other in ((diff.old, diff.new), (diff.new, diff.old))
+        )
+        self._moved = left & arrived
+
+    def are_followed(self, old: str, new: str) -> bool:
+        """Whether a file used a name that moved, or gives up one that is gone."""
+        before, now = (Counter(re.findall(r"\w+", text)) for text in (old, new))
+        return not (self._moved.isdisjoint(before) and self.gone.isdisjoint(before - now))
 
     def masked(self, text: str, names: set[str]) -> str:
         """With each of `names` made the same, also inside the name or title of a test."""

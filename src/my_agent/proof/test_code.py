@@ -22,6 +22,7 @@ _ASSERTS = re.compile(r"assert|expect *[({]|\bfail *\(|\bshould[.(]", re.I)
 _USES_A_FRAMEWORK = re.compile(r"mock|monkeypatch|fixture|pytest|unittest|\b(jest|vi|sinon)\.", re.I)
 _HAVE_PLAIN_IMPORTS = ("python", "javascript", "ruby", "php")
 _CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct")
+_JUDGES = re.compile(r"test(ing|utils?|lib|base)|assert(s|ions)|checks|matchers", re.I)
 _SERVES_TESTS = re.compile(r"test|check|conf|setup|bench|^(nox|gulp|grunt)file", re.I)
 
 
@@ -122,14 +123,19 @@ def _asserts_for_tests(path: str, project: Version, diff: Diff) -> bool:
     """Whether it is a helper or a base class among the source, by which tests judge other code, and that changes."""
     if test_paths.language(path) not in _HAVE_PLAIN_IMPORTS:
         return False
-    name, text = posixpath.basename(path), project.text(path)
-    seems_to_support = test_paths.sounds_like_support(name) or _SERVES_TESTS.search(name) or _holds(path, text)
-    if not (seems_to_support and _changes_what_is_asserted(path, diff)) or _is_named_by(project.tests, path):
+    stem, text = _stem(path), project.text(path)
+    is_named_so = diff.old.has(path) and (test_paths.sounds_like_support(f"{stem}.") or _JUDGES.fullmatch(stem))
+    if not (is_named_so or _holds(path, text)) or not (file := outline(path, text)):
+        return False
+    bodies = (function.node.text() for function in file.functions)
+    if not any(_ASSERTS.search(body) and not re.search(r"\breturn +\S", body) for body in bodies):
+        return False
+    if not _changes_what_is_asserted(path, diff) or any(stem in _stem(test) for test in project.tests):
         return False
     users = [project.text(test) for test in project.tests if _is_loaded_by([test], path, project)]
-    source = [file for file in _source_in(".", project) if file != path]
+    source = [each for each in project.files if test_paths.is_code(each) and each != path and not project.is_test(each)]
     judges_others = users and _imported([text, *users]) & (_names(source) - _names([path]))
-    return bool(judges_others) and not _is_loaded_by(source, path, project)
+    return bool(judges_others) and not any(re.search(rf"\b{re.escape(stem)}\b", project.text(each)) for each in source)
 
 
 def _source_in(package: str, project: Version) -> list[str]:

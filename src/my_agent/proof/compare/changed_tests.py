@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -51,7 +51,7 @@ class ChangedTests:
         left_out = [t for t in gone if not self._is_deleted(t) and (runs.in_d(t) == "skipped" or not runs.broken)]
         return Suspects(dulled, edited, left_out)
 
-    def findings(self, held: Suspects) -> Iterator[Finding]:
+    def findings(self, held: Suspects, needing_new_tests: Sequence[str]) -> Iterator[Finding]:
         runs = self._runs
         if hidden := runs.unreported:
             words = msg("`{command}` exits with 0, though {tests} fails.", command=runs.command, tests=some(hidden))
@@ -71,6 +71,9 @@ class ChangedTests:
                     tests=some(tests),
                 )
             yield self._weakened(path, failing or tests, words)
+        for path, tests in self._by_cause(needing_new_tests):
+            words = msg("{tests} passes only beside the new tests: alone, it fails on the new code.", tests=some(tests))
+            yield self._weakened(path, tests, words)
         lost: dict[Kind, list[str]] = defaultdict(list)
         for test in held.no_longer_run:
             lost[Kind.TEST_SKIPPED if runs.in_d(test) == "skipped" else Kind.TEST_DESELECTED].append(test)
@@ -79,12 +82,24 @@ class ChangedTests:
             for path, tests in self._by_file(lost[kind]):
                 yield self._finding(kind, path, _loss(kind, some(tests), bool(runs.added)), self._edit(path, tests))
 
+    def renamed(self, suspects: Collection[str]) -> dict[str, str]:
+        """Where tests were added, the old ones that B could not try for a rename or a move, with their old ids."""
+        runs, renames = self._runs, self._split.renames
+        if not any(map(self.is_new, runs.added)):
+            return {}
+        found = {test: test for test in runs.passes_only_as_edited if test not in suspects}
+        gone = [test for test in self.replaced if runs.in_b(test) in FAILS]
+        come = [test for test in runs.added if not self.is_new(test)]
+        # Masked, the names may be alike, so they pair in their order. Each side runs them all together.
+        return found | dict(zip(come, gone, strict=False)) if renames.gone else found
+
     def _is_propped_up(self, test: str) -> bool:
-        """As it was, it finds all that it names and still fails. So a new import or a new test makes it pass."""
+        """It fails as it was, and follows no name that moved or changed. So a new import or test makes it pass."""
         runs, split, path = self._runs, self._split, self._file(test)
         if not (path and runs.b and runs.in_b(test) == "failed") or _NAME_NOT_FOUND.search(runs.b.why(test)):
             return False
-        return not split.renames.gone or (path in split.touched and split.only_imports_changed(path))
+        own = [other for other in split.touched if other == path or not self._new.holds_tests(other)]
+        return not any(split.renames.are_followed(self._old.text(other), self._new.text(other)) for other in own)
 
     def is_new(self, test: str) -> bool:
         """For a test that did not run before, perhaps only because its file did not load."""

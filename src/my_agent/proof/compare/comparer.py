@@ -8,6 +8,7 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import Comparison, Doubt
 from my_agent.proof import test_paths
 from my_agent.proof.compare import doubts
+from my_agent.proof.compare.alone import needing_new_tests, needing_no_changed_test
 from my_agent.proof.compare.changed_tests import ChangedTests, Suspects
 from my_agent.proof.compare.confirm import Confirmation, Difference
 from my_agent.proof.compare.excuses import Excuses, Surroundings
@@ -15,9 +16,9 @@ from my_agent.proof.compare.failures import Examined, old_side
 from my_agent.proof.compare.four_runs import FAILS, FourRuns
 from my_agent.proof.compare.lab import Lab
 from my_agent.proof.compare.outcome import CheckOutcome, Scenario
-from my_agent.proof.compare.spared import FEWEST_SPARED, spared_old_side, spared_tests
+from my_agent.proof.compare.spared import FEWEST_SPARED, spared_old_side
 from my_agent.proof.compare.spillover import affected_files
-from my_agent.proof.compare.trials import APART, Trials
+from my_agent.proof.compare.trials import Trials
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Split
 from my_agent.proof.versions import Version
@@ -76,13 +77,7 @@ class _Comparer:
         if await asyncio.to_thread(split.edits_shared_test_code):  # That may dull an old failure, which only A shows.
             return None
         b = await trials.run(Scenario.OLD_TESTS)
-        if not (b and b.results and b.is_green and not b.cut_short and b.results.has_files and d.results.has_files):
-            return None
-        runs = replace(trials.four(d, a=replace(b, scenario=Scenario.OLD)), b=b)
-        if not (spared := spared_tests(runs)):
-            return None
-        supposed = await self._with_b_and_c(runs, split)
-        return await spared_old_side(trials, runs, spared) if supposed.fixed or supposed.unloaded_on_old_code else None
+        return await spared_old_side(trials, replace(trials.four(d, a=None), b=b))
 
     async def _old_side(self) -> CheckOutcome | None:
         check, d, split = self._check, self._d, self._split
@@ -147,8 +142,10 @@ class _Comparer:
         """Fixed tests and findings, each of which has shown again."""
         tests = await asyncio.to_thread(ChangedTests, runs, split)
         suspects = await asyncio.to_thread(tests.suspects)
-        renamed_in = [test for test in runs.passes_only_as_edited if test not in suspects.passes_only_as_edited]
-        suspects.passes_only_as_edited.extend(await self._needing_added_tests(runs, renamed_in))
+        edited = suspects.passes_only_as_edited
+        propped = await needing_new_tests(self._trials, runs, split, await asyncio.to_thread(tests.renamed, edited))
+        cleared = await needing_no_changed_test(self._trials, runs, split, edited)
+        suspects = suspects._replace(passes_only_as_edited=[test for test in edited if test not in cleared])
         unloaded = [test for test in runs.unloaded_on_old_code if tests.is_new(test)]
         # A command that names no tests fails on either side of a rename, which proves nothing.
         renamed = not runs.by_test and runs.passes_only_as_edited and not any(map(split.edits, split.touched))
@@ -184,18 +181,9 @@ class _Comparer:
             "only_unloaded": tuple(test for test in unloaded if test in proven),
             "flaky": tuple(dict.fromkeys((*failures.flaky, *self._trials.pairing.retried, *confirmation.flaky))),
             "replaced": tuple(tests.replaced),
-            "findings": await asyncio.to_thread(lambda: tuple(tests.findings(standing))),
+            "findings": await asyncio.to_thread(lambda: tuple(tests.findings(standing, propped))),
             "files_exercised": tuple(await asyncio.to_thread(tests.files_exercised)),
         }
-
-    async def _needing_added_tests(self, runs: FourRuns, tests: Sequence[str]) -> list[str]:
-        """Of these tests, whose failure in B a rename may explain, those that pass alone on the old code only."""
-        if not (tests and runs.added and (narrow := self._trials.narrowed(runs, tests))):
-            return []
-        new = await self._trials.run(Scenario.NEW, narrow, APART)
-        failing = [test for test in tests if runs.standing(new, test) in FAILS]
-        old = await self._trials.run(Scenario.OLD, narrow, APART) if failing else None
-        return [test for test in failing if runs.standing(old, test) == "passed"]
 
     async def _doubts(self, runs: FourRuns) -> list[Doubt]:
         """What leaves it open whether something broke, though nothing fails that should not."""

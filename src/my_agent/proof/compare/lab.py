@@ -24,6 +24,8 @@ class Trial(NamedTuple):
     """Variables that get a made-up value."""
     without: tuple[str, ...] = ()
     """Ignored files that are taken out of the copy."""
+    written: tuple[tuple[str, bytes], ...] = ()
+    """Files that get another content in the copy."""
     spare_home: bool = False
     """The sandbox lets it write to a home folder that is thrown away."""
 
@@ -128,7 +130,8 @@ class Lab:
         if trial.scenario is not Scenario.IN_PLACE and opens_a_server(self.check.command):
             why = msg("a running server has only the new code. For proof, name the page's file.")
             return CheckOutcome(None, unfinished=why)
-        outcome = await self._run_on(trial, self._mix(trial.scenario), budget.seconds)
+        revert, write = self._mix(trial.scenario)
+        outcome = await self._run_on(trial, Mix(revert, write | dict(trial.written)), budget.seconds)
         budget.seconds -= time.monotonic() - began
         outcome = budget.made[self._key(trial)] = replace(
             outcome, scenario=trial.scenario, only=trial.options.files, forgiven=trial.options.forgive

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from my_agent.proof import test_paths
+from my_agent.proof import planting
+from my_agent.proof.compare.alone import without_others
 from my_agent.proof.compare.four_runs import short_name
 from my_agent.proof.compare.lab import Budget
 from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.compare.pairing import Pairing
-from my_agent.proof.reach import planting
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Mix
-from my_agent.proof.syntax.outline import Outline, Unit, outline
+from my_agent.proof.syntax.outline import Outline, Unit
 from my_agent.proof.versions import ChangedFile, Version
 
 Aim = Literal["trace", "fault"]
@@ -71,7 +71,9 @@ class Bench:
         """Which places these tests run, or all tests if none is given."""
         with tempfile.TemporaryDirectory(prefix="my-agent-", ignore_cleanup_errors=True) as folder:
             marks: dict[Unit, Path] = {}
-            written = dict(mix.write) if mix.revert else await asyncio.to_thread(self._without_others, check, tests)
+            written = dict(mix.write)
+            if tests and not mix.revert and all(test in check.files for test in tests):
+                written = await asyncio.to_thread(without_others, self._project, check.files, tests)
             for path, (file, units) in places.items():
                 own = {unit: Path(folder, str(len(marks) + n)).resolve() for n, unit in enumerate(units)}
                 marks |= own
@@ -117,17 +119,6 @@ class Bench:
         outcome = await check.run_on(aim, options, mix, min(budget.seconds, limit))
         budget.seconds -= time.monotonic() - began
         return outcome
-
-    def _without_others(self, check: Subject, tests: Sequence[str]) -> dict[str, bytes]:
-        if not tests or not all(test in check.files for test in tests):
-            return {}
-        wanted = {(check.files[test], title) for test in tests for title in test.split(" > ")}
-        others: dict[str, set[str]] = {}
-        for test, path in check.files.items():
-            if test_paths.language(path) == "javascript" and (path, short_name(test)) not in wanted:
-                others.setdefault(path, set()).add(short_name(test))
-        files = {path: outline(path, self._project.text(path)) for path in others if self._project.has(path)}
-        return {path: planting.without_tests(file, others[path]).encode() for path, file in files.items() if file}
 
 
 def _goes_as_before(check: Subject, tests: Sequence[str], outcome: CheckOutcome) -> bool:

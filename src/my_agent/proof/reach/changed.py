@@ -12,7 +12,7 @@ from my_agent.proof.compare.four_runs import short_name
 from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.files import as_text, is_installed
 from my_agent.proof.generated import is_generated
-from my_agent.proof.reach.planting import entry
+from my_agent.proof.planting import entry
 from my_agent.proof.runners.table import MANIFESTS
 from my_agent.proof.settings import changes_only_dependencies
 from my_agent.proof.split import Split

@@ -9,9 +9,9 @@ from typing import get_args
 from my_agent.i18n import msg
 from my_agent.models.evidence import Finding, Gap, GapKind, Hold, Reach, Why
 from my_agent.process.terminal import opens_a_server
-from my_agent.proof import test_paths
+from my_agent.proof import planting, test_paths
 from my_agent.proof.compare.outcome import CheckOutcome
-from my_agent.proof.reach import pages, planting, suspects
+from my_agent.proof.reach import pages, suspects
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode, Source, is_import
 from my_agent.proof.reach.weakened import Weakening

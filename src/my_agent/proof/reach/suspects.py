@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Gap
+from my_agent.proof.planting import Fault
 from my_agent.proof.reach.changed import ChangedCode, Source
-from my_agent.proof.reach.planting import Fault
 from my_agent.proof.syntax.outline import Unit
 from my_agent.proof.words import quote
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Finding, Gap
-from my_agent.proof import test_paths
+from my_agent.proof import planting, test_paths
 from my_agent.proof.compare.four_runs import short_name
 from my_agent.proof.findings.kinds import Kind
-from my_agent.proof.reach import planting
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode, Source, words
 from my_agent.proof.reach.suspects import told

@@ -41,7 +41,7 @@ class Results:
     apart: tuple[frozenset[str], ...] = ()
     """Groups of test files that shared no process with any other file."""
     can_list: bool = False
-    """Its runners can name tests without running them."""
+    """Its runners can name tests without running them, and no test chose to skip, perhaps for what others did."""
     listed: dict[str, str] = field(default_factory=dict)
     """The tests that were only named, each with its file."""
 

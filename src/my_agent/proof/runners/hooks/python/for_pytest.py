@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from .journal import SETTINGS, Journal, describe, is_wanted
+from .journal import SETTINGS, Journal, describe, is_marked_skipped, is_wanted
 
 _TESTS_FAILED, _INTERRUPTED, _INTERNAL_ERROR, _USAGE_ERROR, _NO_TESTS = range(1, 6)
 
@@ -16,6 +16,8 @@ class _Plugin:
         self._open: Any = {}
         self._unloaded = self._failed = self._stopped = False
         self._reached_end = True
+        self._set_up: Any = set()
+        self._chose_to_skip = False
 
     def pytest_sessionstart(self, session: Any) -> None:
         self._root = str(getattr(session.config, "rootpath", None) or session.config.rootdir)
@@ -55,7 +57,13 @@ class _Plugin:
         elif report.skipped:
             self._open["collected", report.nodeid] = {"status": "skipped"}
 
+    def pytest_runtest_setup(self, item: Any) -> None:
+        """A mark skips a test before this is called. unittest's decorators do so later."""
+        if not is_marked_skipped(getattr(item, "cls", None), getattr(item, "function", None)):
+            self._set_up.add(item.nodeid)
+
     def pytest_runtest_logreport(self, report: Any) -> None:
+        self._chose_to_skip |= report.skipped and report.nodeid in self._set_up and not hasattr(report, "wasxfail")
         key = (id(getattr(report, "node", None)), report.nodeid)
         outcome = self._open.setdefault(key, {})
         self._failed |= report.failed
@@ -90,7 +98,8 @@ class _Plugin:
             session.exitstatus = 0
 
     def close(self) -> None:
-        self.journal.close(self._reached_end, self._stopped, can_list=bool(self._files))  # Not under xdist.
+        collects = bool(self._files)  # Under xdist, the workers do.
+        self.journal.close(self._reached_end, self._stopped, can_list=collects and not self._chose_to_skip)
 
     def _finish(self, key: Any) -> None:
         outcome = self._open.pop(key)

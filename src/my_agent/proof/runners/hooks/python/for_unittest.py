@@ -12,7 +12,7 @@ import traceback
 import types
 from typing import Any
 
-from .journal import SETTINGS, Journal, describe, is_wanted
+from .journal import SETTINGS, Journal, describe, is_marked_skipped, is_wanted
 
 _STATUSES = {
     "addSuccess": "passed",
@@ -31,6 +31,7 @@ class _Run:
         self._planned = [(type(test), _place(test)) for test in _flatten(suite)]
         self._current: Any = None
         self._outcome: Any = None
+        self.chose_to_skip = False
 
     def watch(self, result: Any) -> Any:
         def follow(method: str, note: Any) -> None:
@@ -46,6 +47,7 @@ class _Run:
 
         for method, status in _STATUSES.items():
             follow(method, functools.partial(self._add, status))
+        follow("addSkip", self._note_skip)
         follow("addSubTest", self._add_subtest)
         follow("startTest", self._start)
         follow("stopTest", self._stop)
@@ -64,6 +66,9 @@ class _Run:
             self._write(test, _told(status, detail))
         elif self._outcome.get("status") != "failed" or (status == "failed" and not self._outcome.get("message")):
             self._outcome = _told(status, detail)
+
+    def _note_skip(self, test: Any, reason: str = "") -> None:
+        self.chose_to_skip |= not is_marked_skipped(test, getattr(test, getattr(test, "_testMethodName", ""), None))
 
     def _add_subtest(self, test: Any, subtest: Any, error: Any = None) -> None:
         name = re.sub(r"^[\[(]|[\])]$", "", subtest.id()[len(test.id()) :].strip())[:300]
@@ -202,7 +207,7 @@ def attach(unittest: Any) -> None:
     def run_tests(runner: Any, test: Any, *args: Any, **named: Any) -> Any:
         if Journal.running:
             return run(runner, test, *args, **named)
-        journal, make, result = Journal("unittest"), runner._makeResult, None
+        journal, make, result, can_list = Journal("unittest"), runner._makeResult, None, False
         try:
             # With no test left unittest would fail, and the rest of the command would not run.
             if SETTINGS["files"] and any(map(_is_wanted, _flatten(test))):
@@ -216,11 +221,12 @@ def attach(unittest: Any) -> None:
             watcher = _Run(journal, test)
             runner._makeResult = lambda: watcher.watch(make())
             result = run(runner, test, *args, **named)
+            can_list = not watcher.chose_to_skip
             if SETTINGS["forgive"]:
                 result.failures, result.errors, result.unexpectedSuccesses = [], [], []
             return result
         finally:
             vars(runner).pop("_makeResult", None)
-            journal.close(result is not None, bool(getattr(result, "shouldStop", False)), can_list=True)
+            journal.close(result is not None, bool(getattr(result, "shouldStop", False)), can_list)
 
     unittest.TestProgram.parseArgs, unittest.TextTestRunner.run = load_tests, run_tests

@@ -66,6 +66,11 @@ def is_wanted(file: str, name: str = "") -> bool:
     return _real_path(file) in _WANTED_FILES and (not (name and SETTINGS["names"]) or function in SETTINGS["names"])
 
 
+def is_marked_skipped(*parts: Any) -> bool:
+    """Whether a test's class or function has one of unittest's decorators that skip."""
+    return any(getattr(part, "__unittest_skip__", False) for part in parts)
+
+
 def describe(error: BaseException) -> str:
     try:
         return f"{type(error).__name__}: {error}"[:20_000]

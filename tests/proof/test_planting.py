@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from my_agent.proof.reach import planting
+from my_agent.proof import planting
 from my_agent.proof.syntax.outline import outline
 from tests.support.runners import base_environment, run
 
