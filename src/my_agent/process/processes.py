@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import marshal
 import os
 import signal
 import socket
@@ -152,7 +153,7 @@ class Supervisor:
             self._send(["end", id])
 
     def _send(self, message: list[Any], *descriptors: int) -> None:
-        data = json.dumps(message).encode() + b"\n"
+        data = marshal.dumps(json.loads(json.dumps(message))).hex().encode() + b"\n"  # It takes no subclass of `str`.
         # If the supervisor has gone, `_receive` finds out and tells every command.
         with contextlib.suppress(OSError):
             sent = socket.send_fds(self._socket, [data], descriptors) if descriptors else 0

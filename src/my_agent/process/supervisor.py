@@ -3,20 +3,19 @@
 It outlives single commands, so the sandbox is built once and they all share its view of the disk and the network.
 Its standard input is a socket to the agent. When that closes, however the agent ended, it ends all that it started.
 
-Each line in is JSON: `["run", id, argv, folder, environment]` with the command's output attached as a descriptor,
-`["end", id]` or `["retire"]`. Each line out is `ID started PID`, `ID exited [CODE]` or `ID ended`.
-It runs with `python -I -S`, so it imports only the standard library.
+Each line in is marshalled, in hex: `["run", id, argv, folder, environment]` with the command's output attached as a
+descriptor, `["end", id]` or `["retire"]`. Each line out is `ID started PID`, `ID exited [CODE]` or `ID ended`.
+It runs with `python -I -S` for every check. `json`, `socket`, `signal` and `contextlib` would double its start-up.
 """
 
+import _signal as signal  # type: ignore[import-not-found]
+import _socket as socket
 import ctypes
-import json
+import marshal
 import os
 import select
-import signal
-import socket
 import sys
 import time
-from contextlib import suppress
 
 GRACE_SECONDS = 2.0
 _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 4, 15, 36
@@ -57,13 +56,13 @@ class Server:
                 _wait_for(-1)  # Waiting adds the commands' CPU time to the agent's own account.
 
     def _receive(self) -> bool:
-        data, outputs, _, _ = socket.recv_fds(self._agent, 1 << 16, 16)
-        for output in outputs:
+        data, attached, _, _ = self._agent.recvmsg(1 << 16, socket.CMSG_LEN(64))
+        for output in memoryview(b"".join(descriptors for _, _, descriptors in attached)).cast("i"):
             os.set_inheritable(output, False)
-        self._outputs += outputs
+            self._outputs.append(output)
         *lines, self._unread = (self._unread + data).split(b"\n")
         for line in lines:
-            match json.loads(line):
+            match marshal.loads(bytes.fromhex(line.decode())):
                 case ["run", id, argv, folder, environment]:
                     self._run(id, argv, folder, environment, self._outputs.pop(0))
                 case ["end", id]:
@@ -94,8 +93,10 @@ class Server:
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
             )
         except (OSError, ValueError) as error:
-            with suppress(OSError):  # Nobody may be reading any more.
+            try:  # noqa: SIM105
                 os.write(output, f"The command could not start: {error}\n".encode(errors="replace"))
+            except OSError:  # Nobody may be reading any more.
+                pass
             self._tell(id, "exited")
         else:
             self._running[pid] = id
