@@ -15,7 +15,7 @@ from my_agent.models.errors import ToolError
 from my_agent.workspace.atomic import replace_file
 from my_agent.workspace.skipped_folders import GENERATED
 
-INSTALL_RECORDS = ("*.pth", "*editable*.py", "*.egg-link")
+INSTALL_RECORD = re.compile(r".*(\.pth|editable.*\.py|\.egg-link)\Z")
 _SITE = str(Path(__file__).with_name("python_site"))
 _IGNORES_PATH = re.compile(
     r"\bpython[\d.]* +(?:-\w+ +)*?-[bBdOqsuv]*[IE]|\benv +(?:-i?\s|-u *PYTHONPATH)|unset PYTHONPATH"
@@ -76,10 +76,9 @@ def _install_records(originals: Sequence[Path], variables: Mapping[str, str]) ->
     prefixes += [Path(variables[name]) for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT") if name in variables]
     for original in originals:
         prefixes += [*original.glob("*"), *(folder / ".venv" for folder in original.parents)]
-    for prefix in (*prefixes, Path.home() / ".local"):
-        for pattern in INSTALL_RECORDS:
-            # Unlike `Path.glob`, this passes over a folder that cannot be read.
-            yield from (prefix / name for name in glob.iglob(f"lib/python*/*-packages/{pattern}", root_dir=prefix))
+    for lib in dict.fromkeys(os.path.realpath(f"{prefix}/lib") for prefix in (*prefixes, Path.home() / ".local")):
+        names = glob.iglob("python*/*-packages/*", root_dir=lib)  # Unlike `Path.glob`, it skips what cannot be read.
+        yield from (Path(lib, name) for name in names if INSTALL_RECORD.match(name.rpartition("/")[2]))
 
 
 def _linked_node_modules(original: Path, copy: Path) -> list[Path]:

@@ -8,12 +8,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
-from fnmatch import translate
 from pathlib import Path
 from threading import Event, Lock
 
 from my_agent.copies.fill import Mirror, is_small
-from my_agent.copies.imports import INSTALL_RECORDS
+from my_agent.copies.imports import INSTALL_RECORD
 from my_agent.copies.lend import aim, top_of
 from my_agent.copies.slots import CopySlot, Stamps
 from my_agent.i18n import msg
@@ -29,7 +28,6 @@ OVERLAY_FROM_BYTES = 16_000_000
 _NO_OVERLAYS = "no-overlays"
 _MAX_SCRIPT_BYTES = 100_000
 _MAX_SHEBANG = 127
-_INSTALL_RECORD = re.compile("|".join(map(translate, INSTALL_RECORDS)))
 
 
 class Packages:
@@ -194,7 +192,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def _names_paths(file: os.DirEntry[str]) -> bool:
-    return file.path.endswith((f"/bin/{file.name}", f"/.bin/{file.name}")) or bool(_INSTALL_RECORD.match(file.name))
+    return file.path.endswith((f"/bin/{file.name}", f"/.bin/{file.name}")) or bool(INSTALL_RECORD.match(file.name))
 
 
 def _links_and_scripts(folder: str) -> Iterator[os.DirEntry[str]]:

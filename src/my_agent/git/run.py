@@ -104,8 +104,7 @@ class Git(NamedTuple):
 
     def blobs(self, commit: str, paths: Collection[str]) -> dict[str, Blob | None]:
         """The blobs of those `paths` that the commit has. The paths are relative to `folder`."""
-        lines = self.fields("ls-tree", "-r", "-z", commit, "--")
-        listed = (line.partition("\t") for line in lines)
+        listed = (line.partition("\t") for line in self.fields("ls-tree", "-r", "-z", commit, "--"))
         return {path: as_blob(*facts.split()[::2]) for facts, _, path in listed if path in paths}
 
     @contextmanager

@@ -92,7 +92,8 @@ def package_caches() -> list[Path]:
 
 def program_folders(root: Path, writable: Sequence[Path], opened: Sequence[Path]) -> list[Path]:
     """The folders that programs are started from outside the sandbox, where commands could otherwise write them."""
-    folders = [Path(os.path.realpath(folder)) for folder in os.get_exec_path() if not is_writable(folder, root)]
+    real = {name: Path(os.path.realpath(name)) for name in os.get_exec_path()}
+    folders = [path for name, path in real.items() if _lies_below(path, writable) and not is_writable(name, root)]
     if not (own := Path(sys.prefix).resolve()).is_relative_to(root) or holds_home(root):
         folders.append(own)
     exposed = [
@@ -139,4 +140,4 @@ def plan(
 
 
 def _lies_below(path: Path, folders: Sequence[Path]) -> bool:
-    return any(folder in folders for folder in path.parents)
+    return any(path != folder and path.parts[: len(folder.parts)] == folder.parts for folder in folders)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -14,6 +14,7 @@ from my_agent.process.shell import Completed
 from my_agent.tools.schema import portable
 
 A = TypeVar("A", bound=BaseModel)
+_json_schema = lru_cache(lambda arguments: arguments.model_json_schema())
 
 
 class Arguments(BaseModel):
@@ -66,7 +67,7 @@ class Tool(ABC, Generic[A]):
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, _lean(portable(self.arguments.model_json_schema())))
+        return ToolSpec(self.name, self.description, _lean(portable(_json_schema(self.arguments))))
 
     async def intent(self, args: A) -> Intent:
         """Say what the call would do, without doing it."""

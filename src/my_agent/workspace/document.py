@@ -79,8 +79,7 @@ class Document:
             pieces += [self.text[position:start], text]
             position, line = end, first + len(old) - 1
         lines = "".join([*pieces, self.text[position:]]).split("\n")
-        raw = "".join(map(str.__add__, lines, [*new_endings, *endings[line:], ""]))
-        return replace(self, raw=raw)
+        return replace(self, raw="".join(map(str.__add__, lines, [*new_endings, *endings[line:], ""])))
 
 
 def first_fit(data: bytes, encodings: Sequence[str], is_html: bool = False) -> "UnicodeDammit":

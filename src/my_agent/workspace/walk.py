@@ -56,7 +56,7 @@ def _leads_to_a_visible_file(layout: Layout, start: Path, link: str) -> bool:
 
 
 def repository_top(folder: Path) -> Path | None:
-    return next((place for place in (folder, *folder.parents) if os.path.exists(place / ".git")), None)
+    return next((place for place in (folder, *folder.parents) if os.path.exists(f"{place}/.git")), None)
 
 
 def project_top(root: Path) -> Path:
