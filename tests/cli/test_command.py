@@ -14,6 +14,11 @@ from tests.support.project import COMMAND, KEY, wait_until
 from tests.support.terminal import Terminal
 
 
+@pytest.fixture(autouse=True)
+def cold(project):
+    project.starts_cold = True
+
+
 def alive(pid):
     try:
         with open(f"/proc/{pid}/stat") as stat:

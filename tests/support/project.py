@@ -14,6 +14,7 @@ from my_agent.app.session import Session
 from my_agent.app.session_choice import SessionChoice
 from my_agent.config.loading import Flags, load_settings
 from my_agent.store.events import JsonlEventStore
+from tests.support import preloaded
 from tests.support.model import FakeModel
 
 KEY = "sk-fake0123456789abcdefghijklmn"
@@ -28,6 +29,9 @@ def wait_until(condition, seconds=30):
 
 
 class Project:
+    starts_cold = False
+    """Whether `run` starts a new interpreter, as `start` always does."""
+
     def __init__(self, root):
         self.root = root.resolve()
         self.workspace, self.home, self.runs = self.root / "work", self.root / "home", self.root / "runs"
@@ -102,10 +106,14 @@ class Project:
 
     def run(self, *args, input=None, **options):
         """Returns a CompletedProcess."""
-        process = self.start(*args, **options, **({} if input is None else {"stdin": subprocess.PIPE}))
-        stdout, stderr = process.communicate(input, timeout=120)
-        assert "my_agent/" not in stderr or "Traceback" not in stderr, stderr
-        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+        if self.starts_cold or options.keys() - {"cwd"} or not preloaded.suits(self.env):
+            process = self.start(*args, **options, **({} if input is None else {"stdin": subprocess.PIPE}))
+            output = process.communicate(input, timeout=120)
+            done = subprocess.CompletedProcess(args, process.returncode, *output)
+        else:
+            done = preloaded.run([COMMAND, *args], self.env, options.get("cwd", self.root), input, timeout=120)
+        assert "my_agent/" not in done.stderr or "Traceback" not in done.stderr, done.stderr
+        return done
 
     def prompt(self, request="Do the work.", *args):
         """`--prompt`; returns the result object as a dict."""
