@@ -2,6 +2,7 @@
 
 Each holds one session of two runs in the workspace /srv/example, with model-written replies. The first planned,
 was revised and changed `state.txt` from "old" to "ready"; the second asked a question and is waiting.
+From 0.3.0 the user "second" has a session too: a cancelled run changed `state.txt` to "half", and another followed.
 """
 
 import json
@@ -26,9 +27,10 @@ from my_agent.view.result import result_of
 from my_agent.workspace.layout import Layout
 
 WORKSPACE = Path("/srv/example")
+SAMPLES = sorted((Path(__file__).parent / "samples").iterdir(), key=lambda path: [*map(int, path.name.split("."))])
 
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "samples").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
 def sample(request, project):
     """A copy, since opening some formats writes to them."""
     return Path(shutil.copytree(request.param, project.root / "sample"))
@@ -40,9 +42,9 @@ def settings(sample, project):
     return replace(loaded, workspace=WORKSPACE, data_dir=sample / "data")
 
 
-def runs(sample):
+def runs(sample, user="default"):
     store = JsonlEventStore(sample / "runs", pytest.fail)
-    return [store.replay(run.run_id) for run in store.runs(WORKSPACE, "default")][::-1]
+    return [store.replay(run.run_id) for run in store.runs(WORKSPACE, user)][::-1]
 
 
 def on_the_keys_of(stored, now):
@@ -82,6 +84,18 @@ async def test_the_snapshots_still_undo_the_run(sample, project):
     await snapshots.restore(await snapshots.changes(fold(runs(sample)[0]).segments))
     await snapshots.aclose()
     assert state.read_text() == "old"
+
+
+@pytest.mark.parametrize("sample", SAMPLES[2:], indirect=True, ids=lambda path: path.name)
+async def test_a_run_still_knows_the_unverified_work_before_it(sample, project):
+    cancelled, following = map(fold, runs(sample, "second"))
+    unverified = following.started.unverified
+    assert (unverified.started_at, unverified.installed) == (cancelled.started_at, {})
+    (folder,) = (sample / "data/snapshots").iterdir()
+    snapshots = Snapshots(Layout(project.workspace, project.root / "spill"), folder, SnapshotOptions(), pytest.fail)
+    changes = await snapshots.changes(unverified.segments)
+    await snapshots.aclose()
+    assert [change.path for change in changes] == ["state.txt"]
 
 
 def test_memory_and_trust(settings):
