@@ -35,6 +35,7 @@ def case(*bodies, top="", base=""):
 EVEN, DOUBLE = ("even", "assert sums.half(4) == 2"), ("twice", "assert sums.double(2) == 4")
 ODD, LEAKS = ("odd", "assert sums.half(3) == 1.5"), ("odd", "sums.rate(2); assert sums.half(3) == 1.5")
 TIDIES = ("odd", "assert sums.half(3) == 1.5; sums.rate(2)")
+FAILS = ("old", "assert not sums.R")
 MIXIN = case(EVEN).replace("T(unittest.TestCase)", "Base")
 MIXED = {"base.py": MIXIN, "test_a.py": case(EVEN, top="from base import Base\n", base="Base, ")}
 
@@ -61,6 +62,7 @@ def verify(project, old, new, runner="python -m unittest -v"):
         ({}, {"test_a0.py": case(LEAKS)}, "test_a0.py"),
         ({}, {"test_b.py": case(LEAKS, DOUBLE)}, "test_b.py"),
         ({}, {"test_c.py": case(ODD, top="sums.rate(2)\n")}, "test_c.py"),
+        ({}, {"test_a.py": case(EVEN) + "        assert not sums.rate(2)\n"}, "test_a.py"),
         (MIXED, {"base.py": case(EVEN, LEAKS).replace("T(unittest.TestCase)", "Base")}, "base.py"),
         (
             {"two.py": "import sums\n\nsums.rate(2)\n"},
@@ -89,12 +91,21 @@ def verify(project, old, new, runner="python -m unittest -v"):
             "test_b.py",
         ),
         (
-            {},
+            {"test_a.py": case(EVEN, FAILS)},
             {
                 "sums.py": FIXED.replace("    return n / 2", "    rate(3)\n    return n / 2"),
-                "test_a.py": case(EVEN, TIDIES),
+                "test_a.py": case(EVEN, FAILS, TIDIES),
             },
             "test_a.py",
+        ),
+        (
+            {"report.py": "def show(n): ...\n"},
+            {
+                "legacy.py": CODE,
+                "report.py": "",
+                "test_b.py": case(DOUBLE).replace("import sums", "import legacy as sums"),
+            },
+            "test_b.py",
         ),
     ],
     ids=[
@@ -102,12 +113,14 @@ def verify(project, old, new, runner="python -m unittest -v"):
         "a new file",
         "its own file",
         "on loading",
+        "an added assertion",
         "a shared base",
         "an import",
         "beside a rename",
         "an import beside another rename",
         "a renamed test",
         "what the code leaves behind",
+        "a copy of the old code",
     ],
 )
 def test_what_a_new_test_leaves_behind_hides_no_break(project, old, new, blamed):
@@ -126,7 +139,11 @@ COVERED = ("covered", "assert not hasattr(sums, 'third') or 'third' in open('tes
     [
         (
             {"test_a.py": case(MESSY), "test_b.py": case(CLEAN)},
-            {"sums.py": RENAMED, "test_a.py": case(MESSY).replace("double", "twofold")},
+            {
+                "sums.py": RENAMED,
+                "test_a.py": case(MESSY).replace("double", "twofold"),
+                "test_b.py": case(CLEAN, ("zero", "assert not sums.half(0)")),
+            },
         ),
         (
             {"test_b.py": case(COVERED)},
@@ -135,7 +152,7 @@ COVERED = ("covered", "assert not hasattr(sums, 'third') or 'third' in open('tes
     ],
     ids=["a rename cuts an old test's tidying short", "it looks for the new test"],
 )
-def test_an_untouched_test_may_fail_beside_the_old_tests_and_not_be_broken(project, old, new):
+def test_an_unedited_test_may_fail_beside_the_old_tests_and_not_be_broken(project, old, new):
     result, _ = verify(project, old, new)
     assert (result["state"], result["findings"]) == ("COMPLETED", [])
 
@@ -156,7 +173,7 @@ TWICE, MOST = 'test("twice", () => equal(double(2), 4));\n', 'test("most", () =>
         ),
         (
             {"s.js": "exports.MOST = 9;\n", "t.js": "\n", "s.test.js": NODE % ("MOST", "s") + MOST},
-            {"s.js": "\n", "t.js": "exports.MOST = 9;\n", "s.test.js": NODE % ("MOST", "t") + MOST},
+            {"s.js": "\n", "t.js": "module.exports = { MOST: 9 };\n", "s.test.js": NODE % ("MOST", "t") + MOST},
             [],
         ),
     ],
@@ -195,6 +212,13 @@ def test_a_large_suite_still_misses_a_test_that_the_code_takes_away(project, los
     old = MANY | {"test_y.py": case(("first", "sums.seen = sums.half(3)")), "test_z.py": lost}
     result, _ = verify(project, old, {"sums.py": FIXED, "test_a.py": case(EVEN, ODD)})
     assert [(found["kind"], found["path"]) for found in result["findings"]] == [(kind, "test_z.py")]
+
+
+def test_a_large_suite_still_misses_a_test_that_comes_to_expect_failure(project):
+    lost = "import pytest, sums\n\n\ndef test_lost():\n    if vars(sums).get('seen') != 1:\n        pytest.xfail()\n"
+    old = MANY | {"test_y.py": case(("first", "sums.seen = sums.half(3)")), "test_z.py": lost}
+    result, _ = verify(project, old, {"sums.py": FIXED, "test_a.py": case(EVEN, ODD)}, "python -m pytest")
+    assert [(found["kind"], found["path"]) for found in result["findings"]] == [("test_skipped", "test_z.py")]
 
 
 def test_an_old_test_in_a_large_suite_is_the_proof_where_no_new_one_is(project):

@@ -265,3 +265,11 @@ def test_only_the_annotations_of_a_block_comment_count(comment, is_an_edit, tmp_
     old = text.format("/**\n     * Each word.\n     * @dataProvider words\n     */")
     diff = Diff([ChangedFile("ATest.php", old.encode(), text.format(comment).encode())], tmp_path)
     assert bool(edits_in("ATest.php", diff, Renames(diff))) is is_an_edit
+
+
+@pytest.mark.parametrize(("line", "edits"), [("reset()", 1), ("assert one() > 0", 0)])
+def test_a_line_added_to_a_test_just_above_a_new_one_is_judged_by_itself(tmp_path, line, edits):
+    old = "def test_one():\n    assert one() == 1\n"
+    new = f"{old}    {line}\n\n\ndef test_two():\n    assert two() == 2\n"
+    diff = Diff([ChangedFile("test_a.py", old.encode(), new.encode())], tmp_path)
+    assert len(edits_in("test_a.py", diff, Renames(diff))) == edits

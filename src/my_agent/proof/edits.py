@@ -34,6 +34,7 @@ _IMPORT = re.compile(
     r"|require(?:_relative|_once)?[ (]+[\"'](?!.*autorun).*)[ \t]*$",
     re.M,
 )
+_PYTHON_IMPORT = re.compile(r"(?m)^[ \t]*(?:from +[\w.]+ +)?import +(?:\([^)]*\)|.*)")
 _BLOCK_COMMENT = re.compile(r"(?ms)^([ \t]*)/\*((?:(?!\*/|^[ \t]*/\*).)*)\*/[ \t]*$")
 _TITLE = re.compile(r"""\b(describe|context|suite|it|test)[( ](["'`]).*?\2""")
 _ASSIGNED = re.compile(r"(?m)(?:^[ \t]*|\b(?:if|let|mut|const|var) +)(\w+) *:?=(?!=)")
@@ -69,16 +70,22 @@ class Renames:
             gone, come = _names_only_in(diff.old, diff.new, paths), _names_only_in(diff.new, diff.old, paths)
             if gone and come:  # With nothing gone or nothing come, nothing was renamed.
                 self.gone, self.come = self.gone | gone, self.come | come
-        left, arrived = (
-            set().union(*(_names_only_in(one, other, [path]) for path in source))
-            for one, other in ((diff.old, diff.new), (diff.new, diff.old))
-        )
-        self._moved = left & arrived
+        self._diff = diff
+        self._scripts = [path for path in source if test_paths.language(path) == "javascript" and diff.new.has(path)]
 
     def are_followed(self, old: str, new: str) -> bool:
-        """Whether a file used a name that moved, or gives up one that is gone."""
-        before, now = (Counter(re.findall(r"\w+", text)) for text in (old, new))
-        return not (self._moved.isdisjoint(before) and self.gone.isdisjoint(before - now))
+        """Whether a test file gives up a name that is gone, or took one from a module that it has moved out of."""
+        if not self.gone.isdisjoint(_words(old) - _words(new)):
+            return True
+        # Only in JavaScript is it no error to import what is not there.
+        words = {path: (_words(self._diff.old.text(path)), _words(self._diff.new.text(path))) for path in self._scripts}
+        arrived = {word for was, has in words.values() for word in has - was}
+        for statement in _IMPORT.findall(old):
+            moved = arrived.intersection(_words(" ".join(re.findall(r"\{[^}]*", statement))))
+            modules = (words[path] for path in words if posixpath.basename(path).partition(".")[0] in statement)
+            if any(moved.intersection(was - has) for was, has in modules):
+                return True
+        return False
 
     def masked(self, text: str, names: set[str]) -> str:
         """With each of `names` made the same, also inside the name or title of a test."""
@@ -109,6 +116,10 @@ class Renames:
             if was != now and not (became.setdefault(was, now) == now if renamed else was.lower().startswith("test")):
                 return False
         return True
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+", text))
 
 
 def _names_only_in(one: Version, other: Version, paths: Sequence[str]) -> set[str]:
@@ -149,6 +160,11 @@ def edits_in(path: str, diff: Diff, renames: Renames) -> list[Edit]:
 def differs_only_in_imports(path: str, diff: Diff) -> bool:
     """Or in comments and blank lines."""
     return _lines(path, diff.old.text(path)) == _lines(path, diff.new.text(path))
+
+
+def imports_of(path: str, text: str) -> str:
+    """Its statements that import."""
+    return "\n".join((_PYTHON_IMPORT if path.endswith(".py") else _IMPORT).findall(text))
 
 
 def _moved_to(path: str, diff: Diff) -> str | None:
@@ -229,6 +245,8 @@ def _adds_tests(block: list[str], known: set[str]) -> bool:
         return False
     outermost = min(map(indent, block))
     heads = [line for line in block if indent(line) == outermost]
+    if (lead := block[: block.index(heads[0])]) and not _adds_tests(lead, known):  # These end an older function.
+        return False
     for line in heads:
         defined = _DEFINITION.match(line)
         is_new = defined and defined[1] not in known and not _RUNS_UNASKED.search(re.sub(r"^test.*", "", defined[1]))

@@ -1,18 +1,20 @@
 """A change split in two: the tests, which are all that a check executes besides the code under test, and the code."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from my_agent.proof import inline_tests
-from my_agent.proof.edits import Edit, Renames, differs_only_in_imports, edits_in
+from my_agent.proof.edits import Edit, Renames, differs_only_in_imports, edits_in, imports_of
 from my_agent.proof.files import as_text
 from my_agent.proof.scripts.selection import narrows
 from my_agent.proof.scripts.trace import Trace, is_runner
 from my_agent.proof.settings import changed_settings
 from my_agent.proof.test_code import Imports, is_test_code
 from my_agent.proof.test_data import is_read_by_tests
+from my_agent.proof.test_paths import is_code
 from my_agent.proof.versions import ChangedFile, Diff
 
 
@@ -87,6 +89,20 @@ class Split:
         if self._inline or not all(map(self.diff.new.holds_tests, self.tests)):
             return False
         return not any(map(Imports(self.diff.new, self.diff.new.tests).include, self.tests))
+
+    def only_adds_and_renames_tests(self) -> bool:
+        """Whether loading the tests does no more than before: they have no other edit, and bring in no more code."""
+        old, new = self.diff.old, self.diff.new
+        if not self.touches_only_test_files() or any(edits_in(path, self.diff, self.renames) for path in self.tests):
+            return False
+        before, now = (
+            {word for path in paths for word in re.findall(r"\w+", imports_of(path, side.text(path)))}
+            for side, paths in ((old, old.tests), (new, self.tests))
+        )
+        modules = {
+            word for path in new.files if is_code(path) for word in re.findall(r"\w+", posixpath.splitext(path)[0])
+        }
+        return modules.isdisjoint(now - before - self.renames.come)
 
     def edits_shared_test_code(self) -> bool:
         """Whether an edit may change what the tests of an untouched file do."""

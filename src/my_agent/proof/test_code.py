@@ -22,7 +22,7 @@ _ASSERTS = re.compile(r"assert|expect *[({]|\bfail *\(|\bshould[.(]", re.I)
 _USES_A_FRAMEWORK = re.compile(r"mock|monkeypatch|fixture|pytest|unittest|\b(jest|vi|sinon)\.", re.I)
 _HAVE_PLAIN_IMPORTS = ("python", "javascript", "ruby", "php")
 _CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct")
-_JUDGES = re.compile(r"test(ing|utils?|lib|base)|assert(s|ions)|checks|matchers", re.I)
+_JUDGES = re.compile(r"test(ing|utils?|lib|base)|assert(s|ions)|matchers", re.I)
 _SERVES_TESTS = re.compile(r"test|check|conf|setup|bench|^(nox|gulp|grunt)file", re.I)
 
 
@@ -132,7 +132,8 @@ def _asserts_for_tests(path: str, project: Version, diff: Diff) -> bool:
         return False
     if not _changes_what_is_asserted(path, diff) or any(stem in _stem(test) for test in project.tests):
         return False
-    users = [project.text(test) for test in project.tests if _is_loaded_by([test], path, project)]
+    beside = (test for test in project.tests if within(test, posixpath.dirname(path) or "."))
+    users = [project.text(test) for test in beside if _is_loaded_by([test], path, project)]
     source = [each for each in project.files if test_paths.is_code(each) and each != path and not project.is_test(each)]
     judges_others = users and _imported([text, *users]) & (_names(source) - _names([path]))
     return bool(judges_others) and not any(re.search(rf"\b{re.escape(stem)}\b", project.text(each)) for each in source)

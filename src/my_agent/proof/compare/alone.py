@@ -1,7 +1,7 @@
 """Running old tests apart from the changed ones, to tell whether they owe their passing to what those leave behind."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from my_agent.proof import planting, test_paths
 from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
@@ -12,44 +12,41 @@ from my_agent.proof.syntax.outline import outline
 from my_agent.proof.versions import Version
 
 
-async def needing_no_changed_test(trials: Trials, runs: FourRuns, split: Split, tests: Sequence[str]) -> list[str]:
-    """Those in untouched files that pass on the new code while no changed test file can even load.
-
-    B may fail one for a missing test that it looks for, or for the mess of an old test that a rename cut short.
-    """
-    tests = [test for test in tests if test in runs.files and runs.files[test] not in split.touched]
-    if not (tests and bool(await asyncio.to_thread(split.touches_only_test_files))):
-        return []
-    if not any(runs.files.get(test) in split.touched for test in runs.tests(runs.b, "failed")):
-        # With no such mess, one that fails only after other old tests shows what the new code leaves behind.
-        old = await trials.run(Scenario.OLD_TESTS, trials.narrowed(runs, tests), APART)
-        if not (tests := [test for test in tests if runs.standing(old, test) == "failed"]):
-            return []
-    new = split.diff.new
-    ruined = tuple((path, planting.ruined(new.text(path)).encode()) for path in sorted(filter(new.has, split.touched)))
-    alone = await trials.make(trials.trial(Scenario.NEW, trials.narrowed(runs, tests), APART)._replace(written=ruined))
-    return [test for test in tests if runs.standing(alone, test) == "passed"]
+async def needing_no_new_test(
+    trials: Trials, runs: FourRuns, split: Split, tests: Sequence[str], new: Collection[str]
+) -> Sequence[str]:
+    """Those that pass on the new code when all tests run but the `new` ones."""
+    if not (tests and new):
+        return tests
+    older = [test for test in runs.tests(runs.d, "passed", "failed", "skipped") if test not in new]
+    without = await _standings(trials, runs, Scenario.NEW, split.diff.new, older, APART)
+    has_run_new = any(without.get(test) in ("passed", "failed") for test in new)
+    return [] if has_run_new else [test for test in tests if without.get(test) == "passed"]
 
 
 async def needing_new_tests(trials: Trials, runs: FourRuns, split: Split, tests: Mapping[str, str]) -> list[str]:
     """Those that pass without the other tests on the old code only. Each comes with the id that it had there."""
-
-    async def standings(scenario: Scenario, side: Version, ids: list[str], round: int) -> dict[str, str]:
-        if not (narrow := trials.narrowed(runs, ids)):
-            return {}
-        written = await asyncio.to_thread(without_others, side, runs.files, ids)
-        alone = await trials.make(trials.trial(scenario, narrow, round)._replace(written=tuple(written.items())))
-        return {test: runs.standing(alone, test) for test in ids}
-
     failing = list(tests)
     for round in (APART, APART - 1):
         if failing:
-            now = await standings(Scenario.NEW, split.diff.new, failing, round)
+            now = await _standings(trials, runs, Scenario.NEW, split.diff.new, failing, round)
             failing = [test for test in failing if now.get(test) in FAILS]
         if failing:
-            before = await standings(Scenario.OLD, split.diff.old, [tests[test] for test in failing], round)
+            old = [tests[test] for test in failing]
+            before = await _standings(trials, runs, Scenario.OLD, split.diff.old, old, round)
             failing = [test for test in failing if before.get(tests[test]) == "passed"]
     return failing
+
+
+async def _standings(
+    trials: Trials, runs: FourRuns, scenario: Scenario, side: Version, tests: Sequence[str], round: int
+) -> Mapping[str, str]:
+    """How each test stands in a run of these alone."""
+    if not (narrow := trials.narrowed(runs, tests)):
+        return {}
+    written = await asyncio.to_thread(without_others, side, runs.files, tests)
+    alone = await trials.make(trials.trial(scenario, narrow, round)._replace(written=tuple(written.items())))
+    return {test: runs.standing(alone, test) for test in runs.files}
 
 
 def without_others(project: Version, files: Mapping[str, str], tests: Sequence[str]) -> dict[str, bytes]:

@@ -11,7 +11,7 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
 from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
-from my_agent.proof.edits import Edit
+from my_agent.proof.edits import Edit, imports_of
 from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.split import Split
 from my_agent.proof.test_code import DEFINES_A_TEST, Imports
@@ -82,14 +82,38 @@ class ChangedTests:
             for path, tests in self._by_file(lost[kind]):
                 yield self._finding(kind, path, _loss(kind, some(tests), bool(runs.added)), self._edit(path, tests))
 
+    @cached_property
+    def new(self) -> set[str]:
+        """The added tests, less those that may be old ones under another name."""
+        renamed = [test for test in self._runs.added if not self.is_new(test)]
+        return set(self._runs.added).difference(renamed if len(renamed) <= len(self.replaced) else ())
+
+    def bystanders(self, suspects: Sequence[str]) -> list[str]:
+        """Those that no edit or import helps, and that B may fail for another cause than a break.
+
+        One may look for a test that B lacks, or meet the mess of an old test that a rename cut short.
+        """
+        runs, split = self._runs, self._split
+        if not (suspects and split.only_adds_and_renames_tests()):
+            return []
+        followers = {*runs.passes_only_as_edited, *self.replaced}.difference(suspects)
+        is_messy = any(runs.in_b(test) == "failed" for test in followers)
+
+        def is_one(path: str) -> bool:
+            old, new = self._old.text(path), self._new.text(path)
+            looks = re.search(r"__(file|dir)|globals\(", old) or any(_mentions(old, other) for other in split.tests)
+            return bool(is_messy or looks) and imports_of(path, old) == imports_of(path, new)
+
+        return [test for test in suspects if test in runs.files and is_one(runs.files[test])]
+
     def renamed(self, suspects: Collection[str]) -> dict[str, str]:
         """Where tests were added, the old ones that B could not try for a rename or a move, with their old ids."""
         runs, renames = self._runs, self._split.renames
-        if not any(map(self.is_new, runs.added)):
+        if not self.new:
             return {}
         found = {test: test for test in runs.passes_only_as_edited if test not in suspects}
         gone = [test for test in self.replaced if runs.in_b(test) in FAILS]
-        come = [test for test in runs.added if not self.is_new(test)]
+        come = [test for test in runs.added if test not in self.new]
         # Masked, the names may be alike, so they pair in their order. Each side runs them all together.
         return found | dict(zip(come, gone, strict=False)) if renames.gone else found
 

@@ -8,7 +8,7 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import Comparison, Doubt
 from my_agent.proof import test_paths
 from my_agent.proof.compare import doubts
-from my_agent.proof.compare.alone import needing_new_tests, needing_no_changed_test
+from my_agent.proof.compare.alone import needing_new_tests, needing_no_new_test
 from my_agent.proof.compare.changed_tests import ChangedTests, Suspects
 from my_agent.proof.compare.confirm import Confirmation, Difference
 from my_agent.proof.compare.excuses import Excuses, Surroundings
@@ -144,7 +144,8 @@ class _Comparer:
         suspects = await asyncio.to_thread(tests.suspects)
         edited = suspects.passes_only_as_edited
         propped = await needing_new_tests(self._trials, runs, split, await asyncio.to_thread(tests.renamed, edited))
-        cleared = await needing_no_changed_test(self._trials, runs, split, edited)
+        bystanders = await asyncio.to_thread(tests.bystanders, edited)
+        cleared = await needing_no_new_test(self._trials, runs, split, bystanders, tests.new)
         suspects = suspects._replace(passes_only_as_edited=[test for test in edited if test not in cleared])
         unloaded = [test for test in runs.unloaded_on_old_code if tests.is_new(test)]
         # A command that names no tests fails on either side of a rename, which proves nothing.

@@ -58,12 +58,13 @@ class _Plugin:
             self._open["collected", report.nodeid] = {"status": "skipped"}
 
     def pytest_runtest_setup(self, item: Any) -> None:
-        """A mark skips a test before this is called. unittest's decorators do so later."""
-        if not is_marked_skipped(getattr(item, "cls", None), getattr(item, "function", None)):
+        """A mark skips a test before this is called. unittest's decorators do so later, as does `xfail`."""
+        parts = getattr(item, "cls", None), getattr(item, "function", None)
+        if not (is_marked_skipped(*parts) or "xfail" in item.keywords):
             self._set_up.add(item.nodeid)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self._chose_to_skip |= report.skipped and report.nodeid in self._set_up and not hasattr(report, "wasxfail")
+        self._chose_to_skip |= report.skipped and report.nodeid in self._set_up
         key = (id(getattr(report, "node", None)), report.nodeid)
         outcome = self._open.setdefault(key, {})
         self._failed |= report.failed

@@ -67,8 +67,9 @@ def is_wanted(file: str, name: str = "") -> bool:
 
 
 def is_marked_skipped(*parts: Any) -> bool:
-    """Whether a test's class or function has one of unittest's decorators that skip."""
-    return any(getattr(part, "__unittest_skip__", False) for part in parts)
+    """Whether a test's class or function has one of unittest's decorators that skip it, or expect it to fail."""
+    marks = "__unittest_skip__", "__unittest_expecting_failure__"
+    return any(getattr(part, mark, False) for part in parts for mark in marks)
 
 
 def describe(error: BaseException) -> str:
