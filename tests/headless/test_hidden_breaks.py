@@ -63,6 +63,11 @@ def verify(project, old, new, runner="python -m unittest -v"):
         ({}, {"test_b.py": case(LEAKS, DOUBLE)}, "test_b.py"),
         ({}, {"test_c.py": case(ODD, top="sums.rate(2)\n")}, "test_c.py"),
         ({}, {"test_a.py": case(EVEN) + "        assert not sums.rate(2)\n"}, "test_a.py"),
+        (
+            {"base.py": case(DOUBLE).replace("T(unittest.TestCase)", "Base"), "test_b.py": MIXED["test_a.py"]},
+            {"test_b.py": MIXED["test_a.py"] + "\n    def test_twice(self):\n        pass\n"},
+            "test_b.py",
+        ),
         (MIXED, {"base.py": case(EVEN, LEAKS).replace("T(unittest.TestCase)", "Base")}, "base.py"),
         (
             {"two.py": "import sums\n\nsums.rate(2)\n"},
@@ -114,6 +119,7 @@ def verify(project, old, new, runner="python -m unittest -v"):
         "its own file",
         "on loading",
         "an added assertion",
+        "it takes an inherited test's place",
         "a shared base",
         "an import",
         "beside a rename",
@@ -127,6 +133,20 @@ def test_what_a_new_test_leaves_behind_hides_no_break(project, old, new, blamed)
     result, _ = verify(project, old, {"sums.py": BROKEN} | new)
     assert result["proof"]["level"] == "inconclusive"
     assert [found["path"] for found in result["findings"] if "test_twice" in found["detail"]] == [blamed]
+
+
+@pytest.mark.parametrize(
+    ("added", "runs_b"),
+    [
+        (case(DOUBLE, ("zodd", LEAKS[1])), False),
+        (case(DOUBLE, ("zodd", ODD[1])).replace("zodd(self", "zodd(self, _=sums.rate(2)"), True),
+    ],
+    ids=["plain", "with a call in its heading"],
+)
+def test_a_test_that_runs_last_needs_no_run_of_the_old_tests(project, added, runs_b):
+    result, _ = verify(project, {}, {"sums.py": FIXED, "test_b.py": added})
+    made = {event.data.run for event in project.events(result["run_id"], "extra_run_started")}
+    assert (result["proof"]["level"], "old_tests" in made) == ("proven", runs_b)
 
 
 MESSY = ("messy", "sums.rate(5); assert sums.double(1) == 5; sums.rate(2)")

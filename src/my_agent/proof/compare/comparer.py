@@ -9,6 +9,7 @@ from my_agent.models.evidence import Comparison, Doubt
 from my_agent.proof import test_paths
 from my_agent.proof.compare import doubts
 from my_agent.proof.compare.alone import needing_new_tests, needing_no_new_test
+from my_agent.proof.compare.appended import appended_tests
 from my_agent.proof.compare.changed_tests import ChangedTests, Suspects
 from my_agent.proof.compare.confirm import Confirmation, Difference
 from my_agent.proof.compare.excuses import Excuses, Surroundings
@@ -76,6 +77,8 @@ class _Comparer:
             return None
         if await asyncio.to_thread(split.edits_shared_test_code):  # That may dull an old failure, which only A shows.
             return None
+        if await asyncio.to_thread(appended_tests, split, d.results):  # Then no B is needed.
+            return None
         b = await trials.run(Scenario.OLD_TESTS)
         return await spared_old_side(trials, replace(trials.four(d, a=None), b=b))
 
@@ -123,7 +126,9 @@ class _Comparer:
                 return rest
             return await self._trials.run(run, None if also is None else Options(files))
 
-        b = await mixed(Scenario.OLD_TESTS, split.diff.old, also_b, d)
+        appended = await asyncio.to_thread(appended_tests, split, d.results) if d.results else []
+        is_in_d = appended and not a.cut_short and all(runs.in_a(test) == "absent" for test in appended)
+        b = d if is_in_d else await mixed(Scenario.OLD_TESTS, split.diff.old, also_b, d)
         may_narrow = has_files and split.touches_only_test_code and a.is_green and d.is_green
         c = await self._failing_new_tests(runs, also_c is not None) if may_narrow else None
         return replace(runs, b=b, c=c or await mixed(Scenario.NEW_TESTS, split.diff.new, also_c, a))

@@ -64,7 +64,7 @@ def _read(run: CheckRun, path: Path) -> Results:
             continue
         file = run.relative(entry.file) if entry.file else None
         if entry.event == "start":
-            runner = entry.runner
+            runner, tally.in_order = entry.runner, entry.runner in ("pytest", "unittest")
         elif entry.event == "test":
             test = _test_id(runner, file, entry)
             name, parent = (f"{test}[{entry.subtest}]", test) if entry.subtest else (test, "")

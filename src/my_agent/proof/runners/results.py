@@ -42,6 +42,8 @@ class Results:
     """Groups of test files that shared no process with any other file."""
     can_list: bool = False
     """Its runners can name tests without running them, and no test chose to skip, perhaps for what others did."""
+    in_order: bool = False
+    """`tests` has the order in which they ran."""
     listed: dict[str, str] = field(default_factory=dict)
     """The tests that were only named, each with its file."""
 
@@ -80,6 +82,7 @@ def merge(parts: Sequence[Results]) -> Results:
         {test_id: parent for part in parts for test_id, parent in part.parents.items()},
         tuple(group for part in parts for group in part.apart),
         all(part.can_list for part in parts),
+        [part.in_order for part in parts if part.tests] == [True],
         {test_id: file for part in parts for test_id, file in part.listed.items()},
     )
 
