@@ -1,7 +1,7 @@
 """What does `verify` say about real commits? Run: python -m benchmarks.real_commits FOLDER [WORD ...]
 
 FOLDER holds a clone of each project in `real_commits.toml`, under the project's name. Commits are checked out in them,
-and untracked files are deleted. Words pick the projects whose name contains them all. Needs git, go and node.
+and untracked files are deleted. Words pick the projects whose name contains them all. Needs git, node and Go 1.21.
 Each result is kept in FOLDER/results, and a commit that has one is not run again."""
 
 import json
