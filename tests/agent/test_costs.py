@@ -90,6 +90,17 @@ async def test_a_one_line_fix(project, runs, own):
     assert sum("test_add" in files for files in runs()) <= 2  # The model's own run stands for ours.
 
 
+@pytest.mark.parametrize(("path", "times"), [("test_more.py", 1), ("more.py", 2)])
+async def test_the_old_tests_run_again_only_when_the_code_has_changed_again(project, runs, path, times):
+    untested = adding("triple", 3)[0]
+    tested = ("write", {"path": "test_half.py", "content": a_test("half", "half(3) == 1.5")})
+    more = call("write", path=path, content="import calc\n")
+    project.script({"executor": [Reply(calls=[FIX, untested, tested]), "Done.", more, "Done."]})
+    result = await project.ask("Fix half.")
+    made = [(event.data.run, event.data.purpose) for event in project.events(result.run_id, "extra_run_started")]
+    assert (project.workspace / path).exists() and made.count(("old_tests", "compare")) == times
+
+
 @pytest.mark.parametrize(("variable", "stands"), [("DEEP=1", True), ("DEEP=0", False)])
 async def test_a_models_run_stands_for_the_suite_only_with_its_variables(project, runs, variable, stands):
     project.file("tox.ini", "[testenv]\nsetenv =\n    DEEP=1\ncommands = pytest\n")
