@@ -68,6 +68,11 @@ def verify(project, old, new, runner="python -m unittest -v"):
             {"test_b.py": MIXED["test_a.py"] + "\n    def test_twice(self):\n        pass\n"},
             "test_b.py",
         ),
+        (
+            {"two.py": "import sums\n\nsums.double = lambda n: n * 2\n"},
+            {"sums.py": "def half(n):\n    return n / 2\n", "test_b.py": case(DOUBLE, ODD, top="import two\n")},
+            "test_b.py",
+        ),
         (MIXED, {"base.py": case(EVEN, LEAKS).replace("T(unittest.TestCase)", "Base")}, "base.py"),
         (
             {"two.py": "import sums\n\nsums.rate(2)\n"},
@@ -120,6 +125,7 @@ def verify(project, old, new, runner="python -m unittest -v"):
         "on loading",
         "an added assertion",
         "it takes an inherited test's place",
+        "an import supplies an attribute",
         "a shared base",
         "an import",
         "beside a rename",

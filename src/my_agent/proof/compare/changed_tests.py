@@ -120,9 +120,16 @@ class ChangedTests:
     def _is_propped_up(self, test: str) -> bool:
         """It fails as it was, and follows no name that moved or changed. So a new import or test makes it pass."""
         runs, split, path = self._runs, self._split, self._file(test)
-        if not (path and runs.b and runs.in_b(test) == "failed") or _NAME_NOT_FOUND.search(runs.b.why(test)):
+        if not (path and runs.b and runs.in_b(test) == "failed"):
             return False
         own = [other for other in split.touched if other == path or not self._new.holds_tests(other)]
+        old, new = (
+            {word for other in own for word in re.findall(r"\w+", imports_of(other, side.text(other)))}
+            for side in (self._old, self._new)
+        )
+        # One more import can supply a name, but an attribute only by what it does on loading.
+        if (lacking := _NAME_NOT_FOUND.search(runs.b.why(test))) and not (lacking[1] == "Attribute" and old <= new):
+            return False
         return not any(split.renames.are_followed(self._old.text(other), self._new.text(other)) for other in own)
 
     def is_new(self, test: str) -> bool:
