@@ -124,7 +124,7 @@ class ChangedTests:
             return False
         own = [other for other in split.touched if other == path or not self._new.holds_tests(other)]
         old, new = (
-            {word for other in own for word in re.findall(r"\w+", imports_of(other, side.text(other)))}
+            {word for other in own for word in re.findall(r"(?<! as )\b\w+", imports_of(other, side.text(other)))}
             for side in (self._old, self._new)
         )
         # One more import can supply a name, but an attribute only by what it does on loading.
