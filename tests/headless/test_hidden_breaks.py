@@ -36,6 +36,8 @@ EVEN, DOUBLE = ("even", "assert sums.half(4) == 2"), ("twice", "assert sums.doub
 ODD, LEAKS = ("odd", "assert sums.half(3) == 1.5"), ("odd", "sums.rate(2); assert sums.half(3) == 1.5")
 TIDIES = ("odd", "assert sums.half(3) == 1.5; sums.rate(2)")
 FAILS = ("old", "assert not sums.R")
+SETS_FIRST = ("twice", "assert not sums.rate(2)\n        assert sums.twofold(2) == 4")
+LOOKS = "HERE = __file__\n"
 MIXIN = case(EVEN).replace("T(unittest.TestCase)", "Base")
 MIXED = {"base.py": MIXIN, "test_a.py": case(EVEN, top="from base import Base\n", base="Base, ")}
 
@@ -117,6 +119,25 @@ def verify(project, old, new, runner="python -m unittest -v"):
             },
             "test_b.py",
         ),
+        (
+            {"test_b.py": case(DOUBLE, top=LOOKS)},
+            {"test_a.py": case(EVEN) + "        assert not sums.rate(2)\n"},
+            "test_a.py",
+        ),
+        (
+            {"test_b.py": case(DOUBLE, top=LOOKS)},
+            {"test_a.py": case(EVEN, ODD).replace("odd(self", "odd(self, _=sums.rate(2)")},
+            "test_a.py",
+        ),
+        ({}, {"sums.py": BROKEN.replace("double", "twofold"), "test_b.py": case(SETS_FIRST)}, "test_b.py"),
+        (
+            {},
+            {
+                "sums.py": BROKEN.replace("double", "twofold"),
+                "test_b.py": case(DOUBLE, ODD).replace("double", "twofold").replace("d(self", "d(self, _=sums.rate(2)"),
+            },
+            "test_b.py",
+        ),
     ],
     ids=[
         "an earlier file",
@@ -133,6 +154,10 @@ def verify(project, old, new, runner="python -m unittest -v"):
         "a renamed test",
         "what the code leaves behind",
         "a copy of the old code",
+        "an added assertion, for a test that reads files",
+        "a heading, for a test that reads files",
+        "an added assertion beside a rename",
+        "a heading beside a rename",
     ],
 )
 def test_what_a_new_test_leaves_behind_hides_no_break(project, old, new, blamed):
@@ -153,6 +178,60 @@ def test_a_test_that_runs_last_needs_no_run_of_the_old_tests(project, added, run
     result, _ = verify(project, {}, {"sums.py": FIXED, "test_b.py": added})
     made = {event.data.run for event in project.events(result["run_id"], "extra_run_started")}
     assert (result["proof"]["level"], "old_tests" in made) == ("proven", runs_b)
+
+
+STORE = """\
+import os
+
+
+def half(n):
+    return n // 2
+
+
+def load():
+    if not os.path.exists("rates.db"):
+        save(2)
+    return int(open("rates.db").read())
+
+
+def save(rate):
+    with open("rates.db", "w") as file:
+        file.write(str(rate))
+"""
+LOADS, SAVES = ("load", "assert sums.load() == 2"), ("save", "sums.save(2); assert sums.half(3) == 1.5")
+
+
+@pytest.mark.parametrize("new", [{"test_a.py": case(EVEN, SAVES)}, {"test_b.py": case(LOADS, SAVES)}], ids=["a", "b"])
+@pytest.mark.parametrize(("default", "level"), [(2, "proven"), (3, "inconclusive")])
+def test_what_an_earlier_run_left_in_an_ignored_file_hides_no_break(project, new, default, level):
+    old = {"sums.py": STORE, "test_b.py": case(LOADS), ".gitignore": "*.db\n"}
+    code = STORE.replace("//", "/").replace("save(2)", f"save({default})")
+    result, _ = verify(project, old, new | {"sums.py": code, "rates.db": "2"})
+    assert result["proof"]["level"] == level
+    assert ["rates.db" in found["detail"] for found in result["findings"]] == [True] * (default == 3)
+
+
+def test_an_ignored_file_that_the_project_never_names_costs_no_run(project):
+    new = {"sums.py": FIXED, "test_b.py": case(DOUBLE, ("zodd", ODD[1])), "report/index.html": "", "run.log": ""}
+    result, _ = verify(project, {".gitignore": "report/\n*.log\n"}, new)
+    assert "old_tests" not in {event.data.run for event in project.events(result["run_id"], "extra_run_started")}
+
+
+@pytest.mark.parametrize("runner", ["python -m pytest", "python -m unittest"])
+def test_a_subtest_that_the_code_makes_skip_is_missed(project, runner):
+    each = "for n in (0, 3, 4):\n            with self.subTest(n=n):\n                "
+    skips = case(("each", each + "if not n or sums.half(n) % 1: self.skipTest('no')"))
+    result, _ = verify(project, {"test_z.py": skips}, {"sums.py": FIXED, "test_a.py": case(EVEN, ODD)}, runner)
+    assert [(found["kind"], "n=3" in found["detail"]) for found in result["findings"]] == [("test_skipped", True)]
+
+
+@pytest.mark.parametrize(("expected", "findings"), [(4, []), (6, ["test_weakened"])])
+def test_a_renamed_keyword_is_a_rename_though_other_functions_keep_the_name(project, expected, findings):
+    code = (FIXED if expected == 4 else BROKEN).replace("double(n):\n    return n", "double(x):\n    return x")
+    old = {"test_b.py": case(("twice", "assert sums.double(n=sums.half(n=4)) == 4"))}
+    new = {"sums.py": code, "test_b.py": case(("twice", f"assert sums.double(x=sums.half(n=4)) == {expected}"))}
+    result, _ = verify(project, old, new)
+    assert [found["kind"] for found in result["findings"]] == findings
 
 
 MESSY = ("messy", "sums.rate(5); assert sums.double(1) == 5; sums.rate(2)")

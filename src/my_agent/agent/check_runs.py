@@ -27,7 +27,7 @@ from my_agent.process.shell import Author, Completed
 from my_agent.process.spill import HEAD_BYTES, TAIL_BYTES, WHOLE_MB, shorten
 from my_agent.process.terminal import split_check
 from my_agent.proof import dependencies
-from my_agent.proof.built import built_from, stale_builds, written_since
+from my_agent.proof.built import built_from, left_by_tests, stale_builds, written_since
 from my_agent.proof.compare.cache import OutcomeCache, machine
 from my_agent.proof.compare.comparer import compare
 from my_agent.proof.compare.excuses import Surroundings
@@ -158,8 +158,9 @@ class CheckRuns(NamedTuple):
         surroundings = Surroundings(
             withheld(run.services.shell.variables(self.source, is_check=True)),
             partial(self._not_reverted, changed),
-            partial(self._built, paths),
+            lambda: built_from(run.services.layout, paths, self._since()),
             partial(stale_builds, run.services.layout, paths),
+            left_by_tests=lambda: left_by_tests(run.services.layout, split.diff.new, self._since()) if split else [],
             git_has_the_change=self._git_has_the_change,
             sandboxed=run.services.shell.sandboxed,
         )
@@ -191,11 +192,12 @@ class CheckRuns(NamedTuple):
             return datetime.fromisoformat(work.started_at).timestamp(), work.installed
         return datetime.fromisoformat(state.started_at).timestamp(), state.started.installed
 
-    def _built(self, changed: Sequence[str]) -> list[str]:
-        layout, state, (since, _) = self.run.services.layout, self.run.state, self._beginning
-        if base := state.started.base:
-            since = int(Git(layout.root, layout.root).text("rev-list", "-1", "--timestamp", base.commit).split()[0])
-        return built_from(layout, changed, since)
+    def _since(self) -> float:
+        """When the old code was last the present one."""
+        root, base = self.run.services.layout.root, self.run.state.started.base
+        if base:
+            return int(Git(root, root).text("rev-list", "-1", "--timestamp", base.commit).split()[0])
+        return self._beginning[0]
 
     def _git_has_the_change(self) -> bool:
         root, base = self.run.services.layout.root, self.run.state.started.base

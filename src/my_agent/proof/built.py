@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from my_agent.proof import test_paths
+from my_agent.proof.files import Files
 from my_agent.proof.runners.base import NATIVE
 from my_agent.workspace.layout import Layout
 from my_agent.workspace.skipped_folders import BUILT, GENERATED, is_environment, is_tagged_cache
@@ -17,6 +18,8 @@ _EXTENSION = re.compile(r"\.(so|dylib|pyd|node|bundle)$")
 _ELF_AND_MACH_O = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 # What an installer or a person writes, whatever the code says.
 _NOT_BUILT = re.compile(r"(^|/)(\.env[^/]*|_?version\.py|[^/]*\.(egg-info|dist-info)/.*)$")
+_SETTINGS = re.compile(r"\.(toml|ini|cfg|ya?ml|properties)$|(^|/)\.env")
+_PART_OF_A_PATH = re.compile(r"""(?m)(?:["'`/}]|[=:] ?)([\w.-]+)(?=["'`/]|$)""")
 
 
 def built_from(layout: Layout, changed: Collection[str], since: float) -> list[str]:
@@ -47,6 +50,23 @@ def stale_builds(layout: Layout, changed: Collection[str]) -> list[str]:
 
 def written_since(layout: Layout, since: float) -> list[str]:
     return sorted(path for path in _ignored(layout) if _written(layout.root / path) >= since)
+
+
+def left_by_tests(layout: Layout, project: Files, since: float) -> list[str]:
+    """The ignored files that tests may have written since then: those that the project names, less build output."""
+    written = set(written_since(layout, since))
+    data = (path for path in written if BUILT.isdisjoint(path.split("/")[:-1]) and not path.endswith(_COMPILED))
+    if not (paths := [PurePosixPath(path) for path in sorted(data) if not _NOT_BUILT.search(path)]):
+        return []
+    own = [path for path in project.files if test_paths.is_code(path) or _SETTINGS.search(path)]
+    own = [path for path in own if path not in written or _NOT_BUILT.search(path)]
+    folders = {folder for path in own for folder in PurePosixPath(path).parents}
+    named = {name for path in own for name in _PART_OF_A_PATH.findall(project.text(path))}
+
+    def is_named(path: PurePosixPath) -> bool:
+        return not named.isdisjoint([path.name, path.suffix, *(up.name for up in path.parents if up not in folders)])
+
+    return [str(path) for path in paths if is_named(path)]
 
 
 def _is_program(path: Path) -> bool:

@@ -6,8 +6,9 @@ import posixpath
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from my_agent.proof import test_paths
@@ -25,6 +26,8 @@ _DEFINES = re.compile(
     r"|^\w+(?=(?::[^=\n]+)? *=[^=])",
     re.M,
 )
+_SIGNATURE = re.compile(r"\b(?:def|function) (?:self\.)?(\w+)(\((?:[^()]|\([^()]*\))*)\)")
+_PARAMETER = re.compile(r"[(,]\s*(?:[\w?\\]+ )?\$?(\w+)")
 _LISTS_MEMBERS = re.compile(r"(?:\b(?:const|var) \(|\b(?:struct|enum|interface)\b[^{\n]*\{)\n(.*?)^[)}]", re.M | re.S)
 _MEMBER = re.compile(r"^[ \t]+(?:(?:pub|readonly) +)?(\w+)", re.M)
 _IMPORT = re.compile(
@@ -45,6 +48,8 @@ _OPENS_A_TEST = re.compile(
     r"|t\.(?:not|true|false|same|match|throws)\w*\(|refute"
     r"|(?:self\.|t\.|\$this->|self::)?(?:[aA]ssert|expect)|(?:RUN_TEST|CHECK|EXPECT_\w+|ASSERT\w*)\(|test_\w+\(\);)"
 )
+_OPENS_A_BODY = re.compile(r"\s*(?:(?:\w+ +)*?(?:def|func|fn|function|void) |(?:it|test|specify)[( ])")
+_OPENS_A_GROUP = re.compile(r"\s*(?:class |(?:RSpec\.)?(?:describe|context|suite)[( ])")
 _DEFINITION = re.compile(r"\s*(?:\w+ +)*?(?:def|class|func|fn|function|void|struct|type|const|mod) +(\w+)")
 _RUNS_UNASKED = re.compile(r"set_?up|tear_?down|before|after|pytest_|TestMain|^init$|load_tests|^__|^run$", re.I)
 _MARK = re.compile(r"\s*(?:@(?!test )|#\[|\[\w+.*\]$)(?!.*(?:autouse|Before|After))")
@@ -70,12 +75,15 @@ class Renames:
             gone, come = _names_only_in(diff.old, diff.new, paths), _names_only_in(diff.new, diff.old, paths)
             if gone and come:  # With nothing gone or nothing come, nothing was renamed.
                 self.gone, self.come = self.gone | gone, self.come | come
+        self._keywords = {now: was for path in source for was, now in _renamed_parameters(path, diff)}
         self._diff = diff
         self._scripts = [path for path in source if test_paths.language(path) == "javascript" and diff.new.has(path)]
 
     def are_followed(self, old: str, new: str) -> bool:
         """Whether a test file gives up a name that is gone, or took one from a module that it has moved out of."""
         if not self.gone.isdisjoint(_words(old) - _words(new)):
+            return True
+        if _words(self.with_old_keywords(new)) - _words(new) & _words(old) - _words(new):
             return True
         # Only in JavaScript is it no error to import what is not there.
         words = {path: (_words(self._diff.old.text(path)), _words(self._diff.new.text(path))) for path in self._scripts}
@@ -86,6 +94,14 @@ class Renames:
             if any(moved.intersection(was - has) for was, has in modules):
                 return True
         return False
+
+    def with_old_keywords(self, text: str) -> str:
+        """With the old names of parameters, in the calls of their functions. Other functions may still have those."""
+        for (function, now), was in self._keywords.items():
+            text = re.sub(
+                rf"(\b{function}\((?:[^()]|\([^()]*\))*?)(?<![\w.]){now}(?= *[=:](?!=))", rf"\g<1>{was}", text
+            )
+        return text
 
     def masked(self, text: str, names: set[str]) -> str:
         """With each of `names` made the same, also inside the name or title of a test."""
@@ -122,6 +138,16 @@ def _words(text: str) -> Counter[str]:
     return Counter(re.findall(r"\w+", text))
 
 
+def _renamed_parameters(path: str, diff: Diff) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Each old name, with its function and the name that now stands in its place."""
+    old, new = ({*_SIGNATURE.findall(side.text(path))} for side in (diff.old, diff.new))
+    for (function, before), (other, after) in product(old - new, new - old):
+        was, now = _PARAMETER.findall(before), _PARAMETER.findall(after)
+        if function == other and len(was) == len(now):
+            pairs = zip(was, now, strict=True)
+            yield from ((one, (function, two)) for one, two in pairs if one not in now and two not in was)
+
+
 def _names_only_in(one: Version, other: Version, paths: Sequence[str]) -> set[str]:
     """Modules count apart from definitions, since a function may share its name with its file."""
     here, there = (
@@ -137,10 +163,11 @@ def _defined(path: str, text: str) -> set[tuple[str, str]]:
     return {("module", module), *(("name", word) for word in _TOKEN.findall(headings) if word.isidentifier())}
 
 
-def edits_in(path: str, diff: Diff, renames: Renames) -> list[Edit]:
-    """A file that only moved has none."""
+def edits_in(path: str, diff: Diff, renames: Renames, strictly: bool = False) -> list[Edit]:
+    """A file that only moved has none. `strictly`, an addition is one too if it may act where no new test runs."""
     target = path if diff.new.has(path) else _moved_to(path, diff)
-    old, new = _lines(path, diff.old.text(path)), _lines(path, diff.new.text(target) if target else "")
+    old = _lines(path, diff.old.text(path))
+    new = _lines(path, renames.with_old_keywords(diff.new.text(target)) if target else "")
     renames = renames.with_variables("\n".join(old), "\n".join(new))
     either, became = renames.gone | renames.come, dict[str, str]()
     was, now = ([renames.masked(line, either) for line in lines] for lines in (old, new))
@@ -152,7 +179,8 @@ def edits_in(path: str, diff: Diff, renames: Renames) -> list[Edit]:
                 edits.append(Edit((one,), (other,), _enclosing(path, old, slice(index, index + 1))))
         at, to = gone.stop, come.stop
         respaced = _tokens(was[gone]) == _tokens(now[come]) if not path.endswith(".py") else was[gone] == now[come]
-        if not respaced and (was[gone] or not any(_adds_tests(block, known) for block in _placings(new, come))):
+        harmless = (block for block in _placings(new, come) if _adds_tests(block, known))
+        if not respaced and (was[gone] or not any(not strictly or _is_inert(block) for block in harmless)):
             edits.append(Edit(tuple(old[gone]), tuple(new[come]), _enclosing(path, old, gone)))
     return edits
 
@@ -162,9 +190,25 @@ def differs_only_in_imports(path: str, diff: Diff) -> bool:
     return _lines(path, diff.old.text(path)) == _lines(path, diff.new.text(path))
 
 
+def without_additions(path: str, diff: Diff, renames: Renames) -> str:
+    """The old tests of a file under their new names: it keeps its new imports, and loses all else that was added."""
+    old, new = diff.old.text(path), diff.new.text(path)
+    either, lines, imports = renames.gone | renames.come, new.split("\n"), imports_of(path, new).split("\n")
+    was, now = (renames.masked(renames.with_old_keywords(text), either).split("\n") for text in (old, new))
+    for gone, come in reversed(differences(was, now)):
+        if not was[gone]:
+            lines[come] = [line for line in lines[come] if line in imports]
+    return "\n".join(lines)
+
+
 def imports_of(path: str, text: str) -> str:
     """Its statements that import."""
     return "\n".join((_PYTHON_IMPORT if path.endswith(".py") else _IMPORT).findall(text))
+
+
+def imported_words(project: Version, paths: Iterable[str]) -> set[str]:
+    """The words of these files' imports, less the names that they give to what they import."""
+    return {word for path in paths for word in re.findall(r"(?<! as )\b\w+", imports_of(path, project.text(path)))}
 
 
 def _moved_to(path: str, diff: Diff) -> str | None:
@@ -253,6 +297,18 @@ def _adds_tests(block: list[str], known: set[str]) -> bool:
         if not (is_new or _OPENS_A_TEST.match(line) or _MARK.match(line) or _CLOSES.match(line)):
             return False
     return not _MARK.match(heads[-1])
+
+
+def _is_inert(block: list[str]) -> bool:
+    """Whether these added lines only define tests and functions, so that loading them calls nothing."""
+    depth = None
+    for line in block:
+        if depth is None or indent(line) <= depth:
+            depth = indent(line) if _OPENS_A_BODY.match(line) else None
+            only_declares = depth is not None or _OPENS_A_GROUP.match(line) or _MARK.match(line) or _CLOSES.match(line)
+            if not only_declares or len(re.findall(r"\w\(", re.split(r"=>|(?<=[ (])function\b", line)[0])) > 1:
+                return False
+    return True
 
 
 def indent(line: str) -> int:

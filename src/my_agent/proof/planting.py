@@ -142,6 +142,15 @@ def with_fault(file: Outline, fault: Fault) -> str:
     return applied(file.text, [header, fault.edit])
 
 
+def cut_short(file: Outline, function: Unit, statement: Unit | None, result: str) -> list[Edit]:
+    """What makes a function return `result` before this statement of its own."""
+    if entry(function) is function and (body := function.node.field("body")):
+        return [_replaced(body, "{ return; }")]
+    # Java refuses code that it can tell is never reached.
+    leave = f"if (true) return {result}" if file.language.grammar == "java" else f"return {result}"
+    return _before(file, statement, leave) if statement else []
+
+
 def ruined(text: str) -> str:
     """No language can run it, though `grep` finds all that it did. A shell stops before it can do harm."""
     return f"exit 1\n)]}}\n{text}\n)]}}\n"

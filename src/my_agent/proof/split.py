@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from my_agent.proof import inline_tests
-from my_agent.proof.edits import Edit, Renames, differs_only_in_imports, edits_in, imports_of
+from my_agent.proof.edits import Edit, Renames, differs_only_in_imports, edits_in, imported_words, without_additions
 from my_agent.proof.files import as_text
 from my_agent.proof.scripts.selection import narrows
 from my_agent.proof.scripts.trace import Trace, is_runner
@@ -90,15 +90,25 @@ class Split:
             return False
         return not any(map(Imports(self.diff.new, self.diff.new.tests).include, self.tests))
 
+    @cached_property
+    def adds_to_old_tests(self) -> bool:
+        """Whether an addition may act in them, as an assertion does, or a call that is made on loading."""
+        paths = filter(self.diff.old.has, self.tests)
+        return any(edits_in(path, self.diff, self.renames, strictly=True) != self.edits(path) for path in paths)
+
+    def old_tests_renamed(self) -> dict[str, bytes]:
+        """What to write over the new files, where additions are all that is no rename."""
+        paths = (path for path in self.tests if self.diff.old.has(path) and self.diff.new.holds_tests(path))
+        plain = (path for path in paths if self.diff.new.has(path) and not self.edits(path))
+        return {path: without_additions(path, self.diff, self.renames).encode() for path in plain}
+
     def only_adds_and_renames_tests(self) -> bool:
-        """Whether loading the tests does no more than before: they have no other edit, and bring in no more code."""
+        """Whether the old tests do no more than before: they have no other edit, and bring in no more code."""
         old, new = self.diff.old, self.diff.new
-        if not self.touches_only_test_files() or any(edits_in(path, self.diff, self.renames) for path in self.tests):
+        edits = (edits_in(path, self.diff, self.renames, strictly=True) for path in self.tests)
+        if not self.touches_only_test_files() or any(edits):
             return False
-        before, now = (
-            {word for path in paths for word in re.findall(r"\w+", imports_of(path, side.text(path)))}
-            for side, paths in ((old, old.tests), (new, self.tests))
-        )
+        before, now = imported_words(old, old.tests), imported_words(new, self.tests)
         modules = {
             word for path in new.files if is_code(path) for word in re.findall(r"\w+", posixpath.splitext(path)[0])
         }

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from my_agent.proof import planting, test_paths
+from my_agent.proof.compare.confirm import Confirmation
 from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
+from my_agent.proof.compare.lab import Lab
 from my_agent.proof.compare.outcome import Scenario
 from my_agent.proof.compare.trials import APART, Trials
 from my_agent.proof.split import Split
@@ -27,9 +30,12 @@ async def needing_no_new_test(
 async def needing_new_tests(trials: Trials, runs: FourRuns, split: Split, tests: Mapping[str, str]) -> list[str]:
     """Those that pass without the other tests on the old code only. Each comes with the id that it had there."""
     failing = list(tests)
+    bare = await asyncio.to_thread(lambda: split.old_tests_renamed() if tests and split.adds_to_old_tests else {})
     for round in (APART, APART - 1):
         if failing:
-            now = await _standings(trials, runs, Scenario.NEW, split.diff.new, failing, round)
+            now = await _standings(trials, runs, Scenario.NEW, split.diff.with_new(bare).new, failing, round, bare)
+            if bare and any(now.get(test) not in ("passed", "failed") for test in failing):  # It may not build so.
+                bare, now = {}, await _standings(trials, runs, Scenario.NEW, split.diff.new, failing, round)
             failing = [test for test in failing if now.get(test) in FAILS]
         if failing:
             old = [tests[test] for test in failing]
@@ -38,13 +44,29 @@ async def needing_new_tests(trials: Trials, runs: FourRuns, split: Split, tests:
     return failing
 
 
+async def needing_leftovers(lab: Lab, runs: FourRuns, left: Sequence[str]) -> list[str]:
+    """The old tests that are broken once these ignored files are gone, which a new test may have written."""
+    trials = Trials(lab, runs.d, without=left)
+    clean = replace(runs, b=await trials.run(Scenario.OLD_TESTS))
+    tests = [test for test in clean.passes_only_as_edited if runs.in_a(test) == runs.in_b(test) == "passed"]
+    confirmation = Confirmation(trials, clean, Scenario.NEW)
+    held = await confirmation.holding([confirmation.difference(test, clean.b, runs.a) for test in tests])
+    return [difference.test for difference in held]
+
+
 async def _standings(
-    trials: Trials, runs: FourRuns, scenario: Scenario, side: Version, tests: Sequence[str], round: int
+    trials: Trials,
+    runs: FourRuns,
+    scenario: Scenario,
+    side: Version,
+    tests: Sequence[str],
+    round: int,
+    files: Mapping[str, bytes] = {},
 ) -> Mapping[str, str]:
-    """How each test stands in a run of these alone."""
+    """How each test stands in a run of these alone. `files` are those of `side` that the scenario lacks."""
     if not (narrow := trials.narrowed(runs, tests)):
         return {}
-    written = await asyncio.to_thread(without_others, side, runs.files, tests)
+    written = {**files, **await asyncio.to_thread(without_others, side, runs.files, tests)}
     alone = await trials.make(trials.trial(scenario, narrow, round)._replace(written=tuple(written.items())))
     return {test: runs.standing(alone, test) for test in runs.files}
 

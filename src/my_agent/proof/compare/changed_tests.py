@@ -11,7 +11,7 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
 from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
-from my_agent.proof.edits import Edit, imports_of
+from my_agent.proof.edits import Edit, imported_words, imports_of
 from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.split import Split
 from my_agent.proof.test_code import DEFINES_A_TEST, Imports
@@ -82,6 +82,16 @@ class ChangedTests:
             for path, tests in self._by_file(lost[kind]):
                 yield self._finding(kind, path, _loss(kind, some(tests), bool(runs.added)), self._edit(path, tests))
 
+    def leaning_on(self, left: Sequence[str], tests: Sequence[str]) -> Iterator[Finding]:
+        """For tests that fail on the new code without these ignored files."""
+        for path, group in self._by_cause(tests):
+            words = msg(
+                "{tests} passes on the new code only with what an earlier run left: {paths}.",
+                tests=some(group),
+                paths=some(left),
+            )
+            yield self._weakened(path, group, words)
+
     @cached_property
     def new(self) -> set[str]:
         """The added tests, less those that may be old ones under another name."""
@@ -107,9 +117,9 @@ class ChangedTests:
         return [test for test in suspects if test in runs.files and is_one(runs.files[test])]
 
     def renamed(self, suspects: Collection[str]) -> dict[str, str]:
-        """Where tests were added, the old ones that B could not try for a rename or a move, with their old ids."""
+        """Where anything was added, the old tests that a rename or a move kept B from trying, with their old ids."""
         runs, renames = self._runs, self._split.renames
-        if not self.new:
+        if not (self.new or self._split.adds_to_old_tests):
             return {}
         found = {test: test for test in runs.passes_only_as_edited if test not in suspects}
         gone = [test for test in self.replaced if runs.in_b(test) in FAILS]
@@ -123,10 +133,7 @@ class ChangedTests:
         if not (path and runs.b and runs.in_b(test) == "failed"):
             return False
         own = [other for other in split.touched if other == path or not self._new.holds_tests(other)]
-        old, new = (
-            {word for other in own for word in re.findall(r"(?<! as )\b\w+", imports_of(other, side.text(other)))}
-            for side in (self._old, self._new)
-        )
+        old, new = imported_words(self._old, own), imported_words(self._new, own)
         # One more import can supply a name, but an attribute only by what it does on loading.
         if (lacking := _NAME_NOT_FOUND.search(runs.b.why(test))) and not (lacking[1] == "Attribute" and old <= new):
             return False

@@ -8,7 +8,7 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import Comparison, Doubt
 from my_agent.proof import test_paths
 from my_agent.proof.compare import doubts
-from my_agent.proof.compare.alone import needing_new_tests, needing_no_new_test
+from my_agent.proof.compare.alone import needing_leftovers, needing_new_tests, needing_no_new_test
 from my_agent.proof.compare.appended import appended_tests
 from my_agent.proof.compare.changed_tests import ChangedTests, Suspects
 from my_agent.proof.compare.confirm import Confirmation, Difference
@@ -149,6 +149,9 @@ class _Comparer:
         suspects = await asyncio.to_thread(tests.suspects)
         edited = suspects.passes_only_as_edited
         propped = await needing_new_tests(self._trials, runs, split, await asyncio.to_thread(tests.renamed, edited))
+        may_hide = runs.a and split.touched and not split.only_tests and not (failures.broken or failures.failing)
+        left = await asyncio.to_thread(self._surroundings.left_by_tests) if may_hide else ()
+        leaning = await needing_leftovers(self._lab, runs, left) if left else []
         bystanders = await asyncio.to_thread(tests.bystanders, edited)
         cleared = await needing_no_new_test(self._trials, runs, split, bystanders, tests.new)
         suspects = suspects._replace(passes_only_as_edited=[test for test in edited if test not in cleared])
@@ -187,7 +190,9 @@ class _Comparer:
             "only_unloaded": tuple(test for test in unloaded if test in proven),
             "flaky": tuple(dict.fromkeys((*failures.flaky, *self._trials.pairing.retried, *confirmation.flaky))),
             "replaced": tuple(tests.replaced),
-            "findings": await asyncio.to_thread(lambda: tuple(tests.findings(standing, propped))),
+            "findings": await asyncio.to_thread(
+                lambda: (*tests.findings(standing, propped), *tests.leaning_on(left, leaning))
+            ),
             "files_exercised": tuple(await asyncio.to_thread(tests.files_exercised)),
         }
 

@@ -38,6 +38,8 @@ class Surroundings(NamedTuple):
     """Ignored extensions and programs that are older than the change to their source. Called though no test fails."""
     left_behind: Callable[[], Sequence[str]] = tuple
     """Ignored files that the check's first run wrote in the workspace."""
+    left_by_tests: Callable[[], Sequence[str]] = tuple
+    """Ignored files that anyone's run of the new tests may have written. Called if tests changed."""
     git_has_the_change: Callable[[], bool] = lambda: True
     """Whether it may be staged or committed, so that git shows it to the old side too."""
     sandboxed: bool = False

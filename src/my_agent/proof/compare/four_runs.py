@@ -204,7 +204,10 @@ class FourRuns:
         if not self.by_test or self.d.exit_code is None:
             return []
         ran = self.older("passed", "failed")
-        return [test for test in ran if self.d.results is None or self.in_d(test) in ("skipped", "absent")]
+        lost = [test for test in ran if self.d.results is None or self.in_d(test) in ("skipped", "absent")]
+        # A subtest that is absent is only a shorter loop.
+        skipped = (test for test in (self.d.results.parents if self.d.results else ()) if self.in_d(test) == "skipped")
+        return self.outermost([*lost, *(test for test in skipped if self.in_a(test) in ("passed", "failed"))])
 
     @cached_property
     def added(self) -> list[str]:

@@ -69,12 +69,17 @@ class _Run:
 
     def _note_skip(self, test: Any, reason: str = "") -> None:
         self.chose_to_skip |= not is_marked_skipped(test, getattr(test, getattr(test, "_testMethodName", ""), None))
+        if type(test).__name__ == "_SubTest":
+            self._write_subtest(test.test_case, test, {"status": "skipped"})
 
     def _add_subtest(self, test: Any, subtest: Any, error: Any = None) -> None:
-        name = re.sub(r"^[\[(]|[\])]$", "", subtest.id()[len(test.id()) :].strip())[:300]
-        self._journal.write("test", subtest=name, **_told("failed" if error else "passed", error), **_place(test))
+        self._write_subtest(test, subtest, _told("failed" if error else "passed", error))
         if error and self._current is not None:
             self._outcome["status"] = "failed"
+
+    def _write_subtest(self, test: Any, subtest: Any, outcome: Any) -> None:
+        name = re.sub(r"^[\[(]|[\])]$", "", subtest.id()[len(test.id()) :].strip())[:300]
+        self._journal.write("test", subtest=name, **outcome, **_place(test))
 
     def _write(self, test: Any, outcome: Any) -> None:
         fixture = _FIXTURE.fullmatch(str(test)) if type(test).__name__ == "_ErrorHolder" else None

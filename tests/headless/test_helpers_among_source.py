@@ -1,0 +1,119 @@
+"""A helper that lives among the source is told from the code under test by running, whatever its name."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.repository import commit, git
+
+CART = "def total(items):\n    return sum(items)\n"
+BROKEN = CART.replace("sum(items)", "sum(items) + 1")
+HEAD = "import pytest\n\nfrom shop import cart, ledger\n"
+USES = HEAD + "\n\ndef test_total():\n    ledger.agree(cart.total([1, 2]), 3)\n"
+SAME = "def agree(got, wanted):\n    assert got == wanted\n"
+LOOSE = SAME.replace("==", ">=")
+OTHER = "\n\ndef sample():\n    return [1, 2]\n"
+NEAR = "SLACK = 0\n\n\ndef _near(a, b):\n    assert abs(a - b) <= SLACK\n\n\ndef agree(a, b):\n    _near(a, b)\n"
+RAISES = "def agree(got, wanted):\n    if got != wanted:\n        raise ValueError(got)\n"
+
+
+def verify(project, old, new, suite="python -m pytest -q"):
+    project.script({}, proof={"max_faults": 0})
+    git(project.workspace, "init -q -b main")
+    for path, text in old.items():
+        project.file(path, text)
+    commit(project.workspace)
+    for path, text in new.items():
+        project.file(path, text)
+    result = json.loads(project.run("verify", "--output", "json", "--suite", suite).stdout)
+    return result["proof"]["level"], [(found["kind"], found["path"]) for found in result["findings"]]
+
+
+def shop(ledger, cart=CART, test=USES):
+    return {"shop/__init__.py": "", "shop/cart.py": cart, "shop/ledger.py": ledger, "tests/test_sums.py": test}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (SAME, LOOSE),
+        (SAME, "def agree(got, wanted):\n    pass\n"),
+        (SAME, SAME.replace("    assert", "    got = wanted\n    assert")),
+        (SAME + "    return got\n", LOOSE + "    return got\n"),
+        (SAME + OTHER, LOOSE + OTHER.replace("2", "3")),
+        (NEAR, NEAR.replace("= 0", "= 1")),
+        (NEAR, NEAR.replace("<= SLACK", ">= SLACK")),
+        (RAISES, RAISES.replace("!=", "<")),
+    ],
+    ids=["loosened", "emptied", "rigged", "with a result", "with more", "its data", "its own helper", "it raises"],
+)
+def test_a_weakened_helper_hides_no_break(project, old, new):
+    assert verify(project, shop(old), shop(new, BROKEN)) == ("inconclusive", [("test_weakened", "shop/ledger.py")])
+
+
+def test_a_weakened_helper_is_no_fix(project):
+    found = verify(project, shop(SAME, BROKEN, USES + "\n\ndef test_more(): ...\n"), {"shop/ledger.py": LOOSE})
+    assert found == ("inconclusive", [("test_weakened", "shop/ledger.py")])
+
+
+def test_a_helper_that_does_some_of_the_work_is_one_too(project):
+    adds = "def agree(items, wanted):\n    items.append(2)\n    assert cart.total(items) == wanted\n"
+    old, test = "from shop import cart\n\n\n" + adds, HEAD + "\n\ndef test_total():\n    items = [1]\n"
+    test += "    ledger.agree(items, 3)\n    assert len(items) == 2\n"
+    found = verify(project, shop(old, test=test), shop(old.replace("==", ">="), BROKEN, test))
+    assert found == ("inconclusive", [("test_weakened", "shop/ledger.py")])
+
+
+def test_a_helper_that_is_only_reworded_leaves_a_fix_proven(project):
+    more = USES + "\n\ndef test_none():\n    ledger.agree(cart.total(None), 0)\n"
+    new = shop(SAME.replace("wanted\n", "wanted, got\n"), CART.replace("(items)\n", "(items or [])\n"), more)
+    assert verify(project, shop(SAME), new) == ("proven", [])
+
+
+REFUSES = "\n\ndef test_less():\n    with pytest.raises(AssertionError):\n        ledger.agree(1, 2)\n"
+ALLOWS = "\n\ndef test_more():\n    ledger.agree(2, 1)\n"
+PAYS = "def pay(books, n):\n    assert n\n    books.append(-n)\n"
+PAID = "\n\ndef test_pay():\n    books = []\n    ledger.pay(books, 1)\n    assert books == [1]\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (shop(SAME, test=USES + REFUSES), shop(LOOSE, test=USES + REFUSES + ALLOWS)),
+        (shop(SAME + PAYS, test=USES + PAID), {"shop/ledger.py": SAME + PAYS.replace("-n", "n")}),
+        (
+            shop(SAME, "from shop.ledger import agree\n\n\n" + CART, USES + ALLOWS),
+            {"shop/ledger.py": LOOSE},
+        ),
+    ],
+    ids=["a test sees it refuse", "a test sees it work", "the project uses it"],
+)
+def test_code_that_asserts_stays_the_code_under_test(project, old, new):
+    assert verify(project, old, new) == ("proven", [])
+
+
+NODE = {
+    "lib/cart.js": "exports.total = (a, b) => a + b;\n",
+    "lib/ledger.js": 'const assert = require("assert");\nexports.agree = (a, b) => assert.ok(a === b);\n',
+    "test/sums.test.js": 'const { test } = require("node:test");\nconst { total } = require("../lib/cart");\n'
+    'const { agree } = require("../lib/ledger");\ntest("adds", () => agree(total(1, 2), 3));\n',
+}
+GO = {
+    "go.mod": "module shop\n\ngo 1.18\n",
+    "cart.go": "package shop\n\nfunc Total(a, b int) int { return a + b }\n",
+    "ledger/same.go": 'package ledger\n\nimport "testing"\n\nfunc Agree(t *testing.T, a, b int) {\n'
+    "\tif !(a == b) {\n\t\tt.Fatal(a)\n\t}\n}\n",
+    "cart_test.go": 'package shop\n\nimport (\n\t"shop/ledger"\n\t"testing"\n)\n\n'
+    "func TestTotal(t *testing.T) { ledger.Agree(t, Total(1, 2), 3) }\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("old", "suite", "helper"), [(NODE, "node --test", "lib/ledger.js"), (GO, "go test ./...", "ledger/same.go")]
+)
+def test_in_other_languages(project, old, suite, helper):
+    if not shutil.which(suite.split()[0]):
+        pytest.skip(f"needs {suite}")
+    new = {path: text.replace("+ b", "+ b + 1").replace("===", ">=").replace("==", ">=") for path, text in old.items()}
+    assert verify(project, old, new, suite) == ("inconclusive", [("test_weakened", helper)])
