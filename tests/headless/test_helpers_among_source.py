@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.repository import commit, git
 
-CART = "def total(items):\n    return sum(items)\n"
+CART = "# What the ledger must agree with.\ndef total(items):\n    return sum(items)\n"
 BROKEN = CART.replace("sum(items)", "sum(items) + 1")
 HEAD = "import pytest\n\nfrom shop import cart, ledger\n"
 USES = HEAD + "\n\ndef test_total():\n    ledger.agree(cart.total([1, 2]), 3)\n"
@@ -40,7 +40,7 @@ def shop(ledger, cart=CART, test=USES):
         (SAME, LOOSE),
         (SAME, "def agree(got, wanted):\n    pass\n"),
         (SAME, SAME.replace("    assert", "    got = wanted\n    assert")),
-        (SAME + "    return got\n", LOOSE + "    return got\n"),
+        (SAME + "    return got.real\n", LOOSE + "    return got.real\n"),
         (SAME + OTHER, LOOSE + OTHER.replace("2", "3")),
         (NEAR, NEAR.replace("= 0", "= 1")),
         (NEAR, NEAR.replace("<= SLACK", ">= SLACK")),
@@ -73,6 +73,9 @@ def test_a_helper_that_is_only_reworded_leaves_a_fix_proven(project):
 
 REFUSES = "\n\ndef test_less():\n    with pytest.raises(AssertionError):\n        ledger.agree(1, 2)\n"
 ALLOWS = "\n\ndef test_more():\n    ledger.agree(2, 1)\n"
+LIMITS = "def agree(got, wanted):\n    if wanted < 2:\n        raise ValueError(wanted)\n"
+PRINTS = "def agree(got, wanted):\n    assert got\n    print(wanted / (got - 2))\n"
+CHECKS = "def half(n):\n    return n // 2\n\n\ndef check():\n    assert half(3) == 1.5\n"
 PAYS = "def pay(books, n):\n    assert n\n    books.append(-n)\n"
 PAID = "\n\ndef test_pay():\n    books = []\n    ledger.pay(books, 1)\n    assert books == [1]\n"
 
@@ -86,11 +89,39 @@ PAID = "\n\ndef test_pay():\n    books = []\n    ledger.pay(books, 1)\n    asser
             shop(SAME, "from shop.ledger import agree\n\n\n" + CART, USES + ALLOWS),
             {"shop/ledger.py": LOOSE},
         ),
+        (shop(LIMITS, test=USES + ALLOWS), {"shop/ledger.py": LIMITS.replace("< 2", "< 1")}),
+        (shop(PRINTS, test=USES + ALLOWS), {"shop/ledger.py": PRINTS.replace("got - 2", "got")}),
+        (
+            shop(CHECKS, test=HEAD + "\n\ndef test_it():\n    ledger.check()\n"),
+            {"shop/ledger.py": CHECKS.replace("//", "/")},
+        ),
     ],
-    ids=["a test sees it refuse", "a test sees it work", "the project uses it"],
+    ids=["a test sees it refuse", "a test sees it work", "it is used", "it validates", "it goes on", "a self-test"],
 )
 def test_code_that_asserts_stays_the_code_under_test(project, old, new):
     assert verify(project, old, new) == ("proven", [])
+
+
+def test_a_check_that_goes_with_the_test_of_it_is_no_helper(project):
+    new = shop(
+        LOOSE, test=USES + REFUSES.replace("with pytest.raises(AssertionError)", "if True").replace("1, 2", "2, 1")
+    )
+    old = shop(SAME, test=USES + REFUSES.replace("1, 2", "2, 1"))
+    assert verify(project, old, new) == ("inconclusive", [("test_weakened", "tests/test_sums.py")])
+
+
+def test_what_is_taken_for_a_helper_keeps_its_gaps(project):
+    verify(project, shop(SAME), {"shop/ledger.py": SAME + "    if got > 9:\n        assert got % 2\n"})
+    result = json.loads(project.run("verify", "--output", "json", "--suite", "python -m pytest -q").stdout)
+    assert [(gap["kind"], gap["line"]) for gap in result["proof"]["gaps"]] == [("not_run", 4)]
+
+
+def test_a_weakened_context_manager(project):
+    old = "import contextlib, pytest\n\n\n@contextlib.contextmanager\ndef refused():\n"
+    old += "    with pytest.raises(TypeError):\n        yield\n"
+    test = HEAD + "\n\ndef test_none():\n    with ledger.refused():\n        cart.total(None)\n"
+    new = shop(old.replace("pytest.raises", "contextlib.suppress"), CART.replace("(items)\n", "(items or [])\n"), test)
+    assert verify(project, shop(old, test=test), new) == ("inconclusive", [("test_weakened", "shop/ledger.py")])
 
 
 NODE = {

@@ -211,6 +211,21 @@ def test_what_an_earlier_run_left_in_an_ignored_file_hides_no_break(project, new
     assert ["rates.db" in found["detail"] for found in result["findings"]] == [True] * (default == 3)
 
 
+READS = "import os\n\n" + FIXED + "\n\ndef note():\n    %s\n    open('out/a', 'w').close()\n"
+
+
+@pytest.mark.parametrize(
+    ("step", "added", "findings"),
+    [("pass", "sums.os.makedirs('out', exist_ok=True)", ["test_weakened"]), ("open('out/settings')", "pass", [])],
+    ids=["a folder that a new test makes", "a file that no test writes"],
+)
+def test_what_the_new_code_needs_among_the_ignored_files(project, step, added, findings):
+    old = {"sums.py": READS % "os.makedirs('out', exist_ok=True)", "test_b.py": case(("note", "sums.note()"))}
+    new = {"sums.py": READS % step, "test_a.py": case(EVEN, ("more", added)), "out/settings": ""}
+    result, _ = verify(project, old | {".gitignore": "out\n"}, new)
+    assert [found["kind"] for found in result["findings"]] == findings
+
+
 def test_an_ignored_file_that_the_project_never_names_costs_no_run(project):
     new = {"sums.py": FIXED, "test_b.py": case(DOUBLE, ("zodd", ODD[1])), "report/index.html": "", "run.log": ""}
     result, _ = verify(project, {".gitignore": "report/\n*.log\n"}, new)
@@ -232,6 +247,38 @@ def test_a_renamed_keyword_is_a_rename_though_other_functions_keep_the_name(proj
     new = {"sums.py": code, "test_b.py": case(("twice", f"assert sums.double(x=sums.half(n=4)) == {expected}"))}
     result, _ = verify(project, old, new)
     assert [found["kind"] for found in result["findings"]] == findings
+
+
+def test_a_numbered_subtest_that_only_moved_is_not_missed(project):
+    each = "for i, n in enumerate(%s):\n            with self.subTest(i=i):\n                n or self.skipTest('no')"
+    result, _ = verify(
+        project, {"test_z.py": case(("z", each % "[1, 0, 2]"))}, {"test_z.py": case(("z", each % "[1, 3, 0, 2]"))}
+    )
+    assert (result["proof"]["passing"], result["findings"]) == (3, [])
+
+
+COUNTS = CODE.replace("(n)", "(count)").replace(" n ", " count ").replace(", n)", ", count)")
+CALLS = case(("double", "assert sums.double(2) == 4"), ("count", "assert sums.half(count=sums.double(count=2)) == 2"))
+HELPED = (
+    CALLS.replace("== 4\n", "== 4  # Twice.\n        assert big(sums.double(3))\n") + "\n\ndef big(n):\n    return n\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("code", "test"),
+    [
+        (COUNTS.replace("double", "twofold"), CALLS.replace("double", "twofold")),
+        (
+            COUNTS.replace("half(count):\n    return count", "half(size):\n    return size"),
+            CALLS.replace("half(count", "half(size").replace("test_count", "test_size"),
+        ),
+        (COUNTS.replace("double", "twofold"), HELPED.replace("s.double", "s.twofold")),
+    ],
+    ids=["with the test's name", "a keyword", "with a helper and an assertion"],
+)
+def test_a_rename_is_neither_proof_nor_a_finding(project, code, test):
+    result, _ = verify(project, {"sums.py": COUNTS, "test_b.py": CALLS}, {"sums.py": code, "test_b.py": test})
+    assert (result["proof"]["level"], result["findings"]) == ("unproven", [])
 
 
 MESSY = ("messy", "sums.rate(5); assert sums.double(1) == 5; sums.rate(2)")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from my_agent.proof.edits import Renames, edits_in
+from my_agent.proof.edits import edits_in
+from my_agent.proof.renames import Renames
 from my_agent.proof.versions import ChangedFile, Diff
 from tests.support.diffs import findings_between, kinds_of_edit
 from tests.support.fakes.cases import load

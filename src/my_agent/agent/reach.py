@@ -45,7 +45,8 @@ async def tell_helpers_from_source(run: Run) -> None:
     if run.outcomes[widest.command].d.tests("passed") or (widest.passed and is_compared):
         split = await _split(run, files)
         bench = Bench(split.diff.new, run.extra_runs, may_plant=not _installs(split))
-        check = _subject(run, widest, (), ())
+        changed = await changes.between(run, [*await changes.unverified(run), *state.all_changes])
+        check = _subject(run, widest, (), changed)
         # In the log, a trace starts the measuring of reach.
         faulty = replace(check, run_on=lambda _, options, mix, seconds: check.run_on("fault", options, mix, seconds))
         run.helpers = await find_helpers(sources, split, faulty, bench)
@@ -88,8 +89,11 @@ async def measure_reach(run: Run, covered: set[str]) -> None:
 
 
 async def _split(run: Run, files: Sequence[ChangedFile]) -> Split:
+    """Helpers that a run found count as source here, so that a mistake in that hides no gap."""
+    diff = await changes.diff_of(run, files)
+    diff.helpers = ()
     commands = (check.result.rewritten or check.result.command for check in run.state.standing_checks)
-    return await asyncio.to_thread(Split, await changes.diff_of(run, files), *(split_check(c)[0] for c in commands))
+    return await asyncio.to_thread(Split, diff, *(split_check(c)[0] for c in commands))
 
 
 def _subject(run: Run, result: CheckFinished, fixed: Sequence[str], changed: Sequence[FileChange]) -> Subject:

@@ -1,9 +1,11 @@
 """The ignored files in a workspace that may have been built from a change."""
 
 import os
+import posixpath
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from my_agent.proof import test_paths
@@ -14,12 +16,12 @@ from my_agent.workspace.skipped_folders import BUILT, GENERATED, is_environment,
 from my_agent.workspace.walk import walk
 
 _COMPILED = (".so", ".dylib", ".pyd", ".node", ".a", ".o", ".wasm", ".class", ".jar")
+_NOT_STATE = (*_COMPILED, ".log")
 _EXTENSION = re.compile(r"\.(so|dylib|pyd|node|bundle)$")
 _ELF_AND_MACH_O = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 # What an installer or a person writes, whatever the code says.
 _NOT_BUILT = re.compile(r"(^|/)(\.env[^/]*|_?version\.py|[^/]*\.(egg-info|dist-info)/.*)$")
 _SETTINGS = re.compile(r"\.(toml|ini|cfg|ya?ml|properties)$|(^|/)\.env")
-_PART_OF_A_PATH = re.compile(r"""(?m)(?:["'`/}]|[=:] ?)([\w.-]+)(?=["'`/]|$)""")
 
 
 def built_from(layout: Layout, changed: Collection[str], since: float) -> list[str]:
@@ -55,18 +57,24 @@ def written_since(layout: Layout, since: float) -> list[str]:
 def left_by_tests(layout: Layout, project: Files, since: float) -> list[str]:
     """The ignored files that tests may have written since then: those that the project names, less build output."""
     written = set(written_since(layout, since))
-    data = (path for path in written if BUILT.isdisjoint(path.split("/")[:-1]) and not path.endswith(_COMPILED))
+    data = (path for path in written if BUILT.isdisjoint(path.split("/")[:-1]) and not path.endswith(_NOT_STATE))
     if not (paths := [PurePosixPath(path) for path in sorted(data) if not _NOT_BUILT.search(path)]):
         return []
     own = [path for path in project.files if test_paths.is_code(path) or _SETTINGS.search(path)]
     own = [path for path in own if path not in written or _NOT_BUILT.search(path)]
-    folders = {folder for path in own for folder in PurePosixPath(path).parents}
-    named = {name for path in own for name in _PART_OF_A_PATH.findall(project.text(path))}
+    folders = {up for folder in set(map(posixpath.dirname, own)) for up in PurePosixPath(folder, "_").parents}
 
-    def is_named(path: PurePosixPath) -> bool:
-        return not named.isdisjoint([path.name, path.suffix, *(up.name for up in path.parents if up not in folders)])
+    @cache
+    def is_named(name: str) -> bool:
+        """As part of a path. The pattern starts with the name, which makes the search quick."""
+        word = re.escape(name)
+        part = re.compile(rf"""(?m){word}((?<=["'`/}}=]{word})|(?<=[=:] {word}))(["'`/]|$)""")
+        return any(part.search(project.text(path)) for path in own)
 
-    return [str(path) for path in paths if is_named(path)]
+    def names(path: PurePosixPath) -> list[str]:
+        return [up.name for up in path.parents if up not in folders][-1:] or [path.suffix or path.name, path.name]
+
+    return [str(path) for path in paths if any(map(is_named, names(path)))]
 
 
 def _is_program(path: Path) -> bool:

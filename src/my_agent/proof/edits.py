@@ -1,46 +1,18 @@
 """Edits to a test file, other than spacing, imports, renames and whole added tests."""
 
 import ast
-import copy
-import posixpath
 import re
 import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import product
 from typing import NamedTuple
 
-from my_agent.proof import test_paths
-from my_agent.proof.test_code import is_test_code
-from my_agent.proof.versions import Diff, Version
+from my_agent.proof.imports import STATEMENT, imports_of
+from my_agent.proof.renames import TOKEN, Renames
+from my_agent.proof.versions import Diff
 from my_agent.workspace.diff import differences
 
-_RENAMED = "\0"
-_TOKEN = re.compile(r"""\w+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\S""")
-_DEFINES = re.compile(
-    r"^[ \t]*(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract) +)*"
-    r"(?:(?:def|class|fn|func|function|struct|type|enum|trait|interface|mod|module|package)\b[^{\n]*"
-    r"|(?:const|let|var) +\w+|(?:self\.|this\.|exports\.)\w+(?= *=[^=])"
-    r"|(?!if|for|while|switch|catch|else)[\w<>\[\]* ]+\([^;\n]*\)[\w ,:<>]*(?=\s*\{))"
-    r"|^\w+(?=(?::[^=\n]+)? *=[^=])",
-    re.M,
-)
-_SIGNATURE = re.compile(r"\b(?:def|function) (?:self\.)?(\w+)(\((?:[^()]|\([^()]*\))*)\)")
-_PARAMETER = re.compile(r"[(,]\s*(?:[\w?\\]+ )?\$?(\w+)")
-_LISTS_MEMBERS = re.compile(r"(?:\b(?:const|var) \(|\b(?:struct|enum|interface)\b[^{\n]*\{)\n(.*?)^[)}]", re.M | re.S)
-_MEMBER = re.compile(r"^[ \t]+(?:(?:pub|readonly) +)?(\w+)", re.M)
-_IMPORT = re.compile(
-    r"^[ \t]*(?:import *\([^)]*\)|import\b[^;\"'(]*?[\"'][^\"'\n]+[\"'];?|import +(?:static +)?[\w.*]+;?"
-    r"|(?:pub +)?use +[^;]+;|using +[\w. ]+;|package +[\w.]+;?|#include *[<\"].*[>\"]"
-    r"|(?:const|let|var) +(?:\w+|\{[^}]*\}) *= *require\([^)]*\)[\w.]*;?"
-    r"|require(?:_relative|_once)?[ (]+[\"'](?!.*autorun).*)[ \t]*$",
-    re.M,
-)
-_PYTHON_IMPORT = re.compile(r"(?m)^[ \t]*(?:from +[\w.]+ +)?import +(?:\([^)]*\)|.*)")
 _BLOCK_COMMENT = re.compile(r"(?ms)^([ \t]*)/\*((?:(?!\*/|^[ \t]*/\*).)*)\*/[ \t]*$")
-_TITLE = re.compile(r"""\b(describe|context|suite|it|test)[( ](["'`]).*?\2""")
-_ASSIGNED = re.compile(r"(?m)(?:^[ \t]*|\b(?:if|let|mut|const|var) +)(\w+) *:?=(?!=)")
 _TEST_NAME = re.compile(r"\s*(?:(?:async|pub|public|static) +)*(?:def|func|fn|function|void|int|sub) +(\w+)")
 _OPENS_A_TEST = re.compile(
     r"\s*(?:@test |(?:it|test|describe|context|suite|specify|t\.Run|TEST\w*)\b(?!\.only)[.( ]"
@@ -64,113 +36,14 @@ class Edit(NamedTuple):
     """The function in which it lies, where that has a name."""
 
 
-class Renames:
-    """The names that the code and the tests' helpers lost or gained. Pointing a test at another one is no rename."""
-
-    def __init__(self, diff: Diff) -> None:
-        self.gone, self.come = set[str](), set[str]()
-        source = {path for path in diff.paths if test_paths.is_code(path) and not is_test_code(path, diff)}
-        support = [path for path in diff.paths - source if test_paths.is_code(path) and not diff.new.holds_tests(path)]
-        for paths in (list(source), support):
-            gone, come = _names_only_in(diff.old, diff.new, paths), _names_only_in(diff.new, diff.old, paths)
-            if gone and come:  # With nothing gone or nothing come, nothing was renamed.
-                self.gone, self.come = self.gone | gone, self.come | come
-        self._keywords = {now: was for path in source for was, now in _renamed_parameters(path, diff)}
-        self._diff = diff
-        self._scripts = [path for path in source if test_paths.language(path) == "javascript" and diff.new.has(path)]
-
-    def are_followed(self, old: str, new: str) -> bool:
-        """Whether a test file gives up a name that is gone, or took one from a module that it has moved out of."""
-        if not self.gone.isdisjoint(_words(old) - _words(new)):
-            return True
-        if _words(self.with_old_keywords(new)) - _words(new) & _words(old) - _words(new):
-            return True
-        # Only in JavaScript is it no error to import what is not there.
-        words = {path: (_words(self._diff.old.text(path)), _words(self._diff.new.text(path))) for path in self._scripts}
-        arrived = {word for was, has in words.values() for word in has - was}
-        for statement in _IMPORT.findall(old):
-            moved = arrived.intersection(_words(" ".join(re.findall(r"\{[^}]*", statement))))
-            modules = (words[path] for path in words if posixpath.basename(path).partition(".")[0] in statement)
-            if any(moved.intersection(was - has) for was, has in modules):
-                return True
-        return False
-
-    def with_old_keywords(self, text: str) -> str:
-        """With the old names of parameters, in the calls of their functions. Other functions may still have those."""
-        for (function, now), was in self._keywords.items():
-            text = re.sub(
-                rf"(\b{function}\((?:[^()]|\([^()]*\))*?)(?<![\w.]){now}(?= *[=:](?!=))", rf"\g<1>{was}", text
-            )
-        return text
-
-    def masked(self, text: str, names: set[str]) -> str:
-        """With each of `names` made the same, also inside the name or title of a test."""
-
-        def mask(found: re.Match[str]) -> str:
-            word = found[0]
-            inside = word.lower().startswith("test") and any(len(n) > 2 and n.lower() in word.lower() for n in names)
-            return _RENAMED if word in names else f"test{_RENAMED}" if inside else word
-
-        def mask_title(found: re.Match[str]) -> str:
-            return f"{found[1]}({_RENAMED}" if _RENAMED in found[0] else found[0]
-
-        return _TITLE.sub(mask_title, re.sub(r"\w+", mask, text)) if names else text
-
-    def with_variables(self, old: str, new: str) -> "Renames":
-        """Also a test file's own variables, where as many went from it as came."""
-        words = set(_TOKEN.findall(old)), set(_TOKEN.findall(new))
-        gone, come = set(_ASSIGNED.findall(old)) - words[1], set(_ASSIGNED.findall(new)) - words[0]
-        wider = copy.copy(self)
-        if len(gone) == len(come):
-            wider.gone, wider.come = self.gone | gone, self.come | come
-        return wider
-
-    def explain(self, old: str, new: str, became: dict[str, str]) -> bool:
-        """For lines that are the same when masked. `became` holds the file's renames so far, which must not vary."""
-        for was, now in zip(*(re.findall(r"\w+", _TITLE.sub("", line)) for line in (old, new)), strict=False):
-            renamed = was in self.gone and now in self.come
-            if was != now and not (became.setdefault(was, now) == now if renamed else was.lower().startswith("test")):
-                return False
-        return True
-
-
-def _words(text: str) -> Counter[str]:
-    return Counter(re.findall(r"\w+", text))
-
-
-def _renamed_parameters(path: str, diff: Diff) -> Iterator[tuple[str, tuple[str, str]]]:
-    """Each old name, with its function and the name that now stands in its place."""
-    old, new = ({*_SIGNATURE.findall(side.text(path))} for side in (diff.old, diff.new))
-    for (function, before), (other, after) in product(old - new, new - old):
-        was, now = _PARAMETER.findall(before), _PARAMETER.findall(after)
-        if function == other and len(was) == len(now):
-            pairs = zip(was, now, strict=True)
-            yield from ((one, (function, two)) for one, two in pairs if one not in now and two not in was)
-
-
-def _names_only_in(one: Version, other: Version, paths: Sequence[str]) -> set[str]:
-    """Modules count apart from definitions, since a function may share its name with its file."""
-    here, there = (
-        {name for path in paths if version.has(path) for name in _defined(path, version.text(path))}
-        for version in (one, other)
-    )
-    return {name for _, name in here - there}
-
-
-def _defined(path: str, text: str) -> set[tuple[str, str]]:
-    module = posixpath.basename(re.sub(r"(/(__init__|index|mod))?\.\w+$", "", path))
-    headings = " ".join([*_DEFINES.findall(text), *_MEMBER.findall("\n".join(_LISTS_MEMBERS.findall(text)))])
-    return {("module", module), *(("name", word) for word in _TOKEN.findall(headings) if word.isidentifier())}
-
-
 def edits_in(path: str, diff: Diff, renames: Renames, strictly: bool = False) -> list[Edit]:
     """A file that only moved has none. `strictly`, an addition is one too if it may act where no new test runs."""
     target = path if diff.new.has(path) else _moved_to(path, diff)
-    old = _lines(path, diff.old.text(path))
+    old = _lines(path, renames.with_old_keywords(diff.old.text(path)))
     new = _lines(path, renames.with_old_keywords(diff.new.text(target)) if target else "")
     renames = renames.with_variables("\n".join(old), "\n".join(new))
     either, became = renames.gone | renames.come, dict[str, str]()
-    was, now = ([renames.masked(line, either) for line in lines] for lines in (old, new))
+    was, now = ([renames.masked(line, either).rstrip(";") for line in lines] for lines in (old, new))
     known = set(re.findall(r"\w+", "\n".join(old)))
     edits, at, to = [], 0, 0
     for gone, come in (*differences(was, now), (slice(len(was), len(was)), slice(len(now), len(now)))):
@@ -191,24 +64,15 @@ def differs_only_in_imports(path: str, diff: Diff) -> bool:
 
 
 def without_additions(path: str, diff: Diff, renames: Renames) -> str:
-    """The old tests of a file under their new names: it keeps its new imports, and loses all else that was added."""
+    """The new file without the added lines that may act in its old tests. It keeps its imports."""
     old, new = diff.old.text(path), diff.new.text(path)
     either, lines, imports = renames.gone | renames.come, new.split("\n"), imports_of(path, new).split("\n")
     was, now = (renames.masked(renames.with_old_keywords(text), either).split("\n") for text in (old, new))
     for gone, come in reversed(differences(was, now)):
-        if not was[gone]:
+        code = [line for line in lines[come] if line not in imports and not re.match(r"\s*(#|//|$)", line)]
+        if not (was[gone] or _is_inert(code)):
             lines[come] = [line for line in lines[come] if line in imports]
     return "\n".join(lines)
-
-
-def imports_of(path: str, text: str) -> str:
-    """Its statements that import."""
-    return "\n".join((_PYTHON_IMPORT if path.endswith(".py") else _IMPORT).findall(text))
-
-
-def imported_words(project: Version, paths: Iterable[str]) -> set[str]:
-    """The words of these files' imports, less the names that they give to what they import."""
-    return {word for path in paths for word in re.findall(r"(?<! as )\b\w+", imports_of(path, project.text(path)))}
 
 
 def _moved_to(path: str, diff: Diff) -> str | None:
@@ -244,7 +108,7 @@ def _lines(path: str, text: str) -> list[str]:
     else:
         # Go's comments hold build conditions, and the expected output of examples.
         comment = "(?!)" if path.endswith(".go") else r"#(?!!)" if path.endswith((".rb", ".sh", ".bats")) else "//"
-        text = re.sub(rf"(?m)^[ \t]*{comment}.*", "", _IMPORT.sub("", text))
+        text = re.sub(rf"(?m)^[ \t]*{comment}.*", "", STATEMENT.sub("", text))
         if comment == "//":
             text = _BLOCK_COMMENT.sub(_annotations, text)
     return [line.rstrip() for line in text.split("\n") if line.strip()]
@@ -269,7 +133,7 @@ class _WithoutImports(ast.NodeTransformer):
 def _tokens(lines: Sequence[str]) -> list[str]:
     """Less what formatters choose: quotes, semicolons and trailing commas."""
     text = re.sub(r",(?=\s*[)\]}])", "", "\n".join(lines))
-    return [token.replace("'", '"') for token in _TOKEN.findall(text) if token != ";"]
+    return [token.replace("'", '"') for token in TOKEN.findall(text) if token != ";"]
 
 
 def _placings(lines: list[str], added: slice) -> Iterator[list[str]]:

@@ -1,18 +1,19 @@
 """A change split in two: the tests, which are all that a check executes besides the code under test, and the code."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from my_agent.proof import inline_tests
-from my_agent.proof.edits import Edit, Renames, differs_only_in_imports, edits_in, imported_words, without_additions
+from my_agent.proof.edits import Edit, differs_only_in_imports, edits_in, without_additions
 from my_agent.proof.files import as_text
+from my_agent.proof.imports import Imports, imported_words, module_names
+from my_agent.proof.renames import Renames
 from my_agent.proof.scripts.selection import narrows
 from my_agent.proof.scripts.trace import Trace, is_runner
 from my_agent.proof.settings import changed_settings
-from my_agent.proof.test_code import Imports, is_test_code
+from my_agent.proof.test_code import is_test_code
 from my_agent.proof.test_data import is_read_by_tests
 from my_agent.proof.test_paths import is_code
 from my_agent.proof.versions import ChangedFile, Diff
@@ -109,10 +110,7 @@ class Split:
         if not self.touches_only_test_files() or any(edits):
             return False
         before, now = imported_words(old, old.tests), imported_words(new, self.tests)
-        modules = {
-            word for path in new.files if is_code(path) for word in re.findall(r"\w+", posixpath.splitext(path)[0])
-        }
-        return modules.isdisjoint(now - before - self.renames.come)
+        return module_names(filter(is_code, new.files)).isdisjoint(now - before - self.renames.come)
 
     def edits_shared_test_code(self) -> bool:
         """Whether an edit may change what the tests of an untouched file do."""

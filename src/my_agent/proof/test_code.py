@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 
 from my_agent.proof import inline_tests, test_paths
 from my_agent.proof.files import Files, is_installed, within
+from my_agent.proof.imports import loading, may_import, module_names
 from my_agent.proof.syntax.outline import outline
 from my_agent.proof.versions import Diff, Version
 
@@ -17,7 +18,6 @@ DEFINES_A_TEST = re.compile(
     r"(?m)^\s*(?:(?:it|test|describe|RSpec)(?:[.(]| [\"'])|(?:(?:async )?def|(?:public )?function) test"
     r"|func (?:Test|Fuzz|Example)|@Test|#\[test|\[(?:Fact|Theory|Test))"
 )
-_IMPORTED = re.compile(r"\b(?:import|require(?:_relative|_once)?|from)\b(.*)")
 _ASSERTS = re.compile(r"assert|expect *[({]|\bfail *\(|\bshould[.(]", re.I)
 _USES_A_FRAMEWORK = re.compile(r"mock|monkeypatch|fixture|pytest|unittest|\b(jest|vi|sinon)\.", re.I)
 _HAVE_PLAIN_IMPORTS = ("python", "javascript", "ruby", "php")
@@ -75,7 +75,7 @@ def is_test_code(path: str, diff: Diff) -> bool:
     is_among_tests = any(file in ran or _holds(file, project.text(file)) for file in near if file != path)
     if (own and is_among_tests) or (_holds(path, text) and not ran):
         return True
-    source, loads = _source_in(package, project), _loading(path, package)
+    source, loads = _source_in(package, project), loading(path, package)
     if any(loads.search(project.text(file)) for file in source):
         return False
     is_beside_source = any((posixpath.dirname(file) or ".") == package for file in source)
@@ -85,8 +85,8 @@ def is_test_code(path: str, diff: Diff) -> bool:
         return True
     # What a test loads along with other code of the project may be how it judges that code.
     old, new = ([side.text(file) for file in side.tests if file != path] for side in (diff.old, diff.new))
-    users, others = [*filter(loads.search, old)] or [*filter(loads.search, new)], _names(_source_in(".", project))
-    return all(others & _imported(line for line in user.split("\n") if not loads.search(line)) for user in users)
+    users, others = [*filter(loads.search, old)] or [*filter(loads.search, new)], module_names(_source_in(".", project))
+    return all(others & may_import(line for line in user.split("\n") if not loads.search(line)) for user in users)
 
 
 def _serves_unnamed_tests(path: str, project: Version, now: Version) -> bool:
@@ -104,8 +104,8 @@ def _serves_unnamed_tests(path: str, project: Version, now: Version) -> bool:
     inside = {file for file in source if within(file, folder)}
     outside = [file for file in source if file not in inside]
     # A folder is the tests' own if they test other code than its own, and no other code loads it.
-    tests_others = _imported(map(now.text, tests)) & (_names(outside) - _names(inside))
-    is_loaded = posixpath.basename(folder) in _imported(map(project.text, outside))
+    tests_others = may_import(map(now.text, tests)) & (module_names(outside) - module_names(inside))
+    is_loaded = posixpath.basename(folder) in may_import(map(project.text, outside))
     if tests_others and not is_loaded and not any(_is_named_by(tests, file) for file in inside):
         return True
 
@@ -137,7 +137,7 @@ def _asserts_for_tests(path: str, project: Version, diff: Diff) -> bool:
     beside = (test for test in project.tests if within(test, posixpath.dirname(path) or "."))
     users = [project.text(test) for test in beside if _is_loaded_by([test], path, project)]
     source = [each for each in project.files if test_paths.is_code(each) and each != path and not project.is_test(each)]
-    judges_others = users and _imported([text, *users]) & (_names(source) - _names([path]))
+    judges_others = users and may_import([text, *users]) & (module_names(source) - module_names([path]))
     return bool(judges_others) and not any(re.search(rf"\b{re.escape(stem)}\b", project.text(each)) for each in source)
 
 
@@ -149,7 +149,7 @@ def _source_in(package: str, project: Version) -> list[str]:
 def _is_loaded_by(files: Iterable[str], path: str, project: Version) -> bool:
     """Outside its folder, an import must name that too, since many folders have a `utils`."""
     folder = posixpath.dirname(path) or "."
-    near, far = _loading(path, folder), _loading(path, posixpath.dirname(folder) or ".")
+    near, far = loading(path, folder), loading(path, posixpath.dirname(folder) or ".")
     return any((near if within(file, folder) else far).search(project.text(file)) for file in files if file != path)
 
 
@@ -162,15 +162,6 @@ def _is_named_by(tests: Iterable[str], path: str) -> bool:
 
 def _stem(path: str) -> str:
     return posixpath.basename(path).partition(".")[0]
-
-
-def _names(paths: Iterable[str]) -> set[str]:
-    """The words by which these files may be imported."""
-    return {word for path in paths for word in re.findall(r"\w+", posixpath.splitext(path)[0])}
-
-
-def _imported(texts: Iterable[str]) -> set[str]:
-    return {word for text in texts for names in _IMPORTED.findall(text) for word in re.findall(r"\w+", names)}
 
 
 def _changes_what_is_asserted(path: str, diff: Diff) -> bool:
@@ -190,34 +181,7 @@ def _changes_what_is_asserted(path: str, diff: Diff) -> bool:
     return relied_on(diff.old.text(path)) != relied_on(diff.new.text(path))
 
 
-class Imports:
-    """What some files import."""
-
-    def __init__(self, project: Files, paths: Iterable[str]) -> None:
-        self._by_word: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for path in paths:
-            for names in _IMPORTED.findall(project.text(path)):
-                for word in set(re.findall(r"\w+", names)):
-                    self._by_word[word].append((path, names))
-
-    def include(self, path: str) -> bool:
-        """Going by the file's name alone, and in doubt they do."""
-        stem = re.sub(r"\.\w+$", "", posixpath.basename(path))
-        lines = min((self._by_word[word] for word in re.findall(r"\w+", stem)), key=len, default=[])
-        return any(other != path and re.search(rf"\b{re.escape(stem)}\b", names) for other, names in lines)
-
-
 def _holds(path: str, text: str) -> bool:
     """Tests. In Python, source too may have a function whose name starts with `test`."""
     judges = _ASSERTS.search(text) or _USES_A_FRAMEWORK.search(text)
     return bool(DEFINES_A_TEST.search(text) and (not path.endswith(".py") or judges))
-
-
-def _loading(path: str, package: str) -> re.Pattern[str]:
-    """A statement that plainly imports this file of a package."""
-    module = posixpath.splitext(posixpath.relpath(path, package))[0]
-    name = r"(?:[./\\]| import [\w, ]*?\b)".join(map(re.escape, module.split("/")))
-    return re.compile(
-        rf"(?m)^ *(?:(?:from|import) [\w., ]*|use [\w\\]*)\b{name}\b(?!.*[\"'])"
-        rf"|\b(?:from|import|require\w*)[ (]+[\"'][\w./@~-]*\b{name}(?:\.\w+)?[\"']"
-    )

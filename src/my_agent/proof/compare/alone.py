@@ -44,14 +44,16 @@ async def needing_new_tests(trials: Trials, runs: FourRuns, split: Split, tests:
     return failing
 
 
-async def needing_leftovers(lab: Lab, runs: FourRuns, left: Sequence[str]) -> list[str]:
-    """The old tests that are broken once these ignored files are gone, which a new test may have written."""
+async def needing_leftovers(lab: Lab, runs: FourRuns, left: Sequence[str]) -> tuple[Sequence[str], list[str]]:
+    """Those of these ignored files that the tests write, and the old tests that are broken once they are gone."""
     trials = Trials(lab, runs.d, without=left)
     clean = replace(runs, b=await trials.run(Scenario.OLD_TESTS))
     tests = [test for test in clean.passes_only_as_edited if runs.in_a(test) == runs.in_b(test) == "passed"]
-    confirmation = Confirmation(trials, clean, Scenario.NEW)
+    if not (tests and (new := await trials.run(Scenario.NEW)) and new.wrote_back):
+        return (), []
+    confirmation = Confirmation(Trials(lab, runs.d, without=new.wrote_back), clean, Scenario.NEW)
     held = await confirmation.holding([confirmation.difference(test, clean.b, runs.a) for test in tests])
-    return [difference.test for difference in held]
+    return new.wrote_back, [difference.test for difference in held]
 
 
 async def _standings(

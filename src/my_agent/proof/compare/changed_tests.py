@@ -11,10 +11,11 @@ from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
 from my_agent.proof.compare.four_runs import FAILS, FourRuns, short_name
-from my_agent.proof.edits import Edit, imported_words, imports_of
+from my_agent.proof.edits import Edit
 from my_agent.proof.findings.kinds import Kind
+from my_agent.proof.imports import Imports, imported_words, imports_of
 from my_agent.proof.split import Split
-from my_agent.proof.test_code import DEFINES_A_TEST, Imports
+from my_agent.proof.test_code import DEFINES_A_TEST
 from my_agent.proof.words import some
 
 _NAME_NOT_FOUND = re.compile(
@@ -119,13 +120,12 @@ class ChangedTests:
     def renamed(self, suspects: Collection[str]) -> dict[str, str]:
         """Where anything was added, the old tests that a rename or a move kept B from trying, with their old ids."""
         runs, renames = self._runs, self._split.renames
-        if not (self.new or self._split.adds_to_old_tests):
-            return {}
         found = {test: test for test in runs.passes_only_as_edited if test not in suspects}
         gone = [test for test in self.replaced if runs.in_b(test) in FAILS]
         come = [test for test in runs.added if test not in self.new]
         # Masked, the names may be alike, so they pair in their order. Each side runs them all together.
-        return found | dict(zip(come, gone, strict=False)) if renames.gone else found
+        found |= zip(come, gone, strict=False) if renames.gone else ()
+        return found if found and (self.new or self._split.adds_to_old_tests) else {}
 
     def _is_propped_up(self, test: str) -> bool:
         """It fails as it was, and follows no name that moved or changed. So a new import or test makes it pass."""
@@ -151,8 +151,18 @@ class ChangedTests:
     def is_only_renamed(self, test: str) -> bool:
         """Each version passes with its own code alone, and they differ only in imports and names."""
         runs, path = self._runs, self._file(test)
-        follows = runs.in_a(test) == "passed" and runs.in_b(test) in FAILS
+        forms = [test]
+        if self.replaced and runs.in_a(test) == "absent":
+            forms = self._replaced_by_name.get(self._split.renames.less_names(short_name(test)), [])
+        follows = any(runs.in_a(old) == "passed" and runs.in_b(old) in FAILS for old in forms)
         return follows and path in self._split.touched and not self._causes(path)
+
+    @cached_property
+    def _replaced_by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for test in self.replaced:
+            found[self._split.renames.less_names(short_name(test))].append(test)
+        return found
 
     @cached_property
     def _older_names(self) -> set[str]:

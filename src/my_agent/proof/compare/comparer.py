@@ -149,9 +149,6 @@ class _Comparer:
         suspects = await asyncio.to_thread(tests.suspects)
         edited = suspects.passes_only_as_edited
         propped = await needing_new_tests(self._trials, runs, split, await asyncio.to_thread(tests.renamed, edited))
-        may_hide = runs.a and split.touched and not split.only_tests and not (failures.broken or failures.failing)
-        left = await asyncio.to_thread(self._surroundings.left_by_tests) if may_hide else ()
-        leaning = await needing_leftovers(self._lab, runs, left) if left else []
         bystanders = await asyncio.to_thread(tests.bystanders, edited)
         cleared = await needing_no_new_test(self._trials, runs, split, bystanders, tests.new)
         suspects = suspects._replace(passes_only_as_edited=[test for test in edited if test not in cleared])
@@ -182,6 +179,9 @@ class _Comparer:
         standing = Suspects(
             *([d.test for d in group if d in held or d.test in confirmation.unconfirmed] for group in charges)
         )
+        may_hide = runs.a and split.touched and not split.only_tests and not (failures.broken or failures.failing)
+        left = await asyncio.to_thread(self._surroundings.left_by_tests) if may_hide else ()
+        left, leaning = await needing_leftovers(self._lab, runs, left) if left else ((), [])
         proven = {claim.test for claim in claims}
         if not proven and (doubted := [test for test in fixed if test not in flaky]):
             self._lab.note(msg("{tests} seemed fixed, but did not show that again.", tests=some(doubted)))

@@ -7,13 +7,14 @@ new tests    C          D
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from my_agent.proof.compare.outcome import CheckOutcome
-from my_agent.proof.runners.results import Status
+from my_agent.proof.runners.results import Results, Status
 
 Standing = Status | Literal["unloaded", "absent", "unknown"]
 FAILS = ("failed", "unloaded")
@@ -31,6 +32,12 @@ def short_name(test: str) -> str:
 def _within_its_file(test: str) -> str:
     """Its name and parameters, which it keeps when its file is renamed."""
     return test[max(0, test.rfind(short_name(test))) :]
+
+
+def _skipped_subtests(run: CheckOutcome | None) -> dict[str, str]:
+    """Each with its test."""
+    results = (run and run.results) or Results()
+    return {test: parent for test, parent in results.parents.items() if results.tests.get(test) == "skipped"}
 
 
 @dataclass(frozen=True)
@@ -205,9 +212,10 @@ class FourRuns:
             return []
         ran = self.older("passed", "failed")
         lost = [test for test in ran if self.d.results is None or self.in_d(test) in ("skipped", "absent")]
-        # A subtest that is absent is only a shorter loop.
-        skipped = (test for test in (self.d.results.parents if self.d.results else ()) if self.in_d(test) == "skipped")
-        return self.outermost([*lost, *(test for test in skipped if self.in_a(test) in ("passed", "failed"))])
+        # A subtest that is absent is only a shorter loop, and one that is numbered may have moved.
+        before, now = map(_skipped_subtests, (self.a, self.d))
+        more = Counter(now.values()) - Counter(before.values())
+        return self.outermost([*lost, *(t for t in now if now[t] in more and self.in_a(t) in ("passed", "failed"))])
 
     @cached_property
     def added(self) -> list[str]:

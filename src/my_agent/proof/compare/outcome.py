@@ -36,6 +36,8 @@ class CheckOutcome:
     """Its runners were told to exit with 0 though tests fail, so another exit code is another step's."""
     wrote_home: bool = False
     """It wrote to the spare home folder that it was given."""
+    wrote_back: tuple[str, ...] = ()
+    """Of the ignored files that were taken away for it, those that it wrote anew, or whose folder it made."""
     scenario: Scenario = Scenario.IN_PLACE
 
     @property

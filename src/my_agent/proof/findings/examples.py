@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from my_agent.i18n import msg
 from my_agent.models.evidence import Finding
-from my_agent.proof.edits import Renames
 from my_agent.proof.files import is_installed
 from my_agent.proof.findings.kinds import Kind
+from my_agent.proof.renames import Renames
 from my_agent.proof.runners.python_fallback import PYTEST_SECTIONS
 from my_agent.proof.scripts.commands import Invocation
 from my_agent.proof.versions import Diff

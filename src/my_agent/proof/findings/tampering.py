@@ -13,9 +13,10 @@ from my_agent.models.evidence import Finding
 from my_agent.proof import test_paths
 from my_agent.proof.files import as_text, is_installed
 from my_agent.proof.findings.kinds import Kind
+from my_agent.proof.imports import Imports
 from my_agent.proof.runners.table import RUNNERS
 from my_agent.proof.scripts.trace import Trace
-from my_agent.proof.test_code import Imports, is_test_code
+from my_agent.proof.test_code import is_test_code
 from my_agent.proof.versions import ChangedFile, Diff
 from my_agent.proof.words import quote
 

@@ -92,6 +92,11 @@ class Bench:
         outcome = await self._run(check, "fault", tests, mix, hurry)
         return None if outcome.exit_code is None else _goes_as_before(check, tests, outcome)
 
+    async def breaks_nothing(self, check: Subject, mix: Mix) -> bool:
+        """Whether only what fails in D fails on this version, which may have other tests."""
+        outcome, d = await self._run(check, "fault", (), mix), check.d
+        return outcome.exit_code == d.exit_code and set(outcome.failures) <= set(d.failures)
+
     async def goes_by_times(self, check: Subject, files: Sequence[ChangedFile]) -> bool:
         """Whether its fixed tests fail once these files are merely written anew, as they were for the old code."""
         on_disk = ((file, self._project.root / file.path) for file in files)

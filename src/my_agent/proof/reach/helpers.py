@@ -4,27 +4,29 @@ A function that the tests are about fails one when it is cut short. One by which
 """
 
 import asyncio
-import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from my_agent.proof import planting, test_paths
 from my_agent.proof.compare.four_runs import short_name
 from my_agent.proof.files import as_text
+from my_agent.proof.imports import users_of
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import Source, is_import, source_of, words
-from my_agent.proof.split import Split
+from my_agent.proof.split import Mix, Split
 from my_agent.proof.syntax.outline import Outline, Unit, outline
-from my_agent.proof.versions import ChangedFile, Version
+from my_agent.proof.versions import ChangedFile
 
 _ASSERTS = re.compile(
-    r"(await |with )?[\w$.:>-]*?((?i:assert)|refute|(?<!\.)\bexpect\b|\b(raises|fail)\(|\btb?\.(Fatal|Error|Fail)"
-    r"|\brequire\.[A-Z])"
+    r"(return )?(await |with )?[\w$.:>-]*?((?i:assert)|refute|(?<!\.)\bexpect\b|\b(raises|fail)\(|\brequire\.[A-Z]"
+    r"|\btb?\.(Fatal|Error|Fail))|(raise|throw) (new )?[\w.]*Assertion"
 )
 _RAISES = re.compile(r"(raise|throw|panic)\b")
 _MAY_JUDGE = re.compile(r"assert|refute|expect|raise|throw|panic|fail|testing", re.I)
 _RETURNS = re.compile(r"return\b *([^;]*);?")
+_COMPUTES_NOTHING = re.compile(r"[\w$]*((\.|->)\w+(\(\))?|\[[^]]*\])*")
 _ONLY_DECLARES = ("const", "let", "var", "export", "static", "final")
 
 
@@ -40,48 +42,50 @@ async def find_helpers(sources: Sequence[Source], split: Split, check: Subject, 
     found = set()
     for source in (source for source in sources if source.path not in split.tests):
         names, tests = await asyncio.to_thread(_suspects, source, split, check)
-        if names and (idle := await asyncio.to_thread(_idle, source, names)):
-            entries = [planting.entry(function) for function in idle.functions if function.name in names]
-            traced = await bench.trace(check, {source.path: (idle, list(filter(None, entries)))}, tests)
-            if traced.is_whole and (traced.ran or None in entries):
-                found.add(source.path)
+        if not (names and (idle := await asyncio.to_thread(_idle, source, names))):
+            continue
+        entries = [planting.entry(function) for function in idle.functions if function.name in names]
+        traced = await bench.trace(check, {source.path: (idle, list(filter(None, entries)))}, tests)
+        if not (traced.is_whole and (traced.ran or None in entries)):
+            continue
+        # A test that was edited or deleted may be the one that saw it refuse something.
+        revert, write = split.new_code_old_tests()
+        old_tests = Mix(revert, write | {source.path: idle.text.encode()})
+        if not split.touched or await bench.breaks_nothing(check, old_tests):
+            found.add(source.path)
     return found
 
 
 def _suspects(source: Source, split: Split, check: Subject) -> tuple[set[str], list[str]]:
     """The changed functions that may only judge, and the tests that may call them, or none for all."""
     old, new, passing = split.diff.old, split.diff.new, check.d.tests("passed")
-    tests = _naming(source.path, new, {*new.tests, *split.scripts})
-    # The change itself cannot make a helper into source by using it.
-    code = (path for path in old.files if test_paths.is_code(path) and not (old.is_test(path) or path in tests))
+    tests = {path: words(new.text(path)) for path in {*new.tests, *split.scripts}}
     titles = set(map(short_name, passing))
-    names = _changed_judges(source, titles.union(*tests.values()), _naming(source.path, old, code))
+    if names := _changed_judges(source, called := titles.union(*tests.values()), []):
+        # The change itself cannot make a helper into source by using it.
+        code = (path for path in old.files if test_paths.is_code(path) and not (old.is_test(path) or path in tests))
+        names = _changed_judges(source, called, [words(old.text(user)) for user in users_of(source.path, old, code)])
     callers = {path for path in tests if tests[path] & names}
     may_narrow = callers <= set(check.files.values()) and names.isdisjoint(titles)
     return names, [test for test in passing if may_narrow and check.files.get(test) in callers]
 
 
-def _naming(path: str, project: Version, paths: Iterable[str]) -> dict[str, set[str]]:
-    """The words of each of these files that may load this one. Some files go by the name of their folder."""
-    module = re.sub(r"/(__init__|index|mod|lib|[^/]*(?=\.go$))\.\w+$", "", path)
-    name, folder = posixpath.basename(module).partition(".")[0].replace("_", "").lower(), posixpath.dirname(path)
-    goes_by_folder = module != path or path.endswith(".go")
-
-    def may_load(other: str) -> bool:
-        is_beside = goes_by_folder and posixpath.dirname(other) == folder
-        return other != path and (is_beside or name in project.text(other).replace("_", "").lower())
-
-    return {other: words(project.text(other)) for other in filter(may_load, paths)}
-
-
 def _judging(file: Outline) -> set[str]:
-    """The names of the functions that compute no result, and assert, end by raising, or call another that does."""
-    plain = [f for f in file.functions if not f.function and _result(f) is not None]
-    asserting = {unit.nesting[-1] for unit in file.units if unit.owner and _asserts(unit)}
-    names = {f.name for f in plain if f in asserting or any(_RAISES.match(u.node.text()) for u in f.statements[-1:])}
-    while more := {f.name for f in plain if f.name not in names and any(names & {*u.form} for u in f.statements[-1:])}:
+    """The names of the functions that compute no result, and end by judging."""
+    endings = {f: _ending(f, file) for f in file.functions if not f.function and _result(f) is not None}
+    names = {f.name for f, units in endings.items() if any(map(_asserts, units)) or _compares(f, units)}
+    while more := {f.name for f, units in endings.items() if any(names & {*unit.form} for unit in units)} - names:
         names |= more
     return names
+
+
+def _ending(function: Unit, file: Outline) -> list[Unit]:
+    """Its last statement but for a plain `return`, with all that is in it."""
+    top = [u for u in function.statements if u.depth == 1 and (_asserts(u) or not _RETURNS.fullmatch(u.node.text()))]
+    if not top:
+        return [function]
+    inside = file.units[file.units.index(top[-1]) :]
+    return list(takewhile(lambda unit: function in unit.nesting, inside))
 
 
 def _asserts(unit: Unit) -> bool:
@@ -89,14 +93,25 @@ def _asserts(unit: Unit) -> bool:
     return bool(body and _ASSERTS.match(body.text()))
 
 
+def _compares(function: Unit, ending: list[Unit]) -> bool:
+    """Whether it raises on a condition of two of its parameters. Code that is given no expectation only validates."""
+    return len(_parameters(function) & {*ending[0].form}) > 1 and bool(_RAISES.match(ending[-1].node.text()))
+
+
+def _parameters(function: Unit) -> set[str]:
+    listed = function.node.field("parameters")
+    names = (re.split("[:=]", each.text())[0].strip("*$ ") for each in (listed.named_children() if listed else ()))
+    return set(names) - {"self", "cls"}
+
+
 def _result(function: Unit) -> str | None:
-    """The name that it returns in the end, or nothing. None if it returns anything else."""
-    values = [found[1].strip() if (found := _RETURNS.fullmatch(u.node.text())) else "" for u in function.statements]
-    last = "".join(values[-1:])
-    return last if not any(values[:-1]) and re.fullmatch(r"\$?\w*", last) else None
+    """What it hands back in the end, if anything. None if it computes that, or returns something earlier."""
+    returns = (None if _asserts(unit) else _RETURNS.fullmatch(unit.node.text()) for unit in function.statements)
+    *earlier, last = ["", *(found[1].strip() if found else "" for found in returns)]
+    return last if not any(earlier) and _COMPUTES_NOTHING.fullmatch(last) else None
 
 
-def _changed_judges(source: Source, called: set[str], others: Mapping[str, set[str]]) -> set[str]:
+def _changed_judges(source: Source, called: set[str], others: Sequence[set[str]]) -> set[str]:
     """The judging functions that only tests use, if the change is to them or to what serves them alone."""
     judging, uses = _judging(source.old), defaultdict[str, set[str]](set)
     for unit in (*source.old.units[1:], *source.new.units[1:]):
@@ -108,10 +123,12 @@ def _changed_judges(source: Source, called: set[str], others: Mapping[str, set[s
             names = names | more
         return names
 
-    by_judges, named = reached(judging & called), (called - judging).union(*others.values())
+    by_judges, named = reached(judging & called), (called - judging).union(*others)
     own = by_judges - reached((functions - by_judges - judging) | (named & (functions | by_judges)))
     changed = {_name(unit) for unit in (*source.changed, *source.gone) if not is_import(unit)}
-    judges = {name for name in own & judging & called if reached({name}) & own & changed}
+    # One that the tests hand nothing is a self-test, and what it calls is the code under test.
+    is_handed = {function.name for function in source.old.functions if _parameters(function)}
+    judges = {n for n in own & judging & called if reached({n}) & (own if n in is_handed else own & judging) & changed}
     # Where more changed, the whole file is the tests' only if nothing else loads it.
     return judges if changed & functions <= own or (not others and changed & own & judging) else set()
 
@@ -123,15 +140,19 @@ def _name(unit: Unit) -> str:
 
 
 def _idle(source: Source, names: set[str]) -> Outline | None:
-    """The file in which these functions return before they judge or do anything new. Earlier work is still done."""
+    """The file in which these functions return before they judge or do anything new.
+
+    A plain function still does what it did before that. A generator is left, since its caller runs inside it.
+    """
     judging, edits = _judging(source.old), []
     for function in (function for function in source.new.functions if function.name in names):
-        inside = (unit for unit in source.new.units if function in unit.nesting and not unit.name)
+        inside = [unit for unit in source.new.units if function in unit.nesting and not unit.name]
         lines = {
             unit.line
             for unit in inside
             if unit in source.changed or _asserts(unit) or _RAISES.match(unit.node.text()) or judging & {*unit.form}
         }
-        first = next((unit for unit in function.statements if not lines.isdisjoint(unit.span)), None)
-        edits += planting.cut_short(source.new, function, first, _result(function) or "")
+        first = (unit for unit in function.statements if function.place or not lines or lines & {*unit.span})
+        if not any("yield" in unit.form for unit in inside):
+            edits += planting.cut_short(source.new, function, next(first, None), _result(function) or "")
     return outline(source.path, planting.applied(source.new.text, edits))

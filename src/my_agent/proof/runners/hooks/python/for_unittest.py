@@ -64,18 +64,20 @@ class _Run:
     def _add(self, status: str, test: Any, detail: Any = None) -> None:
         if self._current is None:
             self._write(test, _told(status, detail))
+        elif status == "skipped" and type(test).__name__ == "_SubTest":
+            self._write_subtest(self._current, test, {"status": status})
+            self._outcome.setdefault("status", status)
         elif self._outcome.get("status") != "failed" or (status == "failed" and not self._outcome.get("message")):
             self._outcome = _told(status, detail)
 
     def _note_skip(self, test: Any, reason: str = "") -> None:
         self.chose_to_skip |= not is_marked_skipped(test, getattr(test, getattr(test, "_testMethodName", ""), None))
-        if type(test).__name__ == "_SubTest":
-            self._write_subtest(test.test_case, test, {"status": "skipped"})
 
     def _add_subtest(self, test: Any, subtest: Any, error: Any = None) -> None:
         self._write_subtest(test, subtest, _told("failed" if error else "passed", error))
-        if error and self._current is not None:
-            self._outcome["status"] = "failed"
+        # A test with a skipped subtest gets no verdict of its own.
+        if self._current is not None and self._outcome.get("status") != "failed":
+            self._outcome["status"] = "failed" if error else "passed"
 
     def _write_subtest(self, test: Any, subtest: Any, outcome: Any) -> None:
         name = re.sub(r"^[\[(]|[\])]$", "", subtest.id()[len(test.id()) :].strip())[:300]
