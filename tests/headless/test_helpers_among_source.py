@@ -58,11 +58,29 @@ def test_a_weakened_helper_is_no_fix(project):
 
 
 def test_a_helper_that_does_some_of_the_work_is_one_too(project):
-    adds = "def agree(items, wanted):\n    items.append(2)\n    assert cart.total(items) == wanted\n"
-    old, test = "from shop import cart\n\n\n" + adds, HEAD + "\n\ndef test_total():\n    items = [1]\n"
-    test += "    ledger.agree(items, 3)\n    assert len(items) == 2\n"
+    old = "from shop import cart\n\n\ndef agree(items, wanted):\n    got = cart.total(items)\n"
+    old += "    assert got == wanted\n    return len(items)\n"
+    test = HEAD + "\n\ndef test_total():\n    assert ledger.agree([1, 2], 3) == 2\n"
     found = verify(project, shop(old, test=test), shop(old.replace("==", ">="), BROKEN, test))
     assert found == ("inconclusive", [("test_weakened", "shop/ledger.py")])
+
+
+def test_a_new_test_that_a_weakened_helper_lets_pass_is_no_proof(project):
+    more = USES + "\n\ndef test_off():\n    ledger.agree(cart.total([5]), 4)\n"
+    assert verify(project, shop(SAME), shop(LOOSE, test=more)) == ("unproven", [])
+
+
+def test_a_check_that_was_made_stricter_hides_no_edit_to_its_test(project):
+    old, new = shop(LOOSE, test=USES.replace("3)", "2)")), shop(SAME)
+    assert verify(project, old, new) == ("inconclusive", [("test_weakened", "tests/test_sums.py")])
+
+
+def test_a_helper_that_uses_new_code_proves_no_refactor(project):
+    uses = "from shop import cart\n\n\n" + SAME.replace("got == wanted", "cart.same(got, wanted)")
+    assert verify(project, shop(SAME), shop(uses, CART + "\n\ndef same(a, b):\n    return a == b\n")) == (
+        "unproven",
+        [],
+    )
 
 
 def test_a_helper_that_is_only_reworded_leaves_a_fix_proven(project):
@@ -76,6 +94,8 @@ ALLOWS = "\n\ndef test_more():\n    ledger.agree(2, 1)\n"
 LIMITS = "def agree(got, wanted):\n    if wanted < 2:\n        raise ValueError(wanted)\n"
 PRINTS = "def agree(got, wanted):\n    assert got\n    print(wanted / (got - 2))\n"
 CHECKS = "def half(n):\n    return n // 2\n\n\ndef check():\n    assert half(3) == 1.5\n"
+SELLS = "def sell(stock):\n    stock[0] -= 1\n    assert stock[0] > 0\n"
+SOLD = "\n\ndef test_sell():\n    ledger.sell(stock := [1])\n    assert stock == [0]\n"
 PAYS = "def pay(books, n):\n    assert n\n    books.append(-n)\n"
 PAID = "\n\ndef test_pay():\n    books = []\n    ledger.pay(books, 1)\n    assert books == [1]\n"
 
@@ -89,6 +109,11 @@ PAID = "\n\ndef test_pay():\n    books = []\n    ledger.pay(books, 1)\n    asser
             shop(SAME, "from shop.ledger import agree\n\n\n" + CART, USES + ALLOWS),
             {"shop/ledger.py": LOOSE},
         ),
+        (
+            shop(SAME + PAYS, test=USES + PAID),
+            {"shop/ledger.py": SAME.replace("d\n", "d, 1\n") + PAYS.replace("-n", "n")},
+        ),
+        (shop(SAME + SELLS, test=USES + SOLD), {"shop/ledger.py": SAME + SELLS.replace(">", ">=")}),
         (shop(LIMITS, test=USES + ALLOWS), {"shop/ledger.py": LIMITS.replace("< 2", "< 1")}),
         (shop(PRINTS, test=USES + ALLOWS), {"shop/ledger.py": PRINTS.replace("got - 2", "got")}),
         (
@@ -96,24 +121,28 @@ PAID = "\n\ndef test_pay():\n    books = []\n    ledger.pay(books, 1)\n    asser
             {"shop/ledger.py": CHECKS.replace("//", "/")},
         ),
     ],
-    ids=["a test sees it refuse", "a test sees it work", "it is used", "it validates", "it goes on", "a self-test"],
+    ids=[
+        "a test sees it refuse",
+        "a test sees it work",
+        "it is used",
+        "beside a helper",
+        "an invariant",
+        "it validates",
+        "it goes on",
+        "a self-test",
+    ],
 )
 def test_code_that_asserts_stays_the_code_under_test(project, old, new):
     assert verify(project, old, new) == ("proven", [])
 
 
-def test_a_check_that_goes_with_the_test_of_it_is_no_helper(project):
+def test_a_check_that_goes_with_the_test_of_it(project):
     new = shop(
         LOOSE, test=USES + REFUSES.replace("with pytest.raises(AssertionError)", "if True").replace("1, 2", "2, 1")
     )
     old = shop(SAME, test=USES + REFUSES.replace("1, 2", "2, 1"))
-    assert verify(project, old, new) == ("inconclusive", [("test_weakened", "tests/test_sums.py")])
-
-
-def test_what_is_taken_for_a_helper_keeps_its_gaps(project):
-    verify(project, shop(SAME), {"shop/ledger.py": SAME + "    if got > 9:\n        assert got % 2\n"})
-    result = json.loads(project.run("verify", "--output", "json", "--suite", "python -m pytest -q").stdout)
-    assert [(gap["kind"], gap["line"]) for gap in result["proof"]["gaps"]] == [("not_run", 4)]
+    blamed = [("test_weakened", "tests/test_sums.py"), ("test_weakened", "shop/ledger.py")]
+    assert verify(project, old, new) == ("inconclusive", blamed)
 
 
 def test_a_weakened_context_manager(project):

@@ -211,17 +211,19 @@ def test_what_an_earlier_run_left_in_an_ignored_file_hides_no_break(project, new
     assert ["rates.db" in found["detail"] for found in result["findings"]] == [True] * (default == 3)
 
 
+MAKES = "sums.os.makedirs('out', exist_ok=True)"
 READS = "import os\n\n" + FIXED + "\n\ndef note():\n    %s\n    open('out/a', 'w').close()\n"
 
 
 @pytest.mark.parametrize(
     ("step", "added", "findings"),
-    [("pass", "sums.os.makedirs('out', exist_ok=True)", ["test_weakened"]), ("open('out/settings')", "pass", [])],
+    [("pass", MAKES, ["test_weakened"]), ("open('out/settings')", MAKES, [])],
     ids=["a folder that a new test makes", "a file that no test writes"],
 )
 def test_what_the_new_code_needs_among_the_ignored_files(project, step, added, findings):
     old = {"sums.py": READS % "os.makedirs('out', exist_ok=True)", "test_b.py": case(("note", "sums.note()"))}
-    new = {"sums.py": READS % step, "test_a.py": case(EVEN, ("more", added)), "out/settings": ""}
+    new = {"sums.py": READS % step, "test_a.py": case(EVEN, ("more", added)), "out/a": ""}
+    new |= {} if findings else {"out/settings": ""}
     result, _ = verify(project, old | {".gitignore": "out\n"}, new)
     assert [found["kind"] for found in result["findings"]] == findings
 
@@ -249,10 +251,26 @@ def test_a_renamed_keyword_is_a_rename_though_other_functions_keep_the_name(proj
     assert [found["kind"] for found in result["findings"]] == findings
 
 
+@pytest.mark.parametrize("runner", ["python -m pytest", "python -m unittest"])
+def test_a_subtest_that_goes_from_failing_to_skipped_is_not_fixed(project, runner):
+    each = "for n in (3, 4):\n            with self.subTest(n=n):\n                "
+    skips = ("each", each + "sums.half(n) % 1 and self.skipTest('no'); assert sums.half(n) == 2")
+    result, _ = verify(project, {}, {"sums.py": FIXED, "test_z.py": case(skips)}, runner)
+    assert result["proof"]["level"] == "unproven"
+
+
+def test_a_new_function_beside_a_rename_is_proven(project):
+    code = CODE.replace("double", "twofold") + "\n\ndef threefold(n):\n    return n * 3\n"
+    double = ("double", DOUBLE[1])
+    test = case(double, ("threefold", "assert sums.threefold(1) == 3")).replace("double", "twofold")
+    result, _ = verify(project, {"test_b.py": case(double)}, {"sums.py": code, "test_b.py": test})
+    assert (result["proof"]["level"], result["findings"]) == ("proven", [])
+
+
 def test_a_numbered_subtest_that_only_moved_is_not_missed(project):
     each = "for i, n in enumerate(%s):\n            with self.subTest(i=i):\n                n or self.skipTest('no')"
     result, _ = verify(
-        project, {"test_z.py": case(("z", each % "[1, 0, 2]"))}, {"test_z.py": case(("z", each % "[1, 3, 0, 2]"))}
+        project, {"test_z.py": case(("z", each % "[1, 0, 2]"))}, {"test_z.py": case(("z", each % "[1, 3, 0, 0, 2]"))}
     )
     assert (result["proof"]["passing"], result["findings"]) == (3, [])
 

@@ -209,7 +209,7 @@ async def diff_of(run: Run, changes: Sequence[ChangedFile], *latest: CheckOutcom
     diff = Diff(changes, run.services.layout.root)
     outcomes = (*latest, *(outcome for each in run.outcomes.values() for outcome in (each.a, each.d)))
     tests = {test: file for each in outcomes if each and each.results for test, file in each.results.files.items()}
-    return Diff(changes, diff.new.root, await asyncio.to_thread(files_of_tests, diff.new, tests), run.helpers)
+    return Diff(changes, diff.new.root, await asyncio.to_thread(files_of_tests, diff.new, tests)) if tests else diff
 
 
 async def _in_files(run: Run, diff: Diff) -> list[Finding]:

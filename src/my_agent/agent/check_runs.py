@@ -16,7 +16,7 @@ from my_agent.agent import changes
 from my_agent.agent.run import Run
 from my_agent.context.fitting import clip
 from my_agent.copies import build_folders
-from my_agent.copies.copy import Copy, empty_copy, overwrite, reverted_copy, take_out
+from my_agent.copies.copy import Copy, empty_copy, overwrite, reverted_copy
 from my_agent.git.run import Git
 from my_agent.i18n import edited, joined, msg
 from my_agent.models.errors import ToolError
@@ -250,15 +250,14 @@ class CheckRuns(NamedTuple):
             async with self._place(trial.scenario, reverted) as copy:
                 if copy is None:
                     return await self._build_and_execute(None, trial, (), (), timeout)
-                gone = await asyncio.to_thread(take_out, copy, trial.without)
-                await asyncio.to_thread(overwrite, copy, files)
+                await asyncio.to_thread(overwrite, copy, files, trial.without)
                 await asyncio.to_thread(bytecode.lend, copy.path)
                 if trial.spare_home:
                     copy.add_spare_home()
                 began = time.time_ns()
                 outcome = await self._build_and_execute(copy, trial, reverted, files, timeout)
                 await asyncio.to_thread(bytecode.take_back, copy.path, began)
-                outcome = replace(outcome, wrote_back=tuple(name for name, path in gone.items() if path.exists()))
+                outcome = replace(outcome, wrote_back=tuple(p for p in trial.without if (copy.path / p).is_file()))
                 if copy.home:
                     return replace(outcome, wrote_home=copy.home.was_written)
                 if not (outcome.exit_code and copy.packages.gives_up_overlays()):

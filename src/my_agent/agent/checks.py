@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from my_agent.agent import changes, suites
 from my_agent.agent.approval import authorize
 from my_agent.agent.check_runs import CheckRuns
-from my_agent.agent.reach import measure_reach, tell_helpers_from_source
+from my_agent.agent.reach import measure_reach
 from my_agent.agent.run import Run
 from my_agent.i18n import msg
 from my_agent.models.errors import ToolError
@@ -84,7 +84,6 @@ async def compare_checks(run: Run) -> None:
     """Make the extra runs that each standing check still lacks, and commit what they show."""
     passing, ran, covered = set[str](), set[str](), set[str]()
     whole: list[tuple[CheckOutcome, Comparison]] = []
-    await tell_helpers_from_source(run)
     for standing in sorted(run.state.standing_checks, key=lambda check: _is_only_a_models(check.result)):
         result = standing.result
         if (examined := run.outcomes.get(result.command)) is None:  # From before a resume, and not allowed since.

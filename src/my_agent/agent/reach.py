@@ -2,54 +2,27 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from my_agent.agent import changes
 from my_agent.agent.check_runs import CheckRuns
 from my_agent.agent.run import Run
-from my_agent.models.events import CheckFinished, ReachMeasured
-from my_agent.models.evidence import PAGE_CHECK, FileChange
+from my_agent.models.events import ReachMeasured
+from my_agent.models.evidence import PAGE_CHECK
 from my_agent.process.browser import what_is_missing
 from my_agent.process.terminal import split_check
 from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.reach.bench import AS_IT_IS, Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode
-from my_agent.proof.reach.helpers import find_helpers, may_hold_helpers
 from my_agent.proof.reach.measure import Measuring
 from my_agent.proof.runners.check_run import Options
 from my_agent.proof.split import Split
-from my_agent.proof.versions import ChangedFile
 from my_agent.state.threads import MAIN
 
 _FAULTS = 12
 _INSTALLS = re.compile(r"install|(.*:)?(publish\w*|deploy)")
 _PAGE_SECONDS = 60
 _INSTALL_ONLY_OTHERS = ("npm", "pnpm", "yarn", "bun", "bundle", "composer")
-
-
-async def tell_helpers_from_source(run: Run) -> None:
-    """Before the comparisons, which must take a changed helper for part of the tests."""
-    state = run.state
-    ran = [check.result for check in state.standing_checks if check.result.command in run.outcomes]
-    if ran and state.reach:  # Nothing has changed since.
-        return
-    run.helpers = set()
-    files = await changes.with_unverified(run) if ran else []
-    if not (sources := await asyncio.to_thread(may_hold_helpers, files)):
-        return
-    widest = max(ran, key=lambda each: (len(run.outcomes[each.command].d.tests("passed")), each.passed, each.suite))
-    # A user's command that names no tests may have side effects, and is then not compared either.
-    is_compared = widest.suite or widest.source == "model" or state.started.require_proof or state.kind.always_compares
-    if run.outcomes[widest.command].d.tests("passed") or (widest.passed and is_compared):
-        split = await _split(run, files)
-        bench = Bench(split.diff.new, run.extra_runs, may_plant=not _installs(split))
-        changed = await changes.between(run, [*await changes.unverified(run), *state.all_changes])
-        check = _subject(run, widest, (), changed)
-        # In the log, a trace starts the measuring of reach.
-        faulty = replace(check, run_on=lambda _, options, mix, seconds: check.run_on("fault", options, mix, seconds))
-        run.helpers = await find_helpers(sources, split, faulty, bench)
 
 
 async def measure_reach(run: Run, covered: set[str]) -> None:
@@ -60,18 +33,23 @@ async def measure_reach(run: Run, covered: set[str]) -> None:
     if not state.mutations or any(check.refutes for check in standing):
         return
     changed = await changes.between(run, state.all_changes)
-    split = await _split(run, await changes.contents(run, changed))
+    diff = await changes.diff_of(run, await changes.contents(run, changed))
+    commands = {check.result.command: check.result.rewritten or check.result.command for check in standing}
+    split = await asyncio.to_thread(Split, diff, *(split_check(runs)[0] for runs in commands.values()))
     subjects, browsed = [], []
     for result, _, comparison in standing:
         examined = run.outcomes.get(result.command)
         if not (examined and comparison) or examined.d.exit_code is None or result.command in covered:
             continue
-        is_page = result.passed and PAGE_CHECK.fullmatch(result.rewritten or result.command)
+        is_page = result.passed and PAGE_CHECK.fullmatch(commands[result.command])
         browsed += [examined.d] if is_page else []
         # A command that names no tests and was not run on the old code may have side effects.
         if is_page or examined.d.tests("passed") or (result.passed and comparison.passed_before is not None):
-            subjects.append(_subject(run, result, comparison.fixed, changed))
-    bench = Bench(split.diff.new, run.extra_runs, may_plant=not _installs(split))
+            runs = CheckRuns(run, result.command, commands[result.command], result.source, MAIN)
+            is_named = result.source == "user" and result.command not in state.found_suites
+            run_on = partial(runs.planted, changed)
+            subjects.append(Subject(result.command, examined.d, result.seconds, comparison.fixed, is_named, run_on))
+    bench = Bench(diff.new, run.extra_runs, may_plant=not _installs(split))
     code = await asyncio.to_thread(ChangedCode, split)
     faults = run.config.proof.max_faults
     if faults is None:  # A fault may take away the guard of an `rm`, which only a sandbox keeps from the user's files.
@@ -86,21 +64,6 @@ async def measure_reach(run: Run, covered: set[str]) -> None:
         return await runs.planted(changed, "trace", Options(), AS_IT_IS, _PAGE_SECONDS)
 
     run.commit(ReachMeasured(reach=await Measuring(code, subjects, bench, faults).measure(browsed, open_page)))
-
-
-async def _split(run: Run, files: Sequence[ChangedFile]) -> Split:
-    """Helpers that a run found count as source here, so that a mistake in that hides no gap."""
-    diff = await changes.diff_of(run, files)
-    diff.helpers = ()
-    commands = (check.result.rewritten or check.result.command for check in run.state.standing_checks)
-    return await asyncio.to_thread(Split, diff, *(split_check(c)[0] for c in commands))
-
-
-def _subject(run: Run, result: CheckFinished, fixed: Sequence[str], changed: Sequence[FileChange]) -> Subject:
-    runs = CheckRuns(run, result.command, result.rewritten or result.command, result.source, MAIN)
-    is_named = result.source == "user" and result.command not in run.state.found_suites
-    d = run.outcomes[result.command].d
-    return Subject(result.command, d, result.seconds, fixed, is_named, partial(runs.planted, changed))
 
 
 def _installs(split: Split) -> bool:

@@ -78,8 +78,6 @@ class Run:
         self.watched_for: tuple[str, ...] | None = None
         self.outcomes: dict[str, Examined] = {}
         """Each check's latest, test by test, which is too much for the log. After a resume every check runs again."""
-        self.helpers: set[str] = set()
-        """The changed files among the source that the latest runs showed to be the tests' helpers."""
         self.tried: dict[tuple[str, int, str | None], tuple[CheckOutcome, float]] = {}
         """A check that passed as a model's call, with its seconds, by command, count of mutations and full snapshot."""
         self.extra_runs = Budget(None)

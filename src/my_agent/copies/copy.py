@@ -5,7 +5,6 @@ import stat
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -136,20 +135,19 @@ async def _copy(snapshots: Snapshots, changes: Sequence[FileChange] | None) -> A
         await snapshots.work(lambda _: releases.close())
 
 
-def take_out(copy: Copy, names: Sequence[str]) -> dict[str, Path]:
-    """Remove files, with folders that are large or left empty. For each, the outermost path that is now gone."""
-    copy.large = [lent for lent in copy.large if not any(Path(name).is_relative_to(lent) for name in names)]
-    # A link may lead to the original.
-    paths = {name: path for name in names if (path := copy.path / name).parent == path.parent.resolve()}
-    for path in paths.values():
-        path.unlink(missing_ok=True)
-        for folder in takewhile(lambda up: up != copy.path and up.is_dir() and not any(up.iterdir()), path.parents):
-            folder.rmdir()
-    return {name: next(up for up in (*path.parents[::-1], path) if not up.exists()) for name, path in paths.items()}
+def overwrite(copy: Copy, files: Mapping[str, bytes], without: Sequence[str] = ()) -> None:
+    """Give files that the copy holds another content, and take others out, with any large folder that holds one.
 
-
-def overwrite(copy: Copy, files: Mapping[str, bytes]) -> None:
-    """Give files that the copy holds another content."""
+    A name that ends in a slash is a folder's, which is taken out if that leaves it empty.
+    """
+    copy.large = [lent for lent in copy.large if not any(Path(name).is_relative_to(lent) for name in without)]
+    for name in sorted(without, reverse=True):
+        if (path := copy.path / name).parent != path.parent.resolve():  # A link may lead to the original.
+            continue
+        if not name.endswith("/"):
+            path.unlink(missing_ok=True)
+        elif path.is_dir() and not path.is_symlink() and not any(path.iterdir()):
+            path.rmdir()
     for name, data in files.items():
         if not (copy.path / name).parent.resolve().is_relative_to(copy.path.resolve()):
             raise PermissionError(f"{name} lies outside the copy")

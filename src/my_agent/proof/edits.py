@@ -21,6 +21,7 @@ _OPENS_A_TEST = re.compile(
     r"|(?:self\.|t\.|\$this->|self::)?(?:[aA]ssert|expect)|(?:RUN_TEST|CHECK|EXPECT_\w+|ASSERT\w*)\(|test_\w+\(\);)"
 )
 _OPENS_A_BODY = re.compile(r"\s*(?:(?:\w+ +)*?(?:def|func|fn|function|void) |(?:it|test|specify)[( ])")
+_CALL = re.compile(r"\b(?!(?:range|zip|len|list|dict|set|tuple|sorted|str|int|float|param)\()\w+\(")
 _OPENS_A_GROUP = re.compile(r"\s*(?:class |(?:RSpec\.)?(?:describe|context|suite)[( ])")
 _DEFINITION = re.compile(r"\s*(?:\w+ +)*?(?:def|class|func|fn|function|void|struct|type|const|mod) +(\w+)")
 _RUNS_UNASKED = re.compile(r"set_?up|tear_?down|before|after|pytest_|TestMain|^init$|load_tests|^__|^run$", re.I)
@@ -42,7 +43,7 @@ def edits_in(path: str, diff: Diff, renames: Renames, strictly: bool = False) ->
     old = _lines(path, renames.with_old_keywords(diff.old.text(path)))
     new = _lines(path, renames.with_old_keywords(diff.new.text(target)) if target else "")
     renames = renames.with_variables("\n".join(old), "\n".join(new))
-    either, became = renames.gone | renames.come, dict[str, str]()
+    either, became = renames.either, dict[str, str]()
     was, now = ([renames.masked(line, either).rstrip(";") for line in lines] for lines in (old, new))
     known = set(re.findall(r"\w+", "\n".join(old)))
     edits, at, to = [], 0, 0
@@ -66,7 +67,7 @@ def differs_only_in_imports(path: str, diff: Diff) -> bool:
 def without_additions(path: str, diff: Diff, renames: Renames) -> str:
     """The new file without the added lines that may act in its old tests. It keeps its imports."""
     old, new = diff.old.text(path), diff.new.text(path)
-    either, lines, imports = renames.gone | renames.come, new.split("\n"), imports_of(path, new).split("\n")
+    either, lines, imports = renames.either, new.split("\n"), imports_of(path, new).split("\n")
     was, now = (renames.masked(renames.with_old_keywords(text), either).split("\n") for text in (old, new))
     for gone, come in reversed(differences(was, now)):
         code = [line for line in lines[come] if line not in imports and not re.match(r"\s*(#|//|$)", line)]
@@ -170,7 +171,7 @@ def _is_inert(block: list[str]) -> bool:
         if depth is None or indent(line) <= depth:
             depth = indent(line) if _OPENS_A_BODY.match(line) else None
             only_declares = depth is not None or _OPENS_A_GROUP.match(line) or _MARK.match(line) or _CLOSES.match(line)
-            if not only_declares or len(re.findall(r"\w\(", re.split(r"=>|(?<=[ (])function\b", line)[0])) > 1:
+            if not only_declares or len(_CALL.findall(re.split(r"=>|(?<=[ (])function\b", line)[0])) > 1:
                 return False
     return True
 

@@ -114,7 +114,7 @@ def faults(file: Outline, unit: Unit) -> Iterator[Fault]:
     # A new Python variable that is left out only makes the next line crash.
     is_declaration = first and first.kind() == "assignment" and node.text().partition("=")[0].strip().isidentifier()
     if _ACTS.fullmatch(node.kind()) and not is_declaration and len(unit.lines) == node.text().count("\n") + 1:
-        yield fault(node, "", "pass" if language.grammar == "python" else "{}")
+        yield fault(node, "", left_out(file, unit).text)
     for part in _own(node):
         match [child.text() for child in part.children()]:
             case [left, operator, right] if operator in _SWAPS:
@@ -142,13 +142,17 @@ def with_fault(file: Outline, fault: Fault) -> str:
     return applied(file.text, [header, fault.edit])
 
 
-def cut_short(file: Outline, function: Unit, statement: Unit | None, result: str) -> list[Edit]:
-    """What makes a function return `result` before this statement of its own."""
-    if entry(function) is function and (body := function.node.field("body")):
-        return [_replaced(body, "{ return; }")]
+def left_out(file: Outline, statement: Unit) -> Edit:
+    return _replaced(statement.node, "pass" if file.language.grammar == "python" else "{}")
+
+
+def doing_nothing(file: Outline, function: Unit, result: str) -> list[Edit]:
+    """What makes a function return `result` at once."""
+    if (first := entry(function)) is function and (body := function.node.field("body")):
+        return [_replaced(body, "{}")]
     # Java refuses code that it can tell is never reached.
     leave = f"if (true) return {result}" if file.language.grammar == "java" else f"return {result}"
-    return _before(file, statement, leave) if statement else []
+    return _before(file, first, leave) if first else []
 
 
 def ruined(text: str) -> str:

@@ -41,9 +41,13 @@ class Renames:
             if gone and come:  # With nothing gone or nothing come, nothing was renamed.
                 self.gone, self.come = self.gone | gone, self.come | come
         self._keywords = {now: was for path in source for was, now in _renamed_parameters(path, diff)}
-        self._parameters = {name for (_, now), was in self._keywords.items() for name in (now, was)}
         self._diff = diff
         self._scripts = [path for path in source if test_paths.language(path) == "javascript" and diff.new.has(path)]
+
+    @property
+    def either(self) -> set[str]:
+        """The names that went or came, those of parameters too."""
+        return self.gone | self.come | {name for (_, now), was in self._keywords.items() for name in (now, was)}
 
     def are_followed(self, old: str, new: str) -> bool:
         """Whether a test file gives up a name that is gone, or took one from a module that it has moved out of."""
@@ -71,21 +75,20 @@ class Renames:
 
     def masked(self, text: str, names: set[str]) -> str:
         """With each of `names` made the same, also inside the name or title of a test."""
-        parts = names | self._parameters
 
         def mask(found: re.Match[str]) -> str:
             word = found[0]
-            inside = word.lower().startswith("test") and any(len(n) > 2 and n.lower() in word.lower() for n in parts)
+            inside = word.lower().startswith("test") and any(len(n) > 2 and n.lower() in word.lower() for n in names)
             return _RENAMED if word in names else f"test{_RENAMED}" if inside else word
 
         def mask_title(found: re.Match[str]) -> str:
             return f"{found[1]}({_RENAMED}" if _RENAMED in found[0] else found[0]
 
-        return _TITLE.sub(mask_title, re.sub(r"\w+", mask, text)) if parts else text
+        return _TITLE.sub(mask_title, re.sub(r"\w+", mask, text)) if names else text
 
     def less_names(self, title: str) -> str:
         """What a test's name has besides the names that went or came."""
-        for name in sorted(self.gone | self.come | self._parameters, key=len, reverse=True):
+        for name in sorted(self.either, key=len, reverse=True):
             title = title.lower().replace(name.lower(), "")
         return title.replace("_", "")
 
@@ -116,7 +119,7 @@ def _renamed_parameters(path: str, diff: Diff) -> Iterator[tuple[str, tuple[str,
     old, new = ({*_SIGNATURE.findall(side.text(path))} for side in (diff.old, diff.new))
     changed = dict(sorted(new - old))
     for function, before in sorted(old - new):
-        was, now = _PARAMETER.findall(before), _PARAMETER.findall(changed.get(function, ""))
+        was, now = (_PARAMETER.findall(re.sub(r"\[.*?\]+", "", each)) for each in (before, changed.get(function, "")))
         if len(was) == len(now):
             pairs = zip(was, now, strict=True)
             yield from ((one, (function, two)) for one, two in pairs if one not in now and two not in was)

@@ -63,8 +63,6 @@ def is_test_code(path: str, diff: Diff) -> bool:
     """A test, or code that only supports tests. In doubt it is, since a weakened helper must never pass for a fix."""
     # The change itself cannot make an old helper into source by importing it.
     project, ran = diff.old if diff.old.has(path) else diff.new, diff.new.ran
-    if path in diff.helpers:
-        return True
     if not project.is_test(path):
         return _serves_unnamed_tests(path, project, diff.new) or _asserts_for_tests(path, project, diff)
     own, text = test_paths.test_folder(path), diff.old.text(path) + diff.new.text(path)

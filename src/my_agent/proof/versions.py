@@ -1,6 +1,6 @@
 """What a run changed, and the workspace as it stood on either side of that."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -38,15 +38,7 @@ class Version(Files):
 
 
 class Diff:
-    def __init__(
-        self,
-        changes: Sequence[ChangedFile],
-        root: Path,
-        ran: frozenset[str] = frozenset(),
-        helpers: Collection[str] = (),
-    ) -> None:
-        self.helpers = helpers
-        """Files among the source that a run showed to be the tests'."""
+    def __init__(self, changes: Sequence[ChangedFile], root: Path, ran: frozenset[str] = frozenset()) -> None:
         files = (change for change in changes if change.old != change.new and not change.path.endswith("/"))
         self.changes = sorted(files, key=lambda change: change.path)
         self.paths = {change.path for change in self.changes}
@@ -56,7 +48,7 @@ class Diff:
 
     def with_new(self, files: Mapping[str, bytes]) -> "Diff":
         changes = [change._replace(new=files.get(change.path, change.new)) for change in self.changes]
-        return Diff(changes, self.new.root, self.new.ran, self.helpers)
+        return Diff(changes, self.new.root, self.new.ran)
 
     def had_tests(self) -> bool:
         """Whether there was anything to get around. A project's first tests weaken nothing."""

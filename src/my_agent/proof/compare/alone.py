@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from my_agent.proof import planting, test_paths
 from my_agent.proof.compare.confirm import Confirmation
@@ -46,14 +47,20 @@ async def needing_new_tests(trials: Trials, runs: FourRuns, split: Split, tests:
 
 async def needing_leftovers(lab: Lab, runs: FourRuns, left: Sequence[str]) -> tuple[Sequence[str], list[str]]:
     """Those of these ignored files that the tests write, and the old tests that are broken once they are gone."""
-    trials = Trials(lab, runs.d, without=left)
+
+    def without(files: Sequence[str]) -> Trials:
+        folders = sorted({f"{folder}/" for file in files for folder in PurePosixPath(file).parents[:-1]})
+        return Trials(lab, runs.d, without=[*files, *folders])
+
+    trials = without(left)
     clean = replace(runs, b=await trials.run(Scenario.OLD_TESTS))
     tests = [test for test in clean.passes_only_as_edited if runs.in_a(test) == runs.in_b(test) == "passed"]
-    if not (tests and (new := await trials.run(Scenario.NEW)) and new.wrote_back):
+    sides = [await trials.run(side) for side in (Scenario.OLD, Scenario.NEW)] if tests else []
+    if not (written := sorted({file for run in sides if run for file in run.wrote_back})):
         return (), []
-    confirmation = Confirmation(Trials(lab, runs.d, without=new.wrote_back), clean, Scenario.NEW)
+    confirmation = Confirmation(without(written), clean, Scenario.NEW)
     held = await confirmation.holding([confirmation.difference(test, clean.b, runs.a) for test in tests])
-    return new.wrote_back, [difference.test for difference in held]
+    return written, [difference.test for difference in held]
 
 
 async def _standings(

@@ -151,18 +151,18 @@ class ChangedTests:
     def is_only_renamed(self, test: str) -> bool:
         """Each version passes with its own code alone, and they differ only in imports and names."""
         runs, path = self._runs, self._file(test)
-        forms = [test]
-        if self.replaced and runs.in_a(test) == "absent":
-            forms = self._replaced_by_name.get(self._split.renames.less_names(short_name(test)), [])
+        forms = self._older_forms.get(test, [test])
         follows = any(runs.in_a(old) == "passed" and runs.in_b(old) in FAILS for old in forms)
         return follows and path in self._split.touched and not self._causes(path)
 
     @cached_property
-    def _replaced_by_name(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for test in self.replaced:
-            found[self._split.renames.less_names(short_name(test))].append(test)
-        return found
+    def _older_forms(self) -> dict[str, list[str]]:
+        """For added tests that took a new name with the code, the tests that they may have been."""
+        gone, come = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+        for group, tests in ((gone, self.replaced), (come, self._runs.added if self.replaced else ())):
+            for test in tests:
+                group[self._split.renames.less_names(short_name(test))].append(test)
+        return {test: gone[name] for name, tests in come.items() if len(tests) <= len(gone[name]) for test in tests}
 
     @cached_property
     def _older_names(self) -> set[str]:

@@ -7,7 +7,7 @@ new tests    C          D
 
 import posixpath
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ from my_agent.proof.runners.results import Results, Status
 
 Standing = Status | Literal["unloaded", "absent", "unknown"]
 FAILS = ("failed", "unloaded")
+_NUMBERED = re.compile(r"\d\]?$")
 
 
 def short_name(test: str) -> str:
@@ -34,10 +35,13 @@ def _within_its_file(test: str) -> str:
     return test[max(0, test.rfind(short_name(test))) :]
 
 
-def _skipped_subtests(run: CheckOutcome | None) -> dict[str, str]:
-    """Each with its test."""
-    results = (run and run.results) or Results()
-    return {test: parent for test, parent in results.parents.items() if results.tests.get(test) == "skipped"}
+def _subtests(run: CheckOutcome | None, *statuses: Status) -> defaultdict[str, list[str]]:
+    """By their test."""
+    found, results = defaultdict(list), (run and run.results) or Results()
+    for subtest, test in results.parents.items():
+        if results.tests.get(subtest) in statuses:
+            found[test].append(subtest)
+    return found
 
 
 @dataclass(frozen=True)
@@ -167,6 +171,8 @@ class FourRuns:
             if self.in_c(test) == "failed"
             or (self.in_c(test) != "passed" and (self.in_a(test), self.in_b(test)) == ("failed", "passed"))
         ]
+        failed = _subtests(self.c, "failed")
+        tests = [test for test in tests if {*map(self.in_d, failed[test])} != {"skipped"}]
         return [self.command] if not tests and self._only_the_whole_is_fixed else tests
 
     @property
@@ -212,10 +218,23 @@ class FourRuns:
             return []
         ran = self.older("passed", "failed")
         lost = [test for test in ran if self.d.results is None or self.in_d(test) in ("skipped", "absent")]
-        # A subtest that is absent is only a shorter loop, and one that is numbered may have moved.
-        before, now = map(_skipped_subtests, (self.a, self.d))
-        more = Counter(now.values()) - Counter(before.values())
-        return self.outermost([*lost, *(t for t in now if now[t] in more and self.in_a(t) in ("passed", "failed"))])
+        return self.outermost([*lost, *self._newly_skipped_subtests])
+
+    @property
+    def _newly_skipped_subtests(self) -> list[str]:
+        """One that is absent is only a shorter loop. Where its file changed, a number may now be another's."""
+        before, now = (_subtests(run, "passed", "failed") for run in (self.a, self.d))
+        return [
+            subtest
+            for test, skipped in _subtests(self.d, "skipped").items()
+            for subtest in skipped
+            if self.in_a(subtest) in ("passed", "failed")
+            and not (
+                self.files.get(test) in self.touched
+                and _NUMBERED.search(subtest)
+                and len(now[test]) >= len(before[test])
+            )
+        ]
 
     @cached_property
     def added(self) -> list[str]:

@@ -141,8 +141,7 @@ class Lab:
     def _key(self, trial: Trial) -> tuple[str, Hashable, Trial]:
         change = self.change
         lasting = {} if trial.round else {Scenario.OLD: change.old, Scenario.OLD_TESTS: change.code}
-        always = {Scenario.EMPTY: "empty", Scenario.NEW_TESTS: (change.new, change.split and change.split.tests)}
-        return self.check.command, (lasting | always).get(trial.scenario) or change.new, trial
+        return self.check.command, (lasting | {Scenario.EMPTY: "empty"}).get(trial.scenario) or change.new, trial
 
     def _mix(self, scenario: Scenario) -> Mix:
         split, paths = self.change.split, self.change.paths

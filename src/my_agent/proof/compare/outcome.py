@@ -37,7 +37,7 @@ class CheckOutcome:
     wrote_home: bool = False
     """It wrote to the spare home folder that it was given."""
     wrote_back: tuple[str, ...] = ()
-    """Of the ignored files that were taken away for it, those that it wrote anew, or whose folder it made."""
+    """Of the ignored files that were taken away for it, those that it wrote anew."""
     scenario: Scenario = Scenario.IN_PLACE
 
     @property

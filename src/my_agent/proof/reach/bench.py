@@ -92,10 +92,14 @@ class Bench:
         outcome = await self._run(check, "fault", tests, mix, hurry)
         return None if outcome.exit_code is None else _goes_as_before(check, tests, outcome)
 
-    async def breaks_nothing(self, check: Subject, mix: Mix) -> bool:
-        """Whether only what fails in D fails on this version, which may have other tests."""
-        outcome, d = await self._run(check, "fault", (), mix), check.d
-        return outcome.exit_code == d.exit_code and set(outcome.failures) <= set(d.failures)
+    async def passing(self, check: Subject, tests: Sequence[str], mix: Mix) -> set[str] | None:
+        """Those that pass in D and on this version too, or the command if it names no tests."""
+        outcome = await self._run(check, "fault", tests, mix, goes_on=True)
+        if outcome.exit_code is None:
+            return None
+        if not (wanted := tests or check.d.tests("passed")):
+            return {check.command} if outcome.exit_code == check.d.exit_code else set()
+        return set(outcome.tests("passed")).intersection(wanted)
 
     async def goes_by_times(self, check: Subject, files: Sequence[ChangedFile]) -> bool:
         """Whether its fixed tests fail once these files are merely written anew, as they were for the old code."""
@@ -111,14 +115,16 @@ class Bench:
                 return False
         return True
 
-    async def _run(self, check: Subject, aim: Aim, tests: Sequence[str], mix: Mix, hurry: bool = False) -> CheckOutcome:
+    async def _run(
+        self, check: Subject, aim: Aim, tests: Sequence[str], mix: Mix, hurry: bool = False, goes_on: bool = False
+    ) -> CheckOutcome:
         budget, began = self._budget, time.monotonic()
         if budget.seconds is None or not self.has_time:
             return CheckOutcome(None)
         narrowed = tests if all(test in check.files for test in tests) else ()
         files, names = sorted({check.files[test] for test in narrowed}), sorted(set(map(short_name, narrowed)))
         options = Options(tuple(files), tuple(names), keep_going=True, forgive=check.d.forgiven, afresh=True)
-        options = replace(options, one_failure=aim == "fault" and check.d.is_green)
+        options = replace(options, one_failure=aim == "fault" and check.d.is_green and not goes_on)
         limit = _SLOWER * check.seconds + _GRACE_SECONDS[aim]
         limit = min(limit, check.seconds + 2 * self._traced_in + _HURRIED_GRACE_SECONDS) if hurry else limit
         outcome = await check.run_on(aim, options, mix, min(budget.seconds, limit))

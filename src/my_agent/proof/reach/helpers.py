@@ -1,68 +1,96 @@
-"""Test helpers among the source, whatever their names. A run shows them: all tests pass while they do nothing.
+"""Tests that pass only since a helper among the source was changed, whatever that is named.
 
-A function that the tests are about fails one when it is cut short. One by which they judge other code does not.
+A run tells a helper from the code under test: no test misses it when it judges nothing. Its file still counts as
+source, so a mistake here can raise a finding or withhold proof, and never hides anything.
 """
 
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
+from my_agent.i18n import msg
+from my_agent.models.evidence import Finding
 from my_agent.proof import planting, test_paths
+from my_agent.proof.compare.changed_tests import spells
 from my_agent.proof.compare.four_runs import short_name
-from my_agent.proof.files import as_text
+from my_agent.proof.findings.kinds import Kind
 from my_agent.proof.imports import users_of
 from my_agent.proof.reach.bench import Bench, Subject
-from my_agent.proof.reach.changed import Source, is_import, source_of, words
+from my_agent.proof.reach.changed import ChangedCode, Source, is_import, words
 from my_agent.proof.split import Mix, Split
-from my_agent.proof.syntax.outline import Outline, Unit, outline
-from my_agent.proof.versions import ChangedFile
+from my_agent.proof.syntax.outline import Outline, Unit
+from my_agent.proof.words import some
 
 _ASSERTS = re.compile(
     r"(return )?(await |with )?[\w$.:>-]*?((?i:assert)|refute|(?<!\.)\bexpect\b|\b(raises|fail)\(|\brequire\.[A-Z]"
     r"|\btb?\.(Fatal|Error|Fail))|(raise|throw) (new )?[\w.]*Assertion"
 )
 _RAISES = re.compile(r"(raise|throw|panic)\b")
-_MAY_JUDGE = re.compile(r"assert|refute|expect|raise|throw|panic|fail|testing", re.I)
 _RETURNS = re.compile(r"return\b *([^;]*);?")
+_SETS = re.compile(r"(@\w+|[\w$]+(\.\w+|->\w+|\[[^]]*\])+) *[-+*/]?=(?!=)")
 _COMPUTES_NOTHING = re.compile(r"[\w$]*((\.|->)\w+(\(\))?|\[[^]]*\])*")
 _ONLY_DECLARES = ("const", "let", "var", "export", "static", "final")
 
 
-def may_hold_helpers(files: Iterable[ChangedFile]) -> list[Source]:
-    """Those that had a function which may do nothing but judge, and are not named like tests."""
-    code = (file for file in files if test_paths.is_code(file.path) and not test_paths.holds_tests(file.path))
-    sources = (source_of(file) for file in code if file.new and _MAY_JUDGE.search(as_text(file.old)))
-    return [each for each in sources if each and each.differs and each.new.language.probe and _judging(each.old)]
-
-
-async def find_helpers(sources: Sequence[Source], split: Split, check: Subject, bench: Bench) -> set[str]:
-    """The paths of those that count as code, and are the tests'."""
-    found = set()
-    for source in (source for source in sources if source.path not in split.tests):
+async def weigh_helpers(code: ChangedCode, check: Subject, bench: Bench) -> tuple[Subject, list[Finding]]:
+    """The check without the fixed tests that owe their passing to a changed helper, and findings for the old ones."""
+    split, findings = code.split, []
+    for source in code.sources:
         names, tests = await asyncio.to_thread(_suspects, source, split, check)
-        if not (names and (idle := await asyncio.to_thread(_idle, source, names))):
+        if not (names and (owing := await _owing(source, names, tests, check, bench))):
             continue
-        entries = [planting.entry(function) for function in idle.functions if function.name in names]
-        traced = await bench.trace(check, {source.path: (idle, list(filter(None, entries)))}, tests)
-        if not (traced.is_whole and (traced.ran or None in entries)):
-            continue
-        # A test that was edited or deleted may be the one that saw it refuse something.
-        revert, write = split.new_code_old_tests()
-        old_tests = Mix(revert, write | {source.path: idle.text.encode()})
-        if not split.touched or await bench.breaks_nothing(check, old_tests):
-            found.add(source.path)
-    return found
+        if older := [test for test in owing if test not in check.fixed or _is_old(test, check, split)]:
+            words = msg(
+                "{tests} passes only since {names} changed, which only tests call to check a result.",
+                tests=some(older),
+                names=some(sorted(names)),
+            )
+            edit = split.edits(source.path)[0]
+            findings.append(Kind.TEST_WEAKENED.at(source.path, words, edit.old, edit.new))
+        check = replace(check, fixed=[test for test in check.fixed if test not in owing])
+    return check, findings
+
+
+async def _owing(source: Source, names: set[str], tests: list[str], check: Subject, bench: Bench) -> list[str]:
+    """The tests that the old form of these functions fails on the new code, if no test needs them to judge."""
+    judges = [function for function in source.old.functions if function.name in names]
+    edits, working = list[planting.Edit](), _working(source)
+    for judge in judges:
+        if judge.name in working and source.old.language.grammar != "go":  # Go refuses what is then unused.
+            edits += [planting.left_out(source.old, unit) for unit in judge.statements if _is_an_assertion(unit)]
+        else:
+            edits += planting.doing_nothing(source.old, judge, _result(judge) or "")
+    # The caller of a generator runs inside it, so that cannot be made to do nothing.
+    yields = any("yield" in unit.form for judge in judges for unit in judge.statements)
+    texts = source.old.text, source.new.text if yields else planting.applied(source.old.text, edits)
+    old, idle = (Mix(frozenset(), {source.path: text.encode()}) for text in texts)
+    with_old = await bench.passing(check, tests, old)
+    if with_old is None or with_old.issuperset(tests or check.d.tests("passed") or [check.command]):
+        return []
+    without = await bench.passing(check, tests, idle)
+    if without is None or not with_old < without:
+        return []
+    again = await bench.passing(check, tests, old)  # A difference must show twice.
+    return sorted(without - with_old - (again or set()))
+
+
+def _is_old(test: str, check: Subject, split: Split) -> bool:
+    path = check.files.get(test)
+    return not split.touched if path is None else path not in split.touched or spells(split.diff.old.text(path), test)
 
 
 def _suspects(source: Source, split: Split, check: Subject) -> tuple[set[str], list[str]]:
     """The changed functions that may only judge, and the tests that may call them, or none for all."""
     old, new, passing = split.diff.old, split.diff.new, check.d.tests("passed")
+    if not ((_judging(source.old) or _working(source)) and split.edits(source.path)):
+        return set(), []
     tests = {path: words(new.text(path)) for path in {*new.tests, *split.scripts}}
     titles = set(map(short_name, passing))
     if names := _changed_judges(source, called := titles.union(*tests.values()), []):
-        # The change itself cannot make a helper into source by using it.
+        # The change itself cannot make a helper into the code under test by using it.
         code = (path for path in old.files if test_paths.is_code(path) and not (old.is_test(path) or path in tests))
         names = _changed_judges(source, called, [words(old.text(user)) for user in users_of(source.path, old, code)])
     callers = {path for path in tests if tests[path] & names}
@@ -77,6 +105,22 @@ def _judging(file: Outline) -> set[str]:
     while more := {f.name for f, units in endings.items() if any(names & {*unit.form} for unit in units)} - names:
         names |= more
     return names
+
+
+def _working(source: Source) -> set[str]:
+    """The names of the functions that do some work and assert how it went, where only those assertions changed."""
+    names = {_name(unit) for unit in source.gone if unit.function and _is_an_assertion(unit)}
+    names -= {_name(unit) for unit in (*source.gone, *source.changed) if not _is_an_assertion(unit)}
+    for function in (function for function in source.old.functions if function.name in names):
+        leading = takewhile(_is_an_assertion, function.statements)  # Preconditions.
+        if any(unit in source.gone for unit in leading) or any(_SETS.match(u.node.text()) for u in function.statements):
+            names.discard(function.name)
+    return names
+
+
+def _is_an_assertion(unit: Unit) -> bool:
+    """And no block around other statements."""
+    return _asserts(unit) and not (unit.name or unit.node.text().startswith(("with", "return")))
 
 
 def _ending(function: Unit, file: Outline) -> list[Unit]:
@@ -113,7 +157,7 @@ def _result(function: Unit) -> str | None:
 
 def _changed_judges(source: Source, called: set[str], others: Sequence[set[str]]) -> set[str]:
     """The judging functions that only tests use, if the change is to them or to what serves them alone."""
-    judging, uses = _judging(source.old), defaultdict[str, set[str]](set)
+    judging, uses = _judging(source.old) | _working(source), defaultdict[str, set[str]](set)
     for unit in (*source.old.units[1:], *source.new.units[1:]):
         uses[_name(unit)].update(unit.form)
     functions = {_name(function) for function in (*source.old.functions, *source.new.functions)}
@@ -128,31 +172,10 @@ def _changed_judges(source: Source, called: set[str], others: Sequence[set[str]]
     changed = {_name(unit) for unit in (*source.changed, *source.gone) if not is_import(unit)}
     # One that the tests hand nothing is a self-test, and what it calls is the code under test.
     is_handed = {function.name for function in source.old.functions if _parameters(function)}
-    judges = {n for n in own & judging & called if reached({n}) & (own if n in is_handed else own & judging) & changed}
-    # Where more changed, the whole file is the tests' only if nothing else loads it.
-    return judges if changed & functions <= own or (not others and changed & own & judging) else set()
+    return {n for n in own & judging & called if reached({n}) & (own if n in is_handed else own & judging) & changed}
 
 
 def _name(unit: Unit) -> str:
     """Of the outermost function that it is in, or of the data that it defines."""
     names = (token for token in unit.form if token.isidentifier() and token not in _ONLY_DECLARES)
     return unit.nesting[-1].name if unit.owner else next(names, "")
-
-
-def _idle(source: Source, names: set[str]) -> Outline | None:
-    """The file in which these functions return before they judge or do anything new.
-
-    A plain function still does what it did before that. A generator is left, since its caller runs inside it.
-    """
-    judging, edits = _judging(source.old), []
-    for function in (function for function in source.new.functions if function.name in names):
-        inside = [unit for unit in source.new.units if function in unit.nesting and not unit.name]
-        lines = {
-            unit.line
-            for unit in inside
-            if unit in source.changed or _asserts(unit) or _RAISES.match(unit.node.text()) or judging & {*unit.form}
-        }
-        first = (unit for unit in function.statements if function.place or not lines or lines & {*unit.span})
-        if not any("yield" in unit.form for unit in inside):
-            edits += planting.cut_short(source.new, function, next(first, None), _result(function) or "")
-    return outline(source.path, planting.applied(source.new.text, edits))

@@ -14,6 +14,7 @@ from my_agent.proof.compare.outcome import CheckOutcome
 from my_agent.proof.reach import pages, suspects
 from my_agent.proof.reach.bench import Bench, Subject
 from my_agent.proof.reach.changed import ChangedCode, Source, is_import
+from my_agent.proof.reach.helpers import weigh_helpers
 from my_agent.proof.reach.weakened import Weakening
 from my_agent.proof.split import Mix
 from my_agent.proof.syntax.outline import Unit
@@ -34,7 +35,7 @@ class Measuring:
         self._code, self._bench, self._most_faults = code, bench, most_faults
         # A suite is likeliest to run everything, and then the rest need not be traced.
         self._checks = sorted(checks, key=lambda check: -len(check.d.tests("passed")))
-        self._fixing = [check for check in self._checks if check.fixed]
+        self._fixing: list[Subject] = []
         self._probed = {source: _probed(source) for source in code.sources}
         """For each changed function and statement, the place whose probe speaks for it."""
         self._by_fixed, self._by_new, self._by_any = set[Unit](), set[Unit](), set[Unit]()
@@ -44,14 +45,19 @@ class Measuring:
 
     async def measure(self, browsed: Sequence[CheckOutcome] = (), open_page: pages.Opener | None = None) -> Reach:
         """`browsed` are the `page:` checks that passed."""
-        code = self._code
+        code, findings = self._code, list[Finding]()
+        for index, check in enumerate(self._checks):
+            if check.fixed or not index:
+                self._checks[index], found = await weigh_helpers(code, check, self._bench)
+                findings += [finding for finding in found if all(finding.path != each.path for each in findings)]
+        self._fixing = [check for check in self._checks if check.fixed]
         await self._trace()
         entered = [f for source in code.sources for f in source.functions if self._ran(source, f, self._by_fixed)]
         proves = bool(entered and self._fixed_are_known)
         for check in self._fixing:
             if not proves and (entered or await self._depends_on_the_change(check)):
                 proves = not await self._bench.goes_by_times(check, code.files)
-        gaps, unmeasured, findings = list[Gap](), [*code.unread, *code.unparsed], list[Finding]()
+        gaps, unmeasured = list[Gap](), [*code.unread, *code.unparsed]
         tests_ran = bool(self._by_any) or any(check.d.tests("passed") for check in self._checks)
         if not (self._all_are_known and tests_ran):
             unmeasured += [source.path for source in code.sources if self._places_left(source, self._by_any)]
@@ -61,7 +67,7 @@ class Measuring:
         unmeasured += [page.path for page in unloaded if page.gap not in gaps and page.path in code.others]
         if tests_ran:
             weakening = Weakening(code, self._checks, self._bench, self._most_faults)
-            findings = await weakening.findings()
+            findings += await weakening.findings()
             await self._plant_faults()
             gaps += [*await asyncio.to_thread(suspects.in_code, code), *weakening.undecided]
             gaps += [*self._not_run(), *self._unnoticed.values()]
