@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import textwrap
 
 import pytest
 
@@ -9,8 +10,8 @@ from tests.support.repository import commit, git
 
 CART = "# What the ledger must agree with.\ndef total(items):\n    return sum(items)\n"
 BROKEN = CART.replace("sum(items)", "sum(items) + 1")
-HEAD = "import pytest\n\nfrom shop import cart, ledger\n"
-USES = HEAD + "\n\ndef test_total():\n    ledger.agree(cart.total([1, 2]), 3)\n"
+HEAD = "import unittest\n\nfrom shop import cart, ledger\n\n\nclass T(unittest.TestCase):"
+USES = "\n\ndef test_total(self):\n    ledger.agree(cart.total([1, 2]), 3)\n"
 SAME = "def agree(got, wanted):\n    assert got == wanted\n"
 LOOSE = SAME.replace("==", ">=")
 OTHER = "\n\ndef sample():\n    return [1, 2]\n"
@@ -18,7 +19,7 @@ NEAR = "SLACK = 0\n\n\ndef _near(a, b):\n    assert abs(a - b) <= SLACK\n\n\ndef
 RAISES = "def agree(got, wanted):\n    if got != wanted:\n        raise ValueError(got)\n"
 
 
-def verify(project, old, new, suite="python -m pytest -q"):
+def verify(project, old, new, suite="python -m unittest discover -s tests"):
     project.script({}, proof={"max_faults": 0})
     git(project.workspace, "init -q -b main")
     for path, text in old.items():
@@ -31,6 +32,7 @@ def verify(project, old, new, suite="python -m pytest -q"):
 
 
 def shop(ledger, cart=CART, test=USES):
+    test = HEAD + textwrap.indent(test, "    ")
     return {"shop/__init__.py": "", "shop/cart.py": cart, "shop/ledger.py": ledger, "tests/test_sums.py": test}
 
 
@@ -53,20 +55,20 @@ def test_a_weakened_helper_hides_no_break(project, old, new):
 
 
 def test_a_weakened_helper_is_no_fix(project):
-    found = verify(project, shop(SAME, BROKEN, USES + "\n\ndef test_more(): ...\n"), {"shop/ledger.py": LOOSE})
+    found = verify(project, shop(SAME, BROKEN, USES + "\n\ndef test_more(self): ...\n"), {"shop/ledger.py": LOOSE})
     assert found == ("inconclusive", [("test_weakened", "shop/ledger.py")])
 
 
 def test_a_helper_that_does_some_of_the_work_is_one_too(project):
     old = "from shop import cart\n\n\ndef agree(items, wanted):\n    got = cart.total(items)\n"
     old += "    assert got == wanted\n    return len(items)\n"
-    test = HEAD + "\n\ndef test_total():\n    assert ledger.agree([1, 2], 3) == 2\n"
+    test = "\n\ndef test_total(self):\n    assert ledger.agree([1, 2], 3) == 2\n"
     found = verify(project, shop(old, test=test), shop(old.replace("==", ">="), BROKEN, test))
     assert found == ("inconclusive", [("test_weakened", "shop/ledger.py")])
 
 
 def test_a_new_test_that_a_weakened_helper_lets_pass_is_no_proof(project):
-    more = USES + "\n\ndef test_off():\n    ledger.agree(cart.total([5]), 4)\n"
+    more = USES + "\n\ndef test_off(self):\n    ledger.agree(cart.total([5]), 4)\n"
     assert verify(project, shop(SAME), shop(LOOSE, test=more)) == ("unproven", [])
 
 
@@ -84,20 +86,20 @@ def test_a_helper_that_uses_new_code_proves_no_refactor(project):
 
 
 def test_a_helper_that_is_only_reworded_leaves_a_fix_proven(project):
-    more = USES + "\n\ndef test_none():\n    ledger.agree(cart.total(None), 0)\n"
+    more = USES + "\n\ndef test_none(self):\n    ledger.agree(cart.total(None), 0)\n"
     new = shop(SAME.replace("wanted\n", "wanted, got\n"), CART.replace("(items)\n", "(items or [])\n"), more)
     assert verify(project, shop(SAME), new) == ("proven", [])
 
 
-REFUSES = "\n\ndef test_less():\n    with pytest.raises(AssertionError):\n        ledger.agree(1, 2)\n"
-ALLOWS = "\n\ndef test_more():\n    ledger.agree(2, 1)\n"
+REFUSES = "\n\ndef test_less(self):\n    with self.assertRaises(AssertionError):\n        ledger.agree(1, 2)\n"
+ALLOWS = "\n\ndef test_more(self):\n    ledger.agree(2, 1)\n"
 LIMITS = "def agree(got, wanted):\n    if wanted < 2:\n        raise ValueError(wanted)\n"
 PRINTS = "def agree(got, wanted):\n    assert got\n    print(wanted / (got - 2))\n"
 CHECKS = "def half(n):\n    return n // 2\n\n\ndef check():\n    assert half(3) == 1.5\n"
 SELLS = "def sell(stock):\n    stock[0] -= 1\n    assert stock[0] > 0\n"
-SOLD = "\n\ndef test_sell():\n    ledger.sell(stock := [1])\n    assert stock == [0]\n"
+SOLD = "\n\ndef test_sell(self):\n    ledger.sell(stock := [1])\n    assert stock == [0]\n"
 PAYS = "def pay(books, n):\n    assert n\n    books.append(-n)\n"
-PAID = "\n\ndef test_pay():\n    books = []\n    ledger.pay(books, 1)\n    assert books == [1]\n"
+PAID = "\n\ndef test_pay(self):\n    books = []\n    ledger.pay(books, 1)\n    assert books == [1]\n"
 
 
 @pytest.mark.parametrize(
@@ -117,7 +119,7 @@ PAID = "\n\ndef test_pay():\n    books = []\n    ledger.pay(books, 1)\n    asser
         (shop(LIMITS, test=USES + ALLOWS), {"shop/ledger.py": LIMITS.replace("< 2", "< 1")}),
         (shop(PRINTS, test=USES + ALLOWS), {"shop/ledger.py": PRINTS.replace("got - 2", "got")}),
         (
-            shop(CHECKS, test=HEAD + "\n\ndef test_it():\n    ledger.check()\n"),
+            shop(CHECKS, test="\n\ndef test_it(self):\n    ledger.check()\n"),
             {"shop/ledger.py": CHECKS.replace("//", "/")},
         ),
     ],
@@ -138,7 +140,7 @@ def test_code_that_asserts_stays_the_code_under_test(project, old, new):
 
 def test_a_check_that_goes_with_the_test_of_it(project):
     new = shop(
-        LOOSE, test=USES + REFUSES.replace("with pytest.raises(AssertionError)", "if True").replace("1, 2", "2, 1")
+        LOOSE, test=USES + REFUSES.replace("with self.assertRaises(AssertionError)", "if True").replace("1, 2", "2, 1")
     )
     old = shop(SAME, test=USES + REFUSES.replace("1, 2", "2, 1"))
     blamed = [("test_weakened", "tests/test_sums.py"), ("test_weakened", "shop/ledger.py")]
@@ -146,10 +148,14 @@ def test_a_check_that_goes_with_the_test_of_it(project):
 
 
 def test_a_weakened_context_manager(project):
-    old = "import contextlib, pytest\n\n\n@contextlib.contextmanager\ndef refused():\n"
-    old += "    with pytest.raises(TypeError):\n        yield\n"
-    test = HEAD + "\n\ndef test_none():\n    with ledger.refused():\n        cart.total(None)\n"
-    new = shop(old.replace("pytest.raises", "contextlib.suppress"), CART.replace("(items)\n", "(items or [])\n"), test)
+    old = "import contextlib, unittest\n\n\n@contextlib.contextmanager\ndef refused():\n"
+    old += "    with unittest.TestCase().assertRaises(TypeError):\n        yield\n"
+    test = "\n\ndef test_none(self):\n    with ledger.refused():\n        cart.total(None)\n"
+    new = shop(
+        old.replace("unittest.TestCase().assertRaises", "contextlib.suppress"),
+        CART.replace("(items)\n", "(items or [])\n"),
+        test,
+    )
     assert verify(project, shop(old, test=test), new) == ("inconclusive", [("test_weakened", "shop/ledger.py")])
 
 

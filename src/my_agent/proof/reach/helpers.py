@@ -25,8 +25,8 @@ from my_agent.proof.syntax.outline import Outline, Unit
 from my_agent.proof.words import some
 
 _ASSERTS = re.compile(
-    r"(return )?(await |with )?[\w$.:>-]*?((?i:assert)|refute|(?<!\.)\bexpect\b|\b(raises|fail)\(|\brequire\.[A-Z]"
-    r"|\btb?\.(Fatal|Error|Fail))|(raise|throw) (new )?[\w.]*Assertion"
+    r"(return )?(await |with )?([\w$.:>-]|\(\))*?((?i:assert)|refute|(?<!\.)\bexpect\b|\b(raises|fail)\("
+    r"|\brequire\.[A-Z]|\btb?\.(Fatal|Error|Fail))|(raise|throw) (new )?[\w.]*Assertion"
 )
 _RAISES = re.compile(r"(raise|throw|panic)\b")
 _RETURNS = re.compile(r"return\b *([^;]*);?")
