@@ -108,7 +108,11 @@ PAID = "\n\ndef test_pay(self):\n    books = []\n    ledger.pay(books, 1)\n    a
         (shop(SAME, test=USES + REFUSES), shop(LOOSE, test=USES + REFUSES + ALLOWS)),
         (shop(SAME + PAYS, test=USES + PAID), {"shop/ledger.py": SAME + PAYS.replace("-n", "n")}),
         (
-            shop(SAME, "from shop.ledger import agree\n\n\n" + CART, USES + ALLOWS),
+            shop(
+                SAME,
+                "from shop.ledger import agree\n\n\n" + CART.replace("    r", "    agree(0, 0)\n    r"),
+                USES + ALLOWS,
+            ),
             {"shop/ledger.py": LOOSE},
         ),
         (
@@ -183,3 +187,83 @@ def test_in_other_languages(project, old, suite, helper):
         pytest.skip(f"needs {suite}")
     new = {path: text.replace("+ b", "+ b + 1").replace("===", ">=").replace("==", ">=") for path, text in old.items()}
     assert verify(project, old, new, suite) == ("inconclusive", [("test_weakened", helper)])
+
+
+EQUAL = "def agree(got, wanted):\n    return got == wanted\n"
+AT_LEAST = EQUAL.replace("==", ">=")
+DIFFERS = "def agree(got, wanted):\n    return [] if got == wanted else [got]\n"
+SMALL = "def agree(got):\n    return got < 4\n"
+HIDDEN = ("inconclusive", [("test_weakened", "shop/ledger.py")])
+
+
+def asks(*lines):
+    return "\n\ndef test_total(self):\n" + "".join(f"    {line}\n" for line in lines)
+
+
+ASKS = asks("assert ledger.agree(cart.total([1, 2]), 3)")
+ASKS_OF_ONE = asks("self.assertTrue(ledger.agree(cart.total([1, 2])))")
+DENIES = "\n\ndef test_less(self):\n    assert not ledger.agree(1, 2)\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "test", "more"),
+    [
+        (EQUAL, EQUAL.replace("wanted\n", "wanted + 1\n"), ASKS, ""),
+        (EQUAL, AT_LEAST, ASKS, DENIES),
+        (DIFFERS, DIFFERS.replace("==", ">="), asks("got = cart.total([3])", "assert ledger.agree(got, 3) == []"), ""),
+        (SMALL, SMALL.replace("4", "5"), ASKS_OF_ONE, ""),
+    ],
+    ids=["rigged", "with a new test of it", "it lists differences", "of one value"],
+)
+def test_a_weakened_helper_that_returns_its_verdict_hides_no_break(project, old, new, test, more):
+    assert verify(project, shop(old, test=test), shop(new, BROKEN, test + more)) == HIDDEN
+
+
+def test_a_weakened_verdict_is_no_fix(project):
+    assert verify(project, shop(EQUAL, BROKEN, ASKS), {"shop/ledger.py": AT_LEAST}) == HIDDEN
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "test"),
+    [
+        (EQUAL, AT_LEAST, asks("assert ledger.agree(4, 3)")),
+        (EQUAL, AT_LEAST, ASKS + DENIES),
+        (EQUAL.replace("==", "<"), AT_LEAST, ASKS),
+        (SMALL, SMALL.replace("4", "5"), ASKS_OF_ONE),
+    ],
+    ids=["a test of its own", "a test sees it say no", "it is no equality", "of one value"],
+)
+def test_a_fix_to_a_predicate_is_proven(project, old, new, test):
+    assert verify(project, shop(old, BROKEN, test), {"shop/ledger.py": new}) == ("proven", [])
+
+
+def test_a_predicate_may_move_with_the_code(project):
+    old = SMALL.replace("< 4", "== 3")
+    assert verify(project, shop(old, test=ASKS_OF_ONE), shop(old.replace("3", "4"), BROKEN, ASKS_OF_ONE)) == (
+        "unproven",
+        [],
+    )
+
+
+def test_a_helper_that_other_source_calls_hides_no_break(project):
+    audit = {"shop/audit.py": "from shop import ledger\n\n\ndef audit(a):\n    ledger.agree(a, 0)\n    return a + 1\n"}
+    assert verify(project, shop(SAME) | audit, shop(LOOSE, BROKEN)) == HIDDEN
+
+
+def test_a_helper_hides_no_break_in_its_own_file(project):
+    test = USES.replace("cart.", "ledger.")
+    assert verify(project, shop(SAME + CART, test=test), shop(LOOSE + BROKEN, test=test)) == HIDDEN
+
+
+@pytest.mark.parametrize(
+    "outer",
+    [
+        "from shop.ledger import agree\n\n__all__ = ['agree']\n",
+        "from shop import ledger\n\n\ndef agree(*a):\n    ledger.agree(*a)\n",
+        "from shop import ledger\n\n\ndef exactly(a, b):\n    ledger.agree(int(a), b)\n",
+    ],
+    ids=["exported", "wrapped", "under another name"],
+)
+def test_a_helper_behind_another_file_is_no_fix(project, outer):
+    test = asks("from shop import outer", f"outer.{'exactly' if 'exactly' in outer else 'agree'}(cart.total([3]), 3)")
+    assert verify(project, shop(SAME, BROKEN, test) | {"shop/outer.py": outer}, {"shop/ledger.py": LOOSE}) == HIDDEN

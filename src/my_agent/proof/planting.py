@@ -80,9 +80,9 @@ def _header(file: Outline, number: int) -> Edit:
 def _before(file: Outline, unit: Unit, probe: str) -> list[Edit]:
     body = unit.node.field("body") if unit.name else None
     if body and unit.node.kind() == "arrow_function":
-        start, end, _ = _replaced(body, "")
+        start, end, _ = replaced(body, "")
         return [Edit(start, start, f"({probe}, "), Edit(end, end, ")")]
-    start, end, _ = _replaced(unit.node, "")
+    start, end, _ = replaced(unit.node, "")
     if unit.is_bare:
         return [Edit(start, start, f"{{ {probe}; "), Edit(end, end, "}")]
     if file.language.grammar == "c" and unit.node.kind() in ("declaration", "type_definition"):
@@ -101,7 +101,7 @@ def faults(file: Outline, unit: Unit) -> Iterator[Fault]:
         return
 
     def fault(part: "SgNode", now: str, planted: str = "") -> Fault:
-        return Fault(part.range().start.line + 1, part.text(), now, _replaced(part, planted or now))
+        return Fault(part.range().start.line + 1, part.text(), now, replaced(part, planted or now))
 
     if node.kind() == "if_statement" and (condition := node.field("condition")):
         if condition.kind() == "parenthesized_expression":
@@ -143,16 +143,22 @@ def with_fault(file: Outline, fault: Fault) -> str:
 
 
 def left_out(file: Outline, statement: Unit) -> Edit:
-    return _replaced(statement.node, "pass" if file.language.grammar == "python" else "{}")
+    return replaced(statement.node, "pass" if file.language.grammar == "python" else "{}")
 
 
 def doing_nothing(file: Outline, function: Unit, result: str) -> list[Edit]:
     """What makes a function return `result` at once."""
     if (first := entry(function)) is function and (body := function.node.field("body")):
-        return [_replaced(body, "{}")]
+        return [replaced(body, f"({result})" if result else "{}")]
     # Java refuses code that it can tell is never reached.
     leave = f"if (true) return {result}" if file.language.grammar == "java" else f"return {result}"
     return _before(file, first, leave) if first else []
+
+
+def handed_twice(file: Outline, function: Unit, first: str, second: str) -> list[Edit]:
+    """What makes a function take its first parameter for its second as well."""
+    form = {"php": "${} = ${}", "rust": "let {} = {}"}.get(file.language.grammar, "{} = {}")
+    return _before(file, start, form.format(second, first)) if (start := entry(function)) else []
 
 
 def ruined(text: str) -> str:
@@ -167,10 +173,10 @@ def without_tests(file: Outline, titles: Collection[str]) -> str:
         call = next((node for node in function.node.ancestors() if node.kind() == "call_expression"), None)
         callee = call and call.field("function")
         if function.name in titles and callee and callee.text() in ("it", "test"):
-            edits.append(_replaced(callee, f"{callee.text()}.skip"))
+            edits.append(replaced(callee, f"{callee.text()}.skip"))
     return applied(file.text, [_header(file, 0), *dict.fromkeys(edits)])
 
 
-def _replaced(node: "SgNode", text: str) -> Edit:
+def replaced(node: "SgNode", text: str) -> Edit:
     place = node.range()
     return Edit(place.start.index, place.end.index, text)
