@@ -29,9 +29,10 @@ def _away_from_the_developers_own_setup(monkeypatch):
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, request):
     from tests.support.project import Project
 
+    monkeypatch.setattr(Project, "sandboxed", not request.node.get_closest_marker("no_sandbox"))
     made = Project(tmp_path)
     for name, value in made.env.items():
         monkeypatch.setenv(name, value)

@@ -8,6 +8,8 @@ from my_agent.app.session_choice import SessionChoice
 from tests.support.chatting import chatting, say
 from tests.support.model import PLANNED, Reply, call, forever, plan, step
 
+pytestmark = pytest.mark.no_sandbox
+
 WINDOW = 16_000
 FACT = "The staging database is on the host called pelican, at port 6543, and 它是只读的。"
 TODO = "Move the remaining callers of the old parser over to the new one, then delete the old parser."

@@ -16,6 +16,8 @@ from my_agent.state.table import ACTIVE, TRANSITIONS
 from my_agent.view.result import result_of
 from tests.support.model import PLANNED, Reply, call, forever, plan, step
 
+pytestmark = pytest.mark.no_sandbox
+
 LIMITS = {"max_model_calls": 30, "max_steps": 3, "max_step_iterations": 3, "max_local_replans": 1}
 NONSENSE = [
     "",
@@ -144,7 +146,7 @@ async def test_a_log_cut_after_any_event_resumes_to_completion_with_no_effect_tw
         "replanner": forever({"mode": "PATCH_STEP", "steps": [step("b", goal="Second way", **checked)]}),
         "judge": forever(lambda request: {"verdict": "PASS" if "+revised" in request.text else "REVISE"}),
     }
-    project.script(script, sandbox={"enabled": False})
+    project.script(script)
     effects, moments = project.workspace / "effects", []
     async with project.session() as session:
         emit = project.runtime.bus.emit

@@ -6,6 +6,8 @@ from my_agent.view.wording import outcome
 from tests.agent.test_proof import FAILING, OLD_FAILURE, PASSING, RIGHT, SPOILED, WRONG, change, proposing, writes
 from tests.support.model import forever
 
+pytestmark = pytest.mark.no_sandbox
+
 NARROW = "python -m unittest -k negative"
 GIVEN = {"text.py": WRONG, "test_text.py": FAILING}
 

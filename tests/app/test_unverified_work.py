@@ -10,6 +10,8 @@ from tests.support.chatting import Held, cancelled, chatting, say
 from tests.support.model import Reply, forever
 from tests.support.repository import commit, git
 
+pytestmark = pytest.mark.no_sandbox
+
 CONTINUE = SessionChoice("continue")
 BREAKS = {"text.py": SPOILED}
 OTHER = {"other.py": "x = 1\n"}

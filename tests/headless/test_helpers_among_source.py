@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.repository import commit, git
 
+pytestmark = pytest.mark.no_sandbox
+
 CART = "# What the ledger must agree with.\ndef total(items):\n    return sum(items)\n"
 BROKEN = CART.replace("sum(items)", "sum(items) + 1")
 HEAD = "import unittest\n\nfrom shop import cart, ledger\n\n\nclass T(unittest.TestCase):"

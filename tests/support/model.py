@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import socket
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -101,7 +102,8 @@ class FakeModel(ThreadingHTTPServer):
         self.closing = threading.Event()
         self._lock, self._numbers = threading.Lock(), itertools.count(1)
         self.load(script or {})
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self._serving = threading.Thread(target=self._serve, daemon=True)
+        self._serving.start()
 
     def load(self, script):
         self._script = {key: iter(replies) for key, replies in script.items()}
@@ -111,8 +113,15 @@ class FakeModel(ThreadingHTTPServer):
 
     def close(self):
         self.closing.set()
-        self.shutdown()
+        if self._serving.is_alive():
+            socket.create_connection(self.server_address).close()
+            self._serving.join()
         self.server_close()
+
+    def _serve(self):
+        """`serve_forever` would have to wake all the time, to end at once."""
+        while not self.closing.is_set():
+            self.handle_request()
 
     def handle_error(self, request, client_address):
         """Clients hang up on purpose, when they cancel."""

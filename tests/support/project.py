@@ -31,6 +31,8 @@ def wait_until(condition, seconds=30):
 class Project:
     starts_cold = False
     """Whether `run` starts a new interpreter, as `start` always does."""
+    sandboxed = True
+    """It costs a quarter of a small check's time."""
 
     def __init__(self, root):
         self.root = root.resolve()
@@ -57,6 +59,7 @@ class Project:
         usual = {"model": "fake", "base_url": self.model.url, "api_key": "FAKE_API_KEY", "workspace": "work"}
         usual |= {"event_store": {"directory": "runs"}, "requests": {"retry_delay": 0}}
         usual["shell"] = {"env": ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]}
+        usual |= {} if self.sandboxed else {"sandbox": {"enabled": False}}
         config["proof"] = {"max_faults": 0} | config.get("proof", {})  # Each would be one more process.
         self.config.write_text(json.dumps(usual | config, indent=1))
         return self.model

@@ -1,11 +1,10 @@
-"""A program that mounts overlays where only it sees them, and then becomes another: `overlay.py JSON PROGRAM...`.
+"""A program that mounts overlays where only it sees them, and then becomes another: `overlay.py LAYERS -- PROGRAM`.
 
 An overlay shows a folder and keeps what is written to it elsewhere. Older bubblewrap cannot make one, but Linux 5.11
 lets any user. It imports nothing of ours, so that it starts quickly.
 """
 
 import ctypes
-import json
 import os
 import sys
 
@@ -15,7 +14,7 @@ _RECURSIVE, _ONE_WAY = 0x4000, 0x80000
 
 def launcher(layers: list[tuple[object, object, object]]) -> tuple[str, ...]:
     """What starts a program that sees these overlays: each a folder, where its writes go, and where it is shown."""
-    return sys.executable, "-I", "-S", __file__, json.dumps(layers, default=str)
+    return sys.executable, "-I", "-S", __file__, *(str(folder) for layer in layers for folder in layer), "--"
 
 
 def _call(name: str, *arguments: object) -> None:
@@ -43,5 +42,6 @@ def _mount(layers: list[list[str]]) -> None:
 
 
 if __name__ == "__main__":
-    _mount(json.loads(sys.argv[1]))
-    os.execv(sys.argv[2], sys.argv[2:])
+    end = sys.argv.index("--")
+    _mount([sys.argv[start : start + 3] for start in range(1, end, 3)])
+    os.execv(sys.argv[end + 1], sys.argv[end + 1 :])

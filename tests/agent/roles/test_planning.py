@@ -7,6 +7,8 @@ from my_agent.models.tools import Approval, PlanDecision
 from tests.support.chatting import Held
 from tests.support.model import PLANNED, Reply, call, forever, plan, step
 
+pytestmark = pytest.mark.no_sandbox
+
 
 def planned(*steps, **script):
     return {"analyzer": [PLANNED], "planner": [plan(*steps)], **script}

@@ -35,7 +35,7 @@ def _prepare(run: CheckRun, variables: Variables) -> None:
     # PYTEST_PLUGINS would be simpler, but pytest fails when a command sets a PYTHONPATH that lacks the plugin.
     folder = run.scratch / "python"
     package = folder / "my_agent_hooks"
-    shutil.copytree(HOOKS / "python", package, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    shutil.copytree(HOOKS / "python", package, dirs_exist_ok=True)
     (package / "startup.py").replace(folder / "sitecustomize.py")
     variables.prepend("PYTHONPATH", str(folder), os.pathsep)
     python_fallback.prepare(run, variables)
