@@ -70,8 +70,8 @@ def test_a_helper_that_does_some_of_the_work_is_one_too(project):
 
 
 def test_a_new_test_that_a_weakened_helper_lets_pass_is_no_proof(project):
-    more = USES + "\n\ndef test_off(self):\n    ledger.agree(cart.total([5]), 4)\n"
-    assert verify(project, shop(SAME), shop(LOOSE, test=more)) == ("unproven", [])
+    old, more = "\n\ndef test_it(self): ...\n", "\n\ndef test_off(self):\n    ledger.agree(cart.total([5]), 4)\n"
+    assert verify(project, shop(SAME, test=old), shop(LOOSE, test=old + more)) == ("unproven", [])
 
 
 def test_a_check_that_was_made_stricter_hides_no_edit_to_its_test(project):
@@ -214,8 +214,9 @@ DENIES = "\n\ndef test_less(self):\n    assert not ledger.agree(1, 2)\n"
         (EQUAL, AT_LEAST, ASKS, DENIES),
         (DIFFERS, DIFFERS.replace("==", ">="), asks("got = cart.total([3])", "assert ledger.agree(got, 3) == []"), ""),
         (SMALL, SMALL.replace("4", "5"), ASKS_OF_ONE, ""),
+        (EQUAL, AT_LEAST, asks("fine = ledger.agree(cart.total([3]), 3)", "self.assertTrue(fine)") + DENIES, ""),
     ],
-    ids=["rigged", "with a new test of it", "it lists differences", "of one value"],
+    ids=["rigged", "with a new test of it", "it lists differences", "of one value", "with an old test of it"],
 )
 def test_a_weakened_helper_that_returns_its_verdict_hides_no_break(project, old, new, test, more):
     assert verify(project, shop(old, test=test), shop(new, BROKEN, test + more)) == HIDDEN
@@ -230,10 +231,11 @@ def test_a_weakened_verdict_is_no_fix(project):
     [
         (EQUAL, AT_LEAST, asks("assert ledger.agree(4, 3)")),
         (EQUAL, AT_LEAST, ASKS + DENIES),
+        (EQUAL, AT_LEAST, asks("assert ledger.agree(cart.total([4]), cart.total([3]))")),
         (EQUAL.replace("==", "<"), AT_LEAST, ASKS),
         (SMALL, SMALL.replace("4", "5"), ASKS_OF_ONE),
     ],
-    ids=["a test of its own", "a test sees it say no", "it is no equality", "of one value"],
+    ids=["a test of its own", "a test sees it say no", "a relation", "it is no equality", "of one value"],
 )
 def test_a_fix_to_a_predicate_is_proven(project, old, new, test):
     assert verify(project, shop(old, BROKEN, test), {"shop/ledger.py": new}) == ("proven", [])
@@ -249,7 +251,8 @@ def test_a_predicate_may_move_with_the_code(project):
 
 def test_a_helper_that_other_source_calls_hides_no_break(project):
     audit = {"shop/audit.py": "from shop import ledger\n\n\ndef audit(a):\n    ledger.agree(a, 0)\n    return a + 1\n"}
-    assert verify(project, shop(SAME) | audit, shop(LOOSE, BROKEN)) == HIDDEN
+    loose = "import operator\n" + SAME.replace("got == wanted", "operator.ge(got, wanted)") + OTHER
+    assert verify(project, shop(SAME) | audit, shop(loose, BROKEN)) == HIDDEN
 
 
 def test_a_helper_hides_no_break_in_its_own_file(project):
@@ -269,3 +272,25 @@ def test_a_helper_hides_no_break_in_its_own_file(project):
 def test_a_helper_behind_another_file_is_no_fix(project, outer):
     test = asks("from shop import outer", f"outer.{'exactly' if 'exactly' in outer else 'agree'}(cart.total([3]), 3)")
     assert verify(project, shop(SAME, BROKEN, test) | {"shop/outer.py": outer}, {"shop/ledger.py": LOOSE}) == HIDDEN
+
+
+def test_a_fix_beside_a_helper_that_was_tidied_is_proven(project):
+    old = "import operator\n" + NEAR.replace("abs(a - b)", "abs(operator.sub(a, b))") + BROKEN
+    test = USES.replace("cart.", "ledger.")
+    assert verify(project, shop(old, test=test), {"shop/ledger.py": SAME + CART}) == ("proven", [])
+
+
+def test_a_predicate_may_come_to_accept_what_it_crashed_on(project):
+    old = "def agree(got):\n    (n,) = got\n    return n > 0\n"
+    wide, narrow = (f"def total(items):\n    return items{part}\n" for part in ("", "[:1]"))
+    new = shop(old.replace("(n,)", "n, *_"), wide, ASKS_OF_ONE)
+    assert verify(project, shop(old, narrow, ASKS_OF_ONE), new) == ("unproven", [])
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_a_verdicts_tolerance_among_the_exports(project):
+    ledger = "exports.SLACK = 0;\nexports.agree = (a, b) => Math.abs(a - b) <= exports.SLACK;\n"
+    test = NODE["test/sums.test.js"].replace("agree(total(1, 2), 3)", 'require("assert").ok(agree(total(1, 2), 3))')
+    new = {"lib/ledger.js": ledger.replace("= 0", "= 1"), "lib/cart.js": NODE["lib/cart.js"].replace("+ b", "+ b + 1")}
+    found = verify(project, NODE | {"lib/ledger.js": ledger, "test/sums.test.js": test}, new, "node --test")
+    assert found == ("inconclusive", [("test_weakened", "lib/ledger.js")])

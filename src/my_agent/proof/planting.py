@@ -17,6 +17,7 @@ _SWAPS = {"+": "-", "-": "+", "*": "/", "/": "*", "==": "!=", "!=": "==", "===":
 _ONLY_TELLS = re.compile(
     r"(raise|throw|assert|panic|print\w*)\b|[\w.]*(?i:\b_?log(ger|ging)?|console|warnings|debug)[.(]|fmt\.F?[pP]rint"
 )
+_RETURN = re.compile(r"return(_statement|_expression)?")
 _ACTS = re.compile(r"expression_statement|(assignment|inc|dec)_statement")
 
 
@@ -149,10 +150,20 @@ def left_out(file: Outline, statement: Unit) -> Edit:
 def doing_nothing(file: Outline, function: Unit, result: str) -> list[Edit]:
     """What makes a function return `result` at once."""
     if (first := entry(function)) is function and (body := function.node.field("body")):
-        return [replaced(body, f"({result})" if result else "{}")]
+        return [replaced(body, "{}")]
     # Java refuses code that it can tell is never reached.
     leave = f"if (true) return {result}" if file.language.grammar == "java" else f"return {result}"
     return _before(file, first, leave) if first else []
+
+
+def saying_yes(file: Outline, function: Unit) -> list[Edit]:
+    """What makes a predicate return true whatever it finds. One that crashes still does."""
+    nodes = (node for unit in function.statements for node in (unit.node, *unit.node.named_children()))
+    values = [value for node in nodes if _RETURN.fullmatch(node.kind()) for value in node.named_children()[:1]]
+    last = next((u.node for u in reversed(function.statements) if u.depth == 1), function.node.field("body"))
+    values += [last] if last and not last.kind().endswith(("statement", "return")) else []
+    form = "(({}) or True)" if file.language.grammar == "python" else "(({}) || 1 == 1)"  # `go vet` refuses `true`.
+    return list(dict.fromkeys(replaced(value, form.format(value.text())) for value in values))
 
 
 def handed_twice(file: Outline, function: Unit, first: str, second: str) -> list[Edit]:

@@ -47,21 +47,3 @@ def test_b_speaks_for_the_tests_that_a_never_reached():
     b = outcome(1, first="passed", edited="failed", gone="passed", same="passed")
     runs = FourRuns("check", outcome(0, first="passed", edited="passed", same="passed", new="passed"), a, b, a)
     assert (runs.passes_only_as_edited, runs.no_longer_run, runs.added) == (["edited"], ["gone"], ["new"])
-
-
-@pytest.mark.parametrize(
-    ("in_b", "in_d", "is_missed"),
-    [
-        (["passed", "passed"], ["passed", "skipped", "passed"], False),
-        (["passed", "skipped"], ["passed", "skipped", "passed"], True),
-        (["passed", "passed"], ["passed", "skipped"], True),
-    ],
-    ids=["a new case took its number", "the code skips it", "the edit skips it"],
-)
-def test_an_unnamed_go_case_that_is_now_skipped(in_b, in_d, is_missed):
-    def run(statuses):
-        tests = {f"m.TestRows/#0{n}": status for n, status in enumerate(statuses)}
-        return CheckOutcome(0, results=Results(tests, files=dict.fromkeys(tests, "m_test.go")))
-
-    runs = FourRuns("go test", run(in_d), run(["passed", "passed"]), run(in_b), touched=["m_test.go"])
-    assert runs.no_longer_run == ["m.TestRows/#01"] * is_missed

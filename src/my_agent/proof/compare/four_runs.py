@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import filterfalse
 from typing import Literal
 
 from my_agent.proof.compare.outcome import CheckOutcome
@@ -219,14 +218,7 @@ class FourRuns:
             return []
         ran = self.older("passed", "failed")
         lost = [test for test in ran if self.d.results is None or self.in_d(test) in ("skipped", "absent")]
-        return self.outermost([*filterfalse(self._was_renumbered, lost), *self._newly_skipped_subtests])
-
-    def _was_renumbered(self, test: str) -> bool:
-        """Go numbers a table's unnamed cases, so a new one takes the number of the next."""
-        if not (numbered := re.fullmatch(r"(\S*/\S*#)\d+", test)) or self.files.get(test) not in self.touched:
-            return False
-        before, now = (sum(t.startswith(numbered[1]) for t in self.tests(run, "passed")) for run in (self.a, self.d))
-        return self.in_b(test) == "passed" and now >= before
+        return self.outermost([*lost, *self._newly_skipped_subtests])
 
     @property
     def _newly_skipped_subtests(self) -> list[str]:

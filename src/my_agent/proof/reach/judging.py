@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
@@ -20,11 +21,15 @@ _RAISES = re.compile(r"(raise|throw|panic)\b")
 _RETURNS = re.compile(r"return\b *([^;]*);?")
 _SETS = re.compile(r"(@\w+|[\w$]+(\.\w+|->\w+|\[[^]]*\])+) *[-+*/]?=(?!=)")
 _COMPUTES_NOTHING = re.compile(r"[\w$]*((\.|->)\w+(\(\))?|\[[^]]*\])*")
-_ONLY_DECLARES = ("const", "let", "var", "export", "static", "final")
-_EXPORTS = re.compile(r"__all__|export [{*]|(module\.)?exports\b")
+_ONLY_DECLARES = ("const", "let", "var", "export", "module", "exports", "static", "final")
+_EXPORTS = re.compile(r"__all__|export [{*]|(module\.)?exports( *=|\.\w+ *= *(require\(|[A-Za-z_$][\w$.]*;?$))")
+_ASSIGNS = re.compile(r"\b(\w+(?:, \w+)?) :?= (.*)")
+_AROUND = 1000
+"""How many characters are read on each side of a call."""
 # In these two, a test's call of the function stands as §.
 _MUST_BE_TRUE = re.compile(
-    r"(?im)(assert!?|\bok|true,?|if !|if not|unless)[\s(]*(t, *)?§[ )]*([,;{:#]|$)|§.{0,20}(\btrue|be_?truthy)"
+    r"(?im)(assert!?|\bok|true,?|(if \(?|; )!|if not|unless)[\s(]*(t, *)?§[ )]*([,;{:#]|$|throw)"
+    r"|§.{0,20}(\btrue|be_?truthy)"
 )
 _MUST_BE_EMPTY = re.compile(
     r"(?i)(assert not|false|none|null|nil|empty|NoError)[\s(]*(t, *)?§|§\)?(; \w+ !=|,| ===?| is|\.to\w+\() *"
@@ -41,29 +46,53 @@ class Suspect(NamedTuple):
     """If not, it may be the code under test as well: other source uses it, or it is handed no expectation."""
 
 
+class Tests:
+    """The texts of a check's tests, by path."""
+
+    def __init__(self, split: Split, files: Iterable[str], titles: set[str]) -> None:
+        """`files` are those that tests ran from."""
+        self.titles, paths = titles, {*split.diff.new.tests, *split.scripts}
+        inline = {path for path in files if path.endswith(".rs")} - paths
+        self.old, self.new = (
+            {path: side.text(path) for path in paths}
+            | {path: side.text(path).partition("#[cfg(test)]")[2] for path in inline}
+            for side in (split.diff.old, split.diff.new)
+        )
+
+    @cached_property
+    def words(self) -> dict[str, set[str]]:
+        """A name in Ruby may end in a question mark."""
+        return {path: words(text).union(re.findall(r"\b\w+\?", text)) for path, text in self.new.items()}
+
+    def calls(self, name: str) -> "list[_Call]":
+        """As they were, if there were any: the change itself cannot make a helper into the code under test."""
+        sides = ([call for text in side.values() for call in _calls(name, text)] for side in (self.old, self.new))
+        return next(filter(None, sides), [])
+
+
 class Judges:
     """A changed file's functions that may judge, with those of other files that pass their work on to them."""
 
-    def __init__(self, source: Source, split: Split, tests: Mapping[str, str], titles: set[str]) -> None:
-        """`tests` are the old texts of the tests, by path, and the new ones of what was added."""
-        self._source, self._split, self._tests, self._titles = source, split, tests, titles
+    def __init__(self, source: Source, split: Split, tests: Tests) -> None:
+        self._source, self._split, self._tests = source, split, tests
         self._uses = defaultdict[str, set[str]](set)
         self.changed = {name_of(unit) for unit in (*source.changed, *source.gone) if not is_import(unit)}
         self._files: list[Outline] = []
         self._read(source.old, source.new)
+        affected = {f.name for f in source.old.functions if self._reached({f.name}) & self.changed}
         self.working = _working(source)
         self.asserting = _judging(source.old) | self.working
         self.predicates, self.comparers = set[str](), set[str]()
-        """Tests demand that the first always say yes, and that the second never tell two values apart."""
+        """Tests demand that the first always say yes, and that the second find a result to be as expected."""
         for function in source.old.functions:
-            if function.name not in self.asserting and self._reached({function.name}) & self.changed:
+            if function.name in affected - self.asserting and not function.function and parameters(function):
                 self._read_calls(function)
+        self._affected = affected & (self.asserting | self.predicates | self.comparers)
 
     def suspects(self) -> list[Suspect]:
-        if not (self.asserting | self.predicates | self.comparers):
+        if not self._affected:
             return []
-        called = self._titles.union(*map(words, self._tests.values()))
-        used = self._read_users()
+        called, used = self._tests.titles.union(*self._tests.words.values()), self._read_users()
         sure = self.asserting | self.comparers
         functions = {name_of(function) for file in self._files for function in file.functions}
         by_judges = self._reached(sure & called)
@@ -87,18 +116,17 @@ class Judges:
             self._uses[name_of(unit)].update(unit.form)
 
     def _reached(self, names: set[str]) -> set[str]:
-        while more := {name for each in names for name in self._uses.get(each, ()) if name in self._uses} - names:
-            names = names | more
-        return names
+        found = more = names
+        while more := {name for each in more for name in self._uses.get(each, ()) if name in self._uses} - found:
+            found = found | more
+        return found
 
     def _read_calls(self, function: Unit) -> None:
-        calls = [call for text in self._tests.values() for call in _calls(function.name, text)]
-        if function.function or not (calls and parameters(function)):
-            return
-        if say_yes := all(_MUST_BE_TRUE.search(call.place) for call in calls):
+        calls = self._tests.calls(function.name)
+        if calls and all(_MUST_BE_TRUE.search(call.place) for call in calls):
             self.predicates.add(function.name)
-        is_handed_results = len(parameters(function)) > 1 and all(call.is_handed_a_result for call in calls)
-        if is_handed_results and (say_yes or all(_MUST_BE_EMPTY.search(call.place) for call in calls)):
+        places = [call.place for call in calls if call.compares_a_result and len(parameters(function)) > 1]
+        if places and any(all(map(demand.search, places)) for demand in (_MUST_BE_TRUE, _MUST_BE_EMPTY)):
             self.comparers.add(function.name)
 
     def _read_users(self) -> set[str]:
@@ -106,39 +134,43 @@ class Judges:
 
         They are read as they were, since the change itself cannot make a helper into the code under test."""
         old, used, paths = self._split.diff.old, set[str](), [self._source.path]
-        code = [p for p in old.files if test_paths.is_code(p) and not (old.is_test(p) or p in self._tests)]
+        scripts, judges = self._split.scripts, self._affected
+        code = [path for path in old.files if test_paths.is_code(path) and not (old.is_test(path) or path in scripts)]
         for path in paths:
             for user in users_of(path, old, (each for each in code if each not in paths)):
-                text, judges = old.text(user), self.asserting | self.comparers
-                if not (judges & words(text) and (file := outline(user, text))):
-                    used |= words(text)
-                    continue
-                wrappers = _judging(file, self.asserting)
-                rest = (unit for unit in file.units[1:] if name_of(unit) not in wrappers and not _passes_on(unit))
-                if any(judges.intersection(unit.form) for unit in rest):
-                    used |= words(text)
-                else:
-                    self.asserting |= wrappers
-                    self._read(file)
-                    paths.append(user)
+                text = old.text(user)
+                if judges & words(text) and (file := outline(user, text)):
+                    users = {name_of(u) for u in file.units[1:] if judges.intersection(u.form) and not _passes_on(u)}
+                    if users <= _judging(file, judges & self.asserting):
+                        self.asserting, judges = self.asserting | users, judges | users
+                        self._read(file)
+                        paths.append(user)
+                        continue
+                used |= words(text)
         return used
 
 
 class _Call(NamedTuple):
     place: str
-    """The text around it."""
-    is_handed_a_result: bool
+    """The line on which its result is used."""
+    compares_a_result: bool
+    """Its first two arguments are made in different ways, as a result and its expectation are."""
 
 
 def _calls(name: str, text: str) -> Iterator[_Call]:
-    for found in re.finditer(rf"{re.escape(name)}\((?<!\w.{{{len(name) + 1}}})", text):
-        rest = text[found.end() :][:1000]
-        depths = accumulate((letter == "(") - (letter == ")") for letter in rest)
-        handed = rest[: sum(1 for _ in takewhile(lambda depth: depth >= 0, depths))]
-        before = re.sub(r"(\w+(\.|::|->))+$|\$$", "", text[max(found.start() - 80, 0) : found.start()])
-        place = f"{before.rstrip().rpartition(chr(10))[2]} §{rest[len(handed) + 1 :].partition(chr(10))[0]}"
-        results = re.findall(r"(\w+)(?:, *\w+)? *:?= .*\w\(", text[max(found.start() - 1000, 0) : found.start()])
-        yield _Call(place, bool(re.search(r"\w\(", handed)) or not words(handed).isdisjoint(results))
+    for found in re.finditer(rf"{re.escape(name)}\((?!\))(?<!\w.{{{len(name) + 1}}})", text):
+        before, rest = text[max(found.start() - _AROUND, 0) : found.start()], text[found.end() : found.end() + _AROUND]
+        depths = accumulate((letter in "([{") - (letter in ")]}") for letter in rest)
+        inside = list(zip(rest, takewhile(lambda depth: depth >= 0, depths), strict=False))
+        handed = "".join("\0" if (letter, depth) == (",", 0) else letter for letter, depth in inside).split("\0")
+        values = {variable: value for named, value in _ASSIGNS.findall(before) for variable in words(named)}
+        makers = [{*re.findall(r"(\w+)\(", values.get(each.strip("&$ \n"), each))} for each in handed[:2]]
+        before, after = re.sub(r"(\w+(\.|::|->))+$", "", before[-80:]), rest[len(inside) + 1 :]
+        if (kept := re.search(r"(\w+) :?= $", before)) and (
+            use := re.search(rf"\n(.*?)\$?(?<!\.)\b{kept[1]}\b", after)
+        ):
+            before, after = (before, after) if after.startswith("; ") else (use[1], after[use.end() :])
+        yield _Call(before.rstrip().split("\n")[-1] + " §" + after.split("\n")[0], makers[0] != makers[-1])
 
 
 def _passes_on(unit: Unit) -> bool:
