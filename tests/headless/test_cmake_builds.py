@@ -11,6 +11,7 @@ pytestmark = pytest.mark.skipif(not all(map(shutil.which, ("cmake", "make", "cc"
 
 FILES = {
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.20)
+set(CMAKE_C_COMPILER_FORCED ON)  # Trying it out would take as long as the build.
 project(sums C)
 enable_testing()
 set(CMAKE_C_COMPILER_LAUNCHER LAUNCHER_PATH)

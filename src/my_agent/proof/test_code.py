@@ -120,7 +120,9 @@ def _serves_unnamed_tests(path: str, project: Version, now: Version) -> bool:
 
 
 def _asserts_for_tests(path: str, project: Version, diff: Diff) -> bool:
-    """Whether it is a helper or a base class among the source, by which tests judge other code, and that changes."""
+    """Whether it is a helper or a base class among the source, by which tests judge other code, and that changes.
+
+    `reach.helpers` finds those with any name, but only where it may plant in a copy, which tox for one rules out."""
     if test_paths.language(path) not in _HAVE_PLAIN_IMPORTS:
         return False
     stem, text = _stem(path), project.text(path)
