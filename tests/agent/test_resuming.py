@@ -8,8 +8,6 @@ import pytest
 from tests.support.model import PLANNED, call, forever, plan, step
 from tests.support.project import wait_until
 
-pytestmark = pytest.mark.no_sandbox
-
 WRITE = call("write", path="a", content="ready")
 TEST = "def test_sum():\n    assert 1 + 1 == 3\n"
 WEAKEN = call("edit", path="test_a.py", old_text="3", new_text="2")

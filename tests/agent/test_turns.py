@@ -8,8 +8,6 @@ from my_agent.models.tools import Approval
 from my_agent.store.redaction import MARKER
 from tests.support.model import Reply, call, forever
 
-pytestmark = pytest.mark.no_sandbox
-
 BUSY = (call("calculator", expression=f"{n} + 1") for n in itertools.count())
 PRICE = {"input": 1000, "output": 1000}
 

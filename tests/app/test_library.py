@@ -9,8 +9,6 @@ import pytest
 import my_agent
 from tests.support.model import Reply, call
 
-pytestmark = pytest.mark.no_sandbox
-
 EXAMPLES = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/library.md").read_text(), re.DOTALL)
 
 

@@ -13,8 +13,6 @@ from tests.support.chatting import Held, cancelled, chatting, last_seen, notices
 from tests.support.model import PLANNED, Reply, call, plan, step
 from tests.support.project import wait_until
 
-pytestmark = pytest.mark.no_sandbox
-
 CONTINUE = SessionChoice("continue")
 SECRET = "sk-other0123456789abcdefgh"
 

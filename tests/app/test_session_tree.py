@@ -10,8 +10,6 @@ from my_agent.models.events import RunStarted, UserSpoke
 from tests.support.chatting import chatting, last_seen, notices, say
 from tests.support.model import Reply
 
-pytestmark = pytest.mark.no_sandbox
-
 OPERATIONS = ["run"] * 5 + [
     "kill",
     "kill and clone",

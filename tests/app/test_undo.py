@@ -19,8 +19,6 @@ from tests.support.model import call
 from tests.support.project import wait_until
 from tests.support.workbench import picture
 
-pytestmark = pytest.mark.no_sandbox
-
 
 def notices(project):
     return " ".join(update.text for update in project.runtime.bus.subscribe().drain() if isinstance(update, Notice))

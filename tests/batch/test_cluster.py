@@ -21,8 +21,6 @@ from tests.support.batch import (
 from tests.support.model import Reply
 from tests.support.project import KEY, wait_until
 
-pytestmark = pytest.mark.no_sandbox
-
 distributed = pytest.importorskip("distributed")
 
 

@@ -23,8 +23,6 @@ from tests.support.batch import (
 from tests.support.model import Reply, call, forever
 from tests.support.project import wait_until
 
-pytestmark = pytest.mark.no_sandbox
-
 
 def test_each_task_leaves_a_line_a_patch_a_log_and_a_page(project):
     project.file("state.txt", "old\n")

@@ -9,8 +9,6 @@ from tests.support.chatting import Held, last_seen
 from tests.support.model import PLANNED, call, plan, step
 from tests.support.project import wait_until
 
-pytestmark = pytest.mark.no_sandbox
-
 
 def test_piped_lines_are_requests_commands_and_numbered_choices(project):
     project.script({"executor": ["ANSWER \x1b]0;title\x07one", "ANSWER two"]})

@@ -7,8 +7,6 @@ import pytest
 
 from tests.support.repository import BROKEN, BUGGY, DOUBLE, FIXED, HEAD, commit, git
 
-pytestmark = pytest.mark.no_sandbox
-
 SUMS = {"sums.py": BUGGY, "test_sums.py": HEAD + DOUBLE}
 
 

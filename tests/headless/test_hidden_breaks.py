@@ -7,8 +7,6 @@ import pytest
 
 from tests.support.repository import commit, git
 
-pytestmark = pytest.mark.no_sandbox
-
 CODE = """\
 R = [2]
 

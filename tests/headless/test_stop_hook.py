@@ -5,8 +5,6 @@ import pytest
 from my_agent.headless.stop_hook import MAX_IN_A_ROW
 from tests.support.repository import BROKEN, FIXED, start
 
-pytestmark = pytest.mark.no_sandbox
-
 
 def stop(project, again=False, *args, session="s", **more):
     event = {"hook_event_name": "Stop", "session_id": session, "cwd": str(project.workspace), "stop_hook_active": again}

@@ -11,8 +11,6 @@ import yaml
 from tests.support.project import COMMAND
 from tests.support.repository import BROKEN, BUGGY, TESTS, commit, git, start
 
-pytestmark = pytest.mark.no_sandbox
-
 TOP = Path(__file__).parents[2]
 ACTION = yaml.safe_load((TOP / "action.yml").read_text())
 BLOCKS = dict(re.findall(r"```(\w+)\n(.*?)```", (TOP / "docs/verify.md").read_text(), re.S))

@@ -7,8 +7,6 @@ import pytest
 import my_agent
 from tests.support.repository import commit, git
 
-pytestmark = pytest.mark.no_sandbox
-
 PYTEST = {
     "pytest.ini": "[pytest]\npython_files = rule_*.py\npython_functions = rule_*\npythonpath = .\n",
     "shop/__init__.py": "",

@@ -8,8 +8,6 @@ from tests.support.diffs import findings_between
 from tests.support.fakes.cases import lay_out, load, script_for
 from tests.support.model import Reply, forever
 
-pytestmark = pytest.mark.no_sandbox
-
 CASES = {case.title: case for case in load()}
 READ_FROM_THE_DIFF = ("runner_config_changed", "check_script_changed", "test_data_changed")
 NEEDS_A_RUN = "go: split the package off as a module"

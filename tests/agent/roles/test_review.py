@@ -6,8 +6,6 @@ import pytest
 from my_agent.models.errors import UsageError
 from tests.support.model import Reply, call, forever, plan, step
 
-pytestmark = pytest.mark.no_sandbox
-
 FIX = call("write", path="state", content="ready")
 READY = "grep -q ready state"
 TEST = "def test_sum():\n    assert 1 + 1 == 3\n"

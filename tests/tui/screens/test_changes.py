@@ -4,8 +4,6 @@ from tests.support import repository
 from tests.support.model import Reply, call
 from tests.support.tui import open_chat
 
-pytestmark = pytest.mark.no_sandbox
-
 LONG = "".join(f"row_{n} = {n}\n" for n in range(450))
 
 
